@@ -1,0 +1,125 @@
+#include "common/base/files.hpp"
+
+#include <cerrno>
+#include <cstdlib>
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "common/base/digest.hpp"
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+
+namespace coord {
+namespace {
+
+std::string from_utf16(std::string_view bytes) {
+  const std::size_t high_byte = bytes.starts_with("\xFE\xFF") ? 0 : 1;
+  const auto unit_at = [&](std::size_t at) -> char32_t {
+    return static_cast<unsigned char>(bytes[at + high_byte]) << 8U |
+           static_cast<unsigned char>(bytes[at + 1 - high_byte]);
+  };
+  std::string text;
+  for (std::size_t at = 2; at + 1 < bytes.size(); at += 2) {
+    char32_t c = unit_at(at);
+    if (c >= 0xD800 && c < 0xDC00 && at + 3 < bytes.size()) {
+      at += 2;
+      c = 0x10000 + ((c & 0x3FFU) << 10U) + (unit_at(at) & 0x3FFU);
+    }
+    append_utf8(text, c);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::optional<std::string> try_read_file(const fs::path& path) {
+  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return std::nullopt;
+  std::string bytes;
+  do {
+    errno = 0;
+  } while (read_some(file.get(), bytes) == ReadStatus::data);
+  if (errno != 0 && errno != EINTR) return std::nullopt;
+  return bytes;
+}
+
+std::string read_file(const fs::path& path) {
+  auto bytes = try_read_file(path);
+  if (!bytes) throw Error("cannot read {}: {}", path.string(), errno_text());
+  return std::move(*bytes);
+}
+
+std::string read_text(const fs::path& path) {
+  std::string bytes = read_file(path);
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return from_utf16(bytes);
+  if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
+  return bytes;
+}
+
+void make_folders(const fs::path& path) {
+  std::error_code error;
+  if (!path.empty()) fs::create_directories(path, error);
+  if (error) throw Error("cannot create the folder {}: {}", path.string(), error.message());
+}
+
+bool stays_inside(std::string_view path) {
+  if (path.empty() || path.starts_with('/') || path.find('\0') != std::string_view::npos) return false;
+  return !contains(fmt::format("/{}/", path), "/../");
+}
+
+AtomicFile::AtomicFile(fs::path path, fs::perms mode)
+    : path_(std::move(path)),
+      draft_(path_.parent_path() / fmt::format(".draft-{}", random_hex(6))),
+      fd_(::open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, static_cast<mode_t>(mode))) {
+  if (!fd_) throw Error("cannot write {}: {}", path_.string(), errno_text());
+}
+
+AtomicFile::~AtomicFile() {
+  if (fd_) ::unlink(draft_.c_str());
+}
+
+void AtomicFile::write(std::string_view bytes) {
+  buffer_ += bytes;
+  if (buffer_.size() >= 256 * 1024) flush();
+}
+
+void AtomicFile::flush() {
+  if (!write_all(fd_.get(), buffer_)) throw Error("cannot write {}: {}", path_.string(), errno_text());
+  buffer_.clear();
+}
+
+void AtomicFile::commit() {
+  flush();
+  if (::rename(draft_.c_str(), path_.c_str()) != 0) {
+    throw Error("cannot write {}: {}", path_.string(), errno_text());
+  }
+  fd_.close();
+}
+
+void write_file(const fs::path& path, std::string_view bytes, fs::perms mode) {
+  AtomicFile file(path, mode);
+  file.write(bytes);
+  file.commit();
+}
+
+TempFolder::TempFolder(std::string_view prefix) {
+  const char* chosen = std::getenv("TMPDIR");
+  const std::string_view parent = chosen != nullptr ? chosen : "";
+  const bool usable = parent.starts_with('/') && parent.size() <= 40 && ::access(chosen, W_OK) == 0;
+  std::string name = fmt::format("{}/{}-XXXXXX", usable ? parent : "/tmp", prefix);
+  if (::mkdtemp(name.data()) == nullptr) {
+    throw Error("cannot create the temporary folder {}: {}. Set TMPDIR to a writable folder", name,
+                errno_text());
+  }
+  path_ = name;
+}
+
+TempFolder::~TempFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+fs::path own_executable() { return fs::read_symlink("/proc/self/exe"); }
+
+}  // namespace coord

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "common/base/fd.hpp"
+
+namespace coord {
+
+namespace fs = std::filesystem;
+
+/// The file's bytes. Throws an `Error` that names the file.
+std::string read_file(const fs::path& path);
+std::optional<std::string> try_read_file(const fs::path& path);
+
+/// A file that a person may have saved, as UTF-8: a byte order mark is dropped and UTF-16 is converted.
+std::string read_text(const fs::path& path);
+
+/// Creates the folder and its parents. Throws an `Error` that names it.
+void make_folders(const fs::path& path);
+
+/// Whether `path` is relative and stays below the folder that it is joined to, links aside.
+bool stays_inside(std::string_view path);
+
+/// A file that appears under its name, whole, on `commit()` and not at all otherwise.
+class AtomicFile {
+ public:
+  explicit AtomicFile(fs::path path, fs::perms mode = fs::perms{0666});
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  /// Buffered.
+  void write(std::string_view bytes);
+  void commit();
+
+ private:
+  void flush();
+
+  fs::path path_;
+  fs::path draft_;
+  Fd fd_;
+  std::string buffer_;
+};
+
+void write_file(const fs::path& path, std::string_view bytes, fs::perms mode = fs::perms{0666});
+
+/// A private folder that is removed with its owner.
+class TempFolder {
+ public:
+  /// Under `$TMPDIR`, or under /tmp where that path would be too long to hold a Unix socket.
+  explicit TempFolder(std::string_view prefix = "coord");
+  TempFolder(const TempFolder&) = delete;
+  TempFolder& operator=(const TempFolder&) = delete;
+  ~TempFolder();
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+/// The path of the running program.
+fs::path own_executable();
+
+}  // namespace coord

@@ -1,0 +1,33 @@
+#include "common/model/device.hpp"
+
+#include <array>
+#include <map>
+
+#include <fmt/core.h>
+
+#include "common/base/text.hpp"
+
+namespace coord {
+
+std::string_view name_of(Vendor vendor) {
+  constexpr std::array<std::string_view, 4> names{"amd", "nvidia", "intel", "aws"};
+  return names.at(static_cast<std::size_t>(vendor));
+}
+
+std::string describe_devices(const std::vector<Device>& devices) {
+  std::map<std::string, int> kinds;
+  for (const Device& device : devices)
+    ++kinds[device.arch.empty() ? std::string(name_of(device.vendor)) : device.arch];
+  Strings parts;
+  for (const auto& [kind, count] : kinds) parts.push_back(fmt::format("{} x {}", count, kind));
+  return parts.empty() ? "no GPU" : join(parts, ", ");
+}
+
+std::string describe_lease(const Lease& lease) {
+  if (lease.devices.empty()) return "CPU";
+  Strings indices;
+  for (const int device : lease.devices) indices.push_back(std::to_string(device));
+  return (indices.size() == 1 ? "GPU " : "GPUs ") + join(indices, ",");
+}
+
+}  // namespace coord

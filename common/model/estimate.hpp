@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+
+#include "common/base/time.hpp"
+
+namespace coord {
+
+/// What history expects of one job, on a node of ordinary speed.
+struct Estimate {
+  Seconds work{};      ///< Its tests together.
+  Seconds startup{};   ///< From a process's start to its first test; zero if unknown.
+  bool known = false;  ///< Otherwise `work` is a guess, good only for ordering.
+  std::unordered_map<std::string, Seconds> tests;  ///< By id, for those that have a history of their own.
+};
+
+}  // namespace coord

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "common/model/launch.hpp"
+
+namespace coord {
+
+using JobId = std::uint32_t;      ///< A job's place in the plan.
+using TestIndex = std::uint32_t;  ///< A case's place in its job.
+using NodeId = std::uint32_t;     ///< From 0, one per stay of an agent in a run.
+using AttemptId = std::uint32_t;  ///< From 0.
+
+enum class GpuCount { automatic, range, all };
+constexpr GpuCount last_of(GpuCount) { return GpuCount::all; }
+
+enum class Exclusive { no, gpu, node };
+constexpr Exclusive last_of(Exclusive) { return Exclusive::node; }
+
+enum class Split { no, by_class, by_test };
+constexpr Split last_of(Split) { return Split::by_test; }
+
+enum class Isolate { file, test };
+constexpr Isolate last_of(Isolate) { return Isolate::test; }
+
+struct Needs {
+  GpuCount gpus = GpuCount::automatic;
+  int min_gpus = 0;  ///< For `GpuCount::range`, as is `max_gpus`.
+  int max_gpus = 0;
+  Exclusive exclusive = Exclusive::no;
+  Strings locks;
+  Condition when;
+  COORD_FIELDS(gpus, min_gpus, max_gpus, exclusive, locks, when)
+
+  bool operator==(const Needs&) const = default;
+};
+
+/// One file under one variant, or those of its tests that a rule sets apart.
+struct Job {
+  std::string variant;
+  int part = 0;  ///< From 1 for tests that a rule sets apart.
+  Launch launch;
+  Needs needs;
+  int retries = 0;
+  Isolate isolate = Isolate::file;
+  Split split = Split::by_test;
+  Seconds split_over{20};
+  int rank = 0;                      ///< A higher rank starts first, whatever the estimates say.
+  std::uint64_t file_bytes = 0;      ///< For an estimate where there is no history.
+  std::vector<std::uint32_t> skips;  ///< The plan's skips that may concern its file.
+  COORD_FIELDS(variant, part, launch, needs, retries, isolate, split, split_over, rank, file_bytes, skips)
+
+  const std::string& file() const { return launch.file; }
+  /// "file" or "file@variant".
+  std::string label() const { return with_variant(file()); }
+  std::string with_variant(const std::string& name) const {
+    return variant.empty() ? name : name + "@" + variant;
+  }
+};
+
+/// One pattern, expression or listed test of a `[[skip]]`.
+struct Skip {
+  std::string origin;                ///< "coord.toml:12", for messages.
+  std::optional<TestFilter> filter;  ///< Without one, the file is skipped whole and never imported.
+  Condition when;
+  std::string reason;
+  bool inverted = false;  ///< By `--only-skipped`: run these and nothing else.
+  COORD_FIELDS(origin, filter, when, reason, inverted)
+};
+
+struct Shard {
+  int index = 1;
+  int count = 1;
+  std::string digest;  ///< Of the whole division, so that shards of different plans can be told apart.
+  COORD_FIELDS(index, count, digest)
+};
+
+/// All that a run sets out to do.
+struct Plan {
+  std::vector<Job> jobs;
+  std::vector<Skip> skips;
+  bool only_skipped = false;
+  std::optional<Shard> shard;
+  COORD_FIELDS(jobs, skips, only_skipped, shard)
+};
+
+}  // namespace coord

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/environment.hpp"
+#include "common/base/time.hpp"
+#include "common/model/condition.hpp"
+
+namespace coord {
+
+enum class Runner { pytest, script, gtest, command };
+constexpr Runner last_of(Runner) { return Runner::command; }
+
+/// Matches the tests for which every part that is not empty holds.
+struct TestFilter {
+  Strings ids;       ///< Any of these ids; one also covers what continues it with `::` or `[`.
+  Strings patterns;  ///< As `ids`, with `*` as a wildcard.
+  Strings names;     ///< Any of these "test_name (__main__.Class)" keys.
+  std::string k;     ///< pytest's expressions.
+  std::string m;
+  COORD_FIELDS(ids, patterns, names, k, m)
+};
+
+struct SkipFilter {
+  std::uint32_t number = 0;  ///< Its place in the plan's skips.
+  TestFilter filter;
+  std::string reason;
+  COORD_FIELDS(number, filter, reason)
+};
+
+/// Which of a file's tests belong to a job. The others are left out without a trace.
+struct Selection {
+  std::vector<TestFilter> all_of;
+  std::optional<std::vector<TestFilter>> any_of;
+  std::vector<TestFilter> none_of;
+  std::vector<SkipFilter> skips;  ///< These belong to it, and are reported as skipped.
+  COORD_FIELDS(all_of, any_of, none_of, skips)
+};
+
+struct Timeouts {
+  Seconds test{15 * 60};
+  Seconds start{10 * 60};
+  Seconds exit{30};
+  COORD_FIELDS(test, start, exit)
+};
+
+/// How to start a job's worker. The agent fills the placeholders in `python`, `env`, `args`, `command`,
+/// `wrapper`, `setup` and `cwd`.
+struct Launch {
+  Runner runner = Runner::pytest;
+  std::string file;  ///< From the root; for a job without a file, its name.
+  std::string cwd;   ///< From the root.
+  Strings python{"python3"};
+  Strings preload;
+  bool cold = false;
+  EnvChanges env;
+  Strings args;  ///< The rule's: they follow any runner's command, unless it has `{args}`.
+  Strings
+      extra_args;  ///< Those after `--`: for pytest and script jobs, and for others where `{args}` stands.
+  Strings command;
+  Strings wrapper;
+  std::vector<Strings> setup;
+  Strings artifacts;
+  Strings poison;  ///< A failure whose text holds one of these ends its process.
+  Timeouts timeouts;
+  Selection selection;
+  COORD_FIELDS(runner, file, cwd, python, preload, cold, env, args, extra_args, command, wrapper, setup,
+               artifacts, poison, timeouts, selection)
+
+  /// Whether its worker names its tests before it runs them. If not, it can only be run whole.
+  bool collects() const { return runner != Runner::command && wrapper.empty(); }
+};
+
+/// A `[[prepare]]` or `[[check]]` entry.
+struct Step {
+  std::string name;
+  Strings run;
+  Condition when;
+  std::string cwd;
+  Seconds timeout{10 * 60};
+  int retries = 0;
+  int gpus = 0;  ///< How many it sees, from the first on; -1 for all.
+  bool required = true;
+  bool once_per_run = false;
+  COORD_FIELDS(name, run, when, cwd, timeout, retries, gpus, required, once_per_run)
+};
+
+/// What holds for all of a run's jobs on an agent.
+struct RunSetup {
+  std::string base;  ///< The absolute folder of coord.toml, for which `--workdir` or a synced copy stands.
+  std::string root;  ///< From `base`, or absolute where it lies outside.
+  Launch defaults;   ///< The suite's: for steps, facts, listing and warming up.
+  Environment passed_env;
+  std::vector<Step> prepare;
+  std::vector<Step> checks;
+  bool coverage = false;
+  bool keep_all_output = false;  ///< Otherwise only a red result carries its output; the log has the rest.
+  bool live_output = false;      ///< Tests write straight to the log, uncaptured.
+  COORD_FIELDS(base, root, defaults, passed_env, prepare, checks, coverage, keep_all_output, live_output)
+};
+
+}  // namespace coord

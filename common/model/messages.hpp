@@ -1,0 +1,272 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "common/model/job.hpp"
+#include "common/model/test.hpp"
+#include "common/model/tree.hpp"
+#include "common/model/usage.hpp"
+
+/// What the coordinator and an agent say to each other. The link delivers each message once and in order.
+/// Any change here needs a new `wire::protocol_version`.
+namespace coord::msg {
+
+// From the coordinator, in the order of a run.
+
+/// Asks for a copy of the suite's folder. The agent answers `Want`, and gets `Blob`s before `Begin`.
+struct Sync {
+  std::string suite;  ///< Tells this suite's copy from the others that the agent keeps.
+  std::vector<TreeEntry> entries;
+  COORD_FIELDS(suite, entries)
+};
+
+struct Blob {
+  std::string digest;
+  std::string bytes;
+  bool last = false;
+  COORD_FIELDS(digest, bytes, last)
+};
+
+/// The agent prepares, gathers its facts, runs the checks, and answers `Ready` or `Unfit`.
+struct Begin {
+  std::string name;  ///< The node's name in this run, made unique.
+  RunSetup setup;
+  COORD_FIELDS(name, setup)
+};
+
+/// Asks which files under these paths pytest would collect. The answer is `Listed` or `Unfit`.
+struct List {
+  Strings paths;  ///< From the root. None means pytest's own default.
+  COORD_FIELDS(paths)
+};
+
+/// Asks whether the agent has these very files under the root. The answer is `Verified` or `Unfit`.
+struct Verify {
+  std::vector<TreeEntry> files;
+  COORD_FIELDS(files)
+};
+
+/// A hint: this slot will probably get jobs with the suite's defaults.
+struct Warm {
+  Lease lease;
+  COORD_FIELDS(lease)
+};
+
+enum class Scope {
+  all,     ///< Run what is collected.
+  listed,  ///< Run `tests`, in that order.
+  ask,     ///< Collect, then wait for `Select`.
+};
+constexpr Scope last_of(Scope) { return Scope::ask; }
+
+/// Always answered by one `Finished`, which is the attempt's last message.
+struct Assign {
+  AttemptId attempt = 0;
+  Launch launch;
+  Lease lease;
+  Scope scope = Scope::all;
+  Strings tests;
+  bool only_first = false;  ///< Run no more than one test.
+  bool sent_ahead = false;  ///< Its slot is still busy; it starts when that attempt has finished.
+  std::optional<std::string> skip_file;  ///< Start nothing, and report the file as skipped for this reason.
+  COORD_FIELDS(attempt, launch, lease, scope, tests, only_first, sent_ahead, skip_file)
+};
+
+/// The tests for an attempt of `Scope::ask`, in order. With none it just ends.
+struct Select {
+  AttemptId attempt = 0;
+  Strings tests;
+  COORD_FIELDS(attempt, tests)
+};
+
+/// Asks for the last `count` tests of the attempt's list. The answer is `Released`, unless it has finished.
+struct Release {
+  AttemptId attempt = 0;
+  std::uint32_t count = 0;
+  bool all_or_none = false;
+  COORD_FIELDS(attempt, count, all_or_none)
+};
+
+/// Takes back an attempt that has not started. One that has goes on.
+struct Recall {
+  AttemptId attempt = 0;
+  COORD_FIELDS(attempt)
+};
+
+/// Stops an attempt. The test that it interrupts gets no result.
+struct Cancel {
+  AttemptId attempt = 0;
+  COORD_FIELDS(attempt)
+};
+
+/// The run is over for this agent.
+struct End {
+  std::string reason;  ///< Set if it is sent away early.
+  COORD_FIELDS(reason)
+};
+
+using ToAgent =
+    std::variant<Sync, Blob, Begin, List, Verify, Warm, Assign, Select, Release, Recall, Cancel, End>;
+
+// From an agent.
+
+/// The first message of every session.
+struct Hello {
+  Offer offer;
+  std::string version;
+  std::map<int, std::string> sick;  ///< Devices known to be out of service, and why.
+  COORD_FIELDS(offer, version, sick)
+};
+
+struct Want {
+  Strings digests;
+  COORD_FIELDS(digests)
+};
+
+struct Ready {
+  Facts facts;
+  COORD_FIELDS(facts)
+};
+
+enum class Blame { machine, configuration };
+constexpr Blame last_of(Blame) { return Blame::configuration; }
+
+/// The agent cannot serve this run: a failed check, say, or no such folder, Python or pytest.
+struct Unfit {
+  Blame blame = Blame::machine;
+  std::string reason;
+  std::string output;
+  COORD_FIELDS(blame, reason, output)
+};
+
+struct Listed {
+  Strings files;  ///< From the root.
+  COORD_FIELDS(files)
+};
+
+struct Verified {
+  std::uint32_t files = 0;
+  COORD_FIELDS(files)
+};
+
+/// The attempt has its slot, and its devices are clean.
+struct Started {
+  AttemptId attempt = 0;
+  COORD_FIELDS(attempt)
+};
+
+/// Sent once, by runners that collect, if collection comes to an end.
+struct Collected {
+  AttemptId attempt = 0;
+  std::vector<TestCase> cases;  ///< Only for `Scope::all`, where they are the attempt's list.
+  std::string digest;           ///< Of the ids, whatever their order. Empty if they were not unique.
+  std::vector<std::uint32_t> skips_matched;
+  int max_failures = 0;  ///< The user's `-x` or `--maxfail`.
+  COORD_FIELDS(attempt, cases, digest, skips_matched, max_failures)
+};
+
+struct TestBegan {
+  AttemptId attempt = 0;
+  std::uint32_t position = 0;  ///< In the attempt's list. Tests run in the list's order.
+  COORD_FIELDS(attempt, position)
+};
+
+/// Also what the agent says for a test that crashed or timed out.
+struct TestEnded {
+  AttemptId attempt = 0;
+  std::uint32_t position = 0;
+  Result result;
+  std::vector<Result> earlier;  ///< Tries that a rerun plugin made in the same process.
+  COORD_FIELDS(attempt, position, result, earlier)
+};
+
+/// A result for a case that is on no list: a command's, a skipped module, or an error of the whole file.
+struct Reported {
+  AttemptId attempt = 0;
+  TestCase test;
+  Result result;
+  COORD_FIELDS(attempt, test, result)
+};
+
+struct Released {
+  AttemptId attempt = 0;
+  std::uint32_t count = 0;  ///< So many tests at the end of the list will not be started.
+  COORD_FIELDS(attempt, count)
+};
+
+struct Output {
+  AttemptId attempt = 0;
+  std::string bytes;
+  COORD_FIELDS(attempt, bytes)
+};
+
+enum class FileKind { artifact, coverage };
+constexpr FileKind last_of(FileKind) { return FileKind::coverage; }
+
+/// A piece of a file that an attempt left.
+struct FilePiece {
+  AttemptId attempt = 0;
+  FileKind kind = FileKind::artifact;
+  std::string path;
+  std::uint64_t offset = 0;
+  std::string bytes;
+  COORD_FIELDS(attempt, kind, path, offset, bytes)
+};
+
+enum class Ending {
+  ran,          ///< Its process is gone. Listed tests without a result were not started.
+  interrupted,  ///< Recalled, cancelled or handed back, through no fault of the job.
+};
+constexpr Ending last_of(Ending) { return Ending::interrupted; }
+
+/// Its whole process tree has ended, and the slot is free.
+struct Finished {
+  AttemptId attempt = 0;
+  Ending ending = Ending::ran;
+  Usage usage;
+  COORD_FIELDS(attempt, ending, usage)
+};
+
+struct Warning {
+  std::optional<AttemptId> attempt;  ///< If it is about that attempt's file.
+  std::string text;
+  COORD_FIELDS(attempt, text)
+};
+
+enum class Health {
+  ready,
+  occupied,  ///< Someone else has filled its memory, for now.
+  sick,      ///< Out of service. What is failing on it is the device's fault.
+};
+constexpr Health last_of(Health) { return Health::sick; }
+
+/// Comes before the `Finished` of an attempt that the change concerns.
+struct DeviceHealth {
+  int device = 0;
+  Health health = Health::ready;
+  std::string reason;
+  COORD_FIELDS(device, health, reason)
+};
+
+/// A process that SIGKILL cannot end holds this lease for good.
+struct LeaseStuck {
+  Lease lease;
+  std::string reason;
+  COORD_FIELDS(lease, reason)
+};
+
+/// The agent is shutting down, and hands back all of its work.
+struct Leaving {
+  std::string reason;
+  COORD_FIELDS(reason)
+};
+
+using ToCoordinator =
+    std::variant<Hello, Want, Ready, Unfit, Listed, Verified, Started, Collected, TestBegan, TestEnded,
+                 Reported, Released, Output, FilePiece, Finished, Warning, DeviceHealth, LeaseStuck, Leaving>;
+
+}  // namespace coord::msg

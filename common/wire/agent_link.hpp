@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include <poll.h>
+
+#include "common/model/messages.hpp"
+#include "common/wire/address.hpp"
+#include "common/wire/key.hpp"
+
+namespace coord::wire {
+
+/// The coordinator is gone for good, or no longer knows this session. What was not delivered is dropped.
+struct Lost {
+  std::string reason;
+};
+
+/// A wrong key or protocol version, in plain words. The link keeps trying.
+struct Refused {
+  std::string reason;
+};
+
+using LinkEvent = std::variant<msg::ToAgent, Lost, Refused>;
+
+/// An agent's end of the link. It connects and reconnects by itself. For one thread only.
+class AgentLink {
+ public:
+  /// TCP needs a key. Of several addresses, it settles on the first that answers.
+  AgentLink(std::vector<Address> addresses, std::optional<ClusterKey> key);
+  ~AgentLink();
+
+  /// Starts a session, in place of any earlier one. `hello` is offered until a coordinator takes it.
+  void open(const msg::Hello& hello);
+
+  /// Queues a message for the next `wait`. Throws an `Error` if it is over `limits::message_bytes`.
+  void send(const msg::ToCoordinator& message);
+
+  /// The bytes that the coordinator has yet to acknowledge.
+  std::size_t backlog() const;
+
+  /// Sends what is queued, then waits for news, for one of `others`, or for `limit`. It may return early with
+  /// nothing. What it returns is already acknowledged. After `Lost`, the link is silent until `open`.
+  std::vector<LinkEvent> wait(std::span<pollfd> others, Seconds limit);
+
+ private:
+  class Connection;
+  std::unique_ptr<Connection> connection_;
+};
+
+}  // namespace coord::wire

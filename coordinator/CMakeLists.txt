@@ -1,0 +1,23 @@
+coord_library(record record coord_model coord_cli)
+
+coord_library(suite suite coord_model coord_cli)
+target_link_libraries(coord_suite PRIVATE tomlplusplus::tomlplusplus nlohmann_json::nlohmann_json)
+
+coord_library(schedule schedule coord_record)
+
+coord_library(store store coord_record coord_wire coord_junit)
+target_link_libraries(coord_store PRIVATE SQLiteCpp nlohmann_json::nlohmann_json)
+
+coord_library(report report coord_record coord_junit)
+coord_embed(coord_report page report/page)
+
+coord_library(terminal terminal coord_record)
+
+coord_library(launch launch coord_wire coord_cli)
+
+coord_library(cluster cluster coord_schedule coord_suite coord_wire coord_tree)
+
+coord_library(commands cli coord_cli coord_cluster coord_launch coord_report coord_store coord_terminal)
+
+add_executable(coord cli/main.cpp)
+target_link_libraries(coord PRIVATE coord_commands)

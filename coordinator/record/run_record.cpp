@@ -1,0 +1,207 @@
+#include "coordinator/record/run_record.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+namespace coord {
+namespace {
+
+/// Applies one event to a record.
+class Recorder {
+ public:
+  explicit Recorder(RunRecord& run) : run_(run) {}
+
+  void operator()(event::RunStarted& started) { run_.started = std::move(started); }
+
+  void operator()(const event::RunResumed& /*resumed*/) {
+    end_attempts();
+    for (auto& [id, node] : run_.nodes) node.left_at = node.left_at.value_or(run_.latest);
+    run_.ended.reset();
+  }
+
+  void operator()(event::NodeJoined& joined) {
+    const NodeId id = joined.node;
+    run_.nodes[id] = {.joined = std::move(joined)};
+  }
+
+  void operator()(const event::NodeLeft& left) { known(run_.nodes, left.node, "node").left_at = left.at; }
+
+  void operator()(event::Planned& planned) {
+    if (run_.planned) throw Error("the run is planned twice");
+    run_.planned = true;
+    run_.planned_at = planned.at;
+    run_.plan = std::move(planned.plan);
+    run_.jobs.resize(run_.plan.jobs.size());
+    planned.estimates.resize(run_.jobs.size());
+    for (std::size_t id = 0; id < run_.jobs.size(); ++id) run_.jobs[id].estimate = planned.estimates[id];
+  }
+
+  void operator()(const event::AttemptStarted& started) {
+    known(run_.nodes, started.node, "node");
+    job(started.job).attempts.push_back(started.attempt);
+    run_.attempts[started.attempt] = {.started = started};
+  }
+
+  void operator()(event::CasesAdded& added) {
+    JobRecord& record = job(added.job);
+    if (added.digest) {
+      record.digest = added.digest;
+      record.collected_from = record.cases.size();
+      record.collected_count = added.cases.size();
+      record.cases.reserve(record.cases.size() + added.cases.size());
+    }
+    for (TestCase& test : added.cases) add_case(record, std::move(test));
+  }
+
+  void operator()(const event::TestBegan& began) { attempt(began.attempt).current = began; }
+
+  void operator()(event::TestEnded& ended) {
+    auto& cases = job(ended.job).cases;
+    if (ended.test >= cases.size()) throw Error("an event names the unknown test {}", ended.test);
+    if (ended.attempt) {
+      AttemptRecord& record = attempt(*ended.attempt);
+      record.current.reset();
+      if (record.tests.empty() || record.tests.back() != ended.test) record.tests.push_back(ended.test);
+    }
+    CaseRecord& test = cases[ended.test];
+    if (test.settled) count(test, -1);
+    test.tries.push_back({ended.attempt, ended.at, std::move(ended.result)});
+    test.settled = false;
+    if (!ended.will_rerun) settle(test);
+  }
+
+  void operator()(event::AttemptEnded& ended) {
+    AttemptRecord& record = attempt(ended.attempt);
+    record.current.reset();
+    record.ended = std::move(ended);
+  }
+
+  void operator()(const event::JobEnded& ended) { end_job(job(ended.job)); }
+
+  void operator()(event::Warning& warning) {
+    Strings& warnings = warning.job ? job(*warning.job).warnings : run_.warnings;
+    if (std::ranges::find(warnings, warning.text) == warnings.end())
+      warnings.push_back(std::move(warning.text));
+  }
+
+  void operator()(event::Fault& fault) { run_.faults.push_back(std::move(fault)); }
+
+  void operator()(event::RunEnded& ended) {
+    end_attempts();
+    const Result unreached = ended.stop == event::Stop::failure_limit
+                                 ? skipped_result("not run: " + ended.reason)
+                                 : error_result(error_type::not_run, "not run: " + ended.reason);
+    for (std::size_t id = 0; id < run_.jobs.size(); ++id) {
+      JobRecord& record = run_.jobs[id];
+      if (!record.ended && !record.digest && record.cases.empty())
+        add_case(record, file_case(run_.plan.jobs[id].file()));
+      for (CaseRecord& test : record.cases) {
+        if (test.settled) continue;
+        // A failure that was waiting for its retry stands. A pass that was waiting for its repetition does
+        // not.
+        if (test.tries.empty() || !is_red(test.result().outcome))
+          test.tries.push_back({std::nullopt, ended.at, unreached});
+        settle(test);
+      }
+      end_job(record);
+    }
+    run_.ended = std::move(ended);
+  }
+
+ private:
+  template <class Map>
+  static typename Map::mapped_type& known(Map& map, std::uint32_t id, std::string_view what) {
+    const auto found = map.find(id);
+    if (found == map.end()) throw Error("an event names the unknown {} {}", what, id);
+    return found->second;
+  }
+
+  AttemptRecord& attempt(AttemptId id) { return known(run_.attempts, id, "attempt"); }
+
+  JobRecord& job(JobId id) {
+    if (id >= run_.jobs.size()) throw Error("an event names the unknown job {}", id);
+    return run_.jobs[id];
+  }
+
+  void add_case(JobRecord& record, TestCase test) {
+    record.cases.push_back({.test = std::move(test)});
+    ++run_.counts.cases;
+  }
+
+  void settle(CaseRecord& test) {
+    test.settled = true;
+    count(test, 1);
+  }
+
+  void count(const CaseRecord& test, int change) {
+    Counts& counts = run_.counts;
+    counts.settled += change;
+    counts.by_outcome.at(static_cast<std::size_t>(test.result().outcome)) += change;
+    if (test.flaky()) counts.flaky += change;
+    if (test.red() && test.result().type == error_type::not_run) counts.not_run += change;
+  }
+
+  void end_job(JobRecord& record) {
+    if (!std::exchange(record.ended, true)) ++run_.counts.jobs_ended;
+  }
+
+  void end_attempts() {
+    for (auto& [id, record] : run_.attempts) {
+      record.current.reset();
+      if (!record.ended) record.ended = {.attempt = id, .at = run_.latest, .interrupted = true};
+    }
+  }
+
+  RunRecord& run_;
+};
+
+}  // namespace
+
+std::string_view name_of(event::Purpose purpose) {
+  constexpr std::array<std::string_view, 5> names{"first", "rest", "steal", "retry", "repeat"};
+  return names.at(static_cast<std::size_t>(purpose));
+}
+
+bool CaseRecord::flaky() const {
+  if (!settled || (result().outcome != Outcome::passed && result().outcome != Outcome::xpassed)) return false;
+  return std::ranges::any_of(tries, [](const Try& earlier) { return is_red(earlier.result.outcome); });
+}
+
+void RunRecord::apply(Event event) {
+  std::visit(
+      [this](auto& fact) {
+        Seconds at = latest;
+        if constexpr (requires { fact.at; }) at = std::max(latest, fact.at);
+        if (std::is_same_v<decltype(fact), event::RunEnded&>) latest = at;
+        Recorder (*this)(fact);
+        latest = at;
+      },
+      event);
+}
+
+ExitCode RunRecord::exit_code() const {
+  const event::Stop stop = ended ? ended->stop : event::Stop::incomplete;
+  if (stop == event::Stop::interrupted) return ExitCode::interrupted;
+  if (stop == event::Stop::terminated) return ExitCode::terminated;
+  if (stop == event::Stop::misconfigured) return ExitCode::bad_usage;
+  if (counts.red() > counts.not_run) return ExitCode::tests_failed;
+  if (stop == event::Stop::incomplete || counts.not_run > 0) return ExitCode::incomplete;
+  return counts.cases == 0 && !plan.shard ? ExitCode::nothing_selected : ExitCode::success;
+}
+
+std::string RunRecord::place_of(AttemptId attempt) const {
+  return node_of(attempt).name() + ", " + describe_lease(attempts.at(attempt).started.lease);
+}
+
+std::string RunRecord::log_of(AttemptId attempt) const {
+  constexpr std::size_t longest = 200;
+  std::string name = plan.jobs.at(attempts.at(attempt).started.job).label();
+  if (name.size() > longest) name.erase(0, name.size() - longest);
+  for (char& c : name) {
+    const bool plain = std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '.' || c == '-' || c == '@';
+    if (!plain) c = c == '/' ? '.' : '_';
+  }
+  return fmt::format("logs/{}.{}.log", name, attempt);
+}
+
+}  // namespace coord

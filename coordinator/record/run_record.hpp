@@ -1,0 +1,98 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/error.hpp"
+#include "coordinator/record/events.hpp"
+
+namespace coord {
+
+struct Try {
+  std::optional<AttemptId> attempt;
+  Seconds ended_at{};
+  Result result;
+};
+
+struct CaseRecord {
+  TestCase test;
+  std::vector<Try> tries;
+  bool settled = false;  ///< Always true once the run has ended.
+
+  /// For a settled case.
+  const Result& result() const { return tries.back().result; }
+  bool red() const { return settled && is_red(result().outcome); }
+  /// Passed in the end, after a red try.
+  bool flaky() const;
+};
+
+struct JobRecord {
+  std::vector<CaseRecord> cases;
+  std::optional<std::string> digest;  ///< Set once it is collected.
+  TestIndex collected_from = 0;       ///< The collection's place among `cases`.
+  TestIndex collected_count = 0;
+  std::vector<AttemptId> attempts;
+  Strings warnings;
+  Seconds estimate{};
+  bool ended = false;
+};
+
+struct AttemptRecord {
+  event::AttemptStarted started;
+  std::optional<event::AttemptEnded> ended;
+  std::optional<event::TestBegan> current;  ///< The running test.
+  std::vector<TestIndex> tests;             ///< Those that it ran, in order.
+};
+
+struct NodeRecord {
+  event::NodeJoined joined;
+  std::optional<Seconds> left_at;
+
+  const std::string& name() const { return joined.offer.name; }
+};
+
+struct Counts {
+  std::size_t cases = 0;  ///< Known so far.
+  std::size_t settled = 0;
+  std::size_t flaky = 0;
+  std::size_t not_run = 0;  ///< Among the errors.
+  std::size_t jobs_ended = 0;
+  std::array<std::size_t, static_cast<std::size_t>(last_of(Outcome{})) + 1> by_outcome{};
+
+  std::size_t of(Outcome outcome) const { return by_outcome.at(static_cast<std::size_t>(outcome)); }
+  std::size_t red() const { return of(Outcome::failed) + of(Outcome::error); }
+};
+
+/// All that a run's events have said so far.
+struct RunRecord {
+  event::RunStarted started;
+  bool planned = false;
+  Seconds planned_at{};
+  Plan plan;
+  std::vector<JobRecord> jobs;  ///< By `JobId`, as is `plan.jobs`.
+  std::map<NodeId, NodeRecord> nodes;
+  std::map<AttemptId, AttemptRecord> attempts;
+  Strings warnings;  ///< Those about no job.
+  std::vector<event::Fault> faults;
+  std::optional<event::RunEnded> ended;
+  Seconds latest{};  ///< The time of the last event.
+  Counts counts;
+
+  /// Throws an `Error` for an event that names an unknown job, test, node or attempt. `RunEnded` settles
+  /// whatever is still open, so a report can be made at any point by applying one.
+  void apply(Event event);
+
+  /// For a run that has ended.
+  ExitCode exit_code() const;
+
+  const NodeRecord& node_of(AttemptId attempt) const { return nodes.at(attempts.at(attempt).started.node); }
+  /// "node-3, GPU 2".
+  std::string place_of(AttemptId attempt) const;
+  /// The attempt's log, from the output folder. The file exists only if the attempt printed something.
+  std::string log_of(AttemptId attempt) const;
+};
+
+}  // namespace coord

@@ -1,0 +1,30 @@
+find_package(GTest CONFIG REQUIRED)
+
+# Makes the GoogleTest program test_<name> of the sources in <folder>, linked to the targets after it.
+function(coord_test name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(test_${name} ${sources})
+  target_link_libraries(test_${name} PRIVATE GTest::gtest_main GTest::gmock ${ARGN})
+  # Optimising test bodies costs far more than it saves.
+  target_compile_options(test_${name} PRIVATE -O0)
+  set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME unit.${name} COMMAND test_${name} --gtest_brief=1)
+endfunction()
+
+coord_test(common unit/common coord_wire coord_cli)
+coord_test(devices unit/devices coord_devices)
+coord_test(agent unit/agent coord_serve)
+coord_test(suite unit/suite coord_suite)
+coord_test(schedule unit/schedule coord_schedule)
+coord_test(store unit/store coord_store)
+coord_test(report unit/report coord_report)
+coord_test(terminal unit/terminal coord_terminal)
+coord_test(launch unit/launch coord_launch coord_tree)
+
+add_subdirectory(fakes)
+add_subdirectory(sim)
+add_subdirectory(e2e)
+add_subdirectory(bench)
+if(COORD_FUZZ)
+  add_subdirectory(fuzz)
+endif()
