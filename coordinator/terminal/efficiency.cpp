@@ -1,0 +1,92 @@
+#include "coordinator/terminal/efficiency.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <set>
+
+namespace coord::terminal {
+namespace {
+
+using Timed = std::pair<std::string, Seconds>;
+
+Seconds length_of(const AttemptRecord& attempt) {
+  return std::max(attempt.ended->at - attempt.started.at, Seconds(0));
+}
+
+std::vector<Timed> longest_first(const std::map<std::string, Seconds>& times) {
+  std::vector<Timed> sorted(times.begin(), times.end());
+  std::ranges::stable_sort(sorted, std::greater{}, &Timed::second);
+  return sorted;
+}
+
+double busy_share(const RunRecord& run, bool of_gpus) {
+  Seconds used{};
+  for (const auto& [id, attempt] : run.attempts) {
+    const Lease& lease = attempt.started.lease;
+    const double gpus = static_cast<double>(lease.devices.size()) / std::max(lease.gpu_workers, 1);
+    used += length_of(attempt) * (of_gpus ? gpus : 1);
+  }
+  Seconds offered{};
+  for (const auto& [id, node] : run.nodes) {
+    const Offer& offer = node.joined.offer;
+    const Seconds stay = node.left_at.value_or(run.latest) - std::max(node.joined.at, run.planned_at);
+    offered +=
+        std::max(stay, Seconds(0)) * (of_gpus ? static_cast<int>(offer.devices.size()) : offer.cpu_slots);
+  }
+  return offered > Seconds(0) ? std::min(used / offered, 1.0) : 0;
+}
+
+/// A preloaded module is still imported once in each slot, so only the later imports are saved.
+std::map<std::string, Seconds> savings_by_module(const RunRecord& run) {
+  std::map<std::string, Seconds> savings;
+  std::map<std::string, std::set<std::pair<NodeId, int>>> slots;
+  for (const auto& [id, attempt] : run.attempts) {
+    const Launch& launch = run.plan.jobs[attempt.started.job].launch;
+    if (launch.cold || !launch.collects()) continue;
+    for (const auto& [module, time] : attempt.ended->usage.imports) {
+      // One that is listed and was imported all the same cannot be preloaded.
+      if (std::ranges::find(launch.preload, module) != launch.preload.end()) continue;
+      if (!slots[module].emplace(attempt.started.node, attempt.started.lease.slot).second)
+        savings[module] += time;
+    }
+  }
+  return savings;
+}
+
+void advise_preload(const RunRecord& run, Efficiency& efficiency) {
+  constexpr std::size_t most = 5;
+  const Seconds worth_it = std::max(Seconds(1), efficiency.worked * 0.01);
+  Strings added;
+  for (const auto& [module, saving] : longest_first(savings_by_module(run))) {
+    if (saving < worth_it || added.size() == most) break;
+    added.push_back(module);
+    efficiency.preload_saving += saving;
+  }
+  if (added.empty()) return;
+  efficiency.preload = run.started.setup.defaults.preload;
+  efficiency.preload.insert(efficiency.preload.end(), added.begin(), added.end());
+  // One package's time may include another's.
+  efficiency.preload_saving = std::min(efficiency.preload_saving, efficiency.startup);
+}
+
+}  // namespace
+
+Efficiency efficiency_of(const RunRecord& run) {
+  Efficiency efficiency;
+  std::map<std::string, Seconds> files;
+  for (const auto& [id, attempt] : run.attempts) {
+    const Usage& usage = attempt.ended->usage;
+    efficiency.of_gpus = efficiency.of_gpus || !attempt.started.lease.devices.empty();
+    efficiency.worked += length_of(attempt);
+    efficiency.startup += std::min(usage.startup + usage.warmup, length_of(attempt));
+    files[run.plan.jobs[attempt.started.job].label()] +=
+        std::max(length_of(attempt) - usage.warmup, Seconds(0));
+  }
+  efficiency.busy = busy_share(run, efficiency.of_gpus);
+  efficiency.files = longest_first(files);
+  advise_preload(run, efficiency);
+  return efficiency;
+}
+
+}  // namespace coord::terminal
