@@ -1,0 +1,84 @@
+#include "coordinator/suite/explain.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "common/model/limits.hpp"
+#include "coordinator/suite/skips.hpp"
+#include "coordinator/suite/suite.hpp"
+
+namespace coord::suite {
+namespace {
+
+std::string explain_settings(const Draft& draft) {
+  std::map<std::string, std::vector<const Setting*>> by_key;
+  for (const Setting* setting : draft.settings) by_key[setting->key].push_back(setting);
+  std::string text;
+  for (const auto& [key, settings] : by_key) {
+    Strings origins;
+    for (const Setting* setting : settings) origins.insert(origins.begin(), setting->origin);
+    text += fmt::format("  {} = {}  ({})\n", key, settings.back()->shown, join(origins, ", over "));
+  }
+  return text;
+}
+
+std::string explain_selection(const Selection& selection) {
+  std::string text;
+  for (const TestFilter& filter : selection.all_of)
+    text += fmt::format("  only {}\n", describe_filter(filter));
+  for (const TestFilter& filter : selection.none_of)
+    text += fmt::format("  without {}\n", describe_filter(filter));
+  return text;
+}
+
+std::string explain_skips(const Job& job, const std::vector<Skip>& skips) {
+  std::map<std::string, std::vector<const Skip*>> by_origin;
+  for (const std::uint32_t number : job.skips) by_origin[skips[number].origin].push_back(&skips[number]);
+  std::string text;
+  for (const auto& [origin, same] : by_origin) {
+    const Skip& skip = *same.front();
+    std::string what = fmt::format("what {} entries name", same.size());
+    if (same.size() == 1) {
+      what = skip.filter ? describe_filter(*skip.filter) : "the whole file";
+      if (skip.when != Condition{}) what += " when " + describe_condition(skip.when);
+      what += ": " + skip.reason;
+    }
+    text += fmt::format("  {} {}  ({})\n", skip.inverted ? "runs" : "skips", what, origin);
+  }
+  return text;
+}
+
+std::string describe_gpus(const Needs& needs) {
+  if (needs.gpus != GpuCount::range) return needs.gpus == GpuCount::all ? "all GPUs" : "";
+  if (needs.max_gpus == 0) return "no GPU";
+  if (needs.min_gpus == needs.max_gpus) return counted(needs.min_gpus, "GPU");
+  if (needs.max_gpus == limits::slots_per_agent) return fmt::format("{} or more GPUs", needs.min_gpus);
+  return fmt::format("{}-{} GPUs", needs.min_gpus, needs.max_gpus);
+}
+
+}  // namespace
+
+std::string explain_draft(const Draft& draft, const std::vector<Skip>& skips) {
+  const Job& job = draft.job;
+  std::string text = job.label();
+  if (draft.part_rule != nullptr)
+    text += fmt::format(", the tests set apart by {},", draft.part_rule->origin);
+  if (!draft.selected()) return fmt::format("{} is left out: {}\n", text, draft.left_out);
+  return text + " is selected\n" + explain_settings(draft) + explain_selection(job.launch.selection) +
+         explain_skips(job, skips);
+}
+
+std::string describe_needs(const Job& job) {
+  const Needs& needs = job.needs;
+  Strings parts{describe_gpus(needs)};
+  if (needs.exclusive != Exclusive::no)
+    parts.emplace_back(needs.exclusive == Exclusive::gpu ? "unshared GPU" : "whole node");
+  for (const std::string& lock : needs.locks) parts.push_back("lock " + lock);
+  if (job.isolate == Isolate::test) parts.emplace_back("a process per test");
+  if (needs.when != Condition{}) parts.push_back("when " + describe_condition(needs.when));
+  std::erase(parts, "");
+  return join(parts, ", ");
+}
+
+}  // namespace coord::suite

@@ -1,0 +1,58 @@
+#include "coordinator/suite/run_defaults.hpp"
+
+#include "common/base/environment.hpp"
+
+namespace coord::suite {
+namespace {
+
+const cli::Option& option_for(const Value& value, const std::vector<cli::OptionGroup>& groups) {
+  const std::string name = replace_all(value.key, "_", "-");
+  Strings known;
+  for (const cli::OptionGroup& group : groups) {
+    for (const cli::Option& option : group.options) {
+      if (option.name == "config") continue;
+      if (option.name == name) return option;
+      known.push_back(option.name);
+    }
+  }
+  refuse_unknown(value.origin, "key", value.key, known);
+}
+
+std::string option_text(const Value& value, const cli::Option& option, const fs::path& base) {
+  const bool is_path = option.value == "FILE" || option.value == "DIR";
+  if (is_path || (option.value == "EXE" && contains(value.text(), "/"))) {
+    const auto home = value.text().starts_with("~/") ? env_value("HOME") : std::nullopt;
+    return home ? *home + value.text().substr(1) : (base / value.text()).string();
+  }
+  if (value.is(Value::Kind::integer) || value.is(Value::Kind::real)) return value.scalar;
+  if (!value.is(Value::Kind::text)) value.refuse(fmt::format("a string or a number ({})", option.value));
+  return value.scalar;
+}
+
+Strings option_texts(const Value& value, const cli::Option& option, const fs::path& base) {
+  if (option.arity == cli::Arity::optional_value && value.is(Value::Kind::boolean)) {
+    return value.boolean() ? Strings{""} : Strings{};
+  }
+  if (option.value.empty()) return {value.boolean() ? "true" : "false"};
+  if (option.arity == cli::Arity::once) return {option_text(value, option, base)};
+  Strings texts;
+  for (const Value* item : value.items()) texts.push_back(option_text(*item, option, base));
+  return texts;
+}
+
+}  // namespace
+
+void read_run_defaults(const Value& table, const std::vector<cli::OptionGroup>& options, const fs::path& base,
+                       cli::Arguments& defaults) {
+  for (const Value& value : table.members()) {
+    const cli::Option& option = option_for(value, options);
+    Strings texts = option_texts(value, option, base);
+    if (texts.empty()) {
+      defaults.options.erase(option.name);
+    } else {
+      defaults.options[option.name] = {std::move(texts), fmt::format("{}: {}", value.origin, value.key)};
+    }
+  }
+}
+
+}  // namespace coord::suite

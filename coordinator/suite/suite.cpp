@@ -1,0 +1,118 @@
+#include "coordinator/suite/suite.hpp"
+
+#include <algorithm>
+
+#include "common/base/glob.hpp"
+#include "coordinator/suite/explain.hpp"
+#include "coordinator/suite/selection.hpp"
+#include "coordinator/suite/shards.hpp"
+#include "coordinator/suite/skip_plan.hpp"
+
+namespace coord::suite {
+namespace {
+
+/// A plan whose jobs are still drafts, those that are left out among them.
+struct Outline {
+  Catalog catalog;
+  Drafts drafts;
+  Plan plan;
+};
+
+Outline make_outline(const Config& config, const Request& request, const PlanInputs& inputs) {
+  Outline outline{.catalog = make_catalog(config, request, inputs.listed)};
+  auto& [catalog, drafts, plan] = outline;
+  drafts = make_drafts(config, request, inputs.architectures, catalog);
+  select_drafts(config, request, inputs.last_failures, catalog, drafts);
+  rank_drafts(request, inputs.last_failures, drafts);
+  plan_skips(config, request, catalog, drafts, plan);
+  // An empty shard is a success, but an empty selection must not pass for one.
+  if (request.shard && std::ranges::any_of(drafts, &Draft::selected)) {
+    plan.shard = request.shard;
+    plan.shard->digest = cut_shard(*request.shard, inputs.shard_seconds, drafts);
+  }
+  return outline;
+}
+
+Environment passed_variables(const Strings& patterns) {
+  Environment passed = own_environment();
+  std::erase_if(passed, [&](const auto& variable) {
+    const auto matches = [&](const std::string& pattern) {
+      return wildcard_matches(pattern, variable.first);
+    };
+    return std::ranges::none_of(patterns, matches) || is_visibility_variable(variable.first) ||
+           variable.first == "COORD_KEY";
+  });
+  return passed;
+}
+
+std::string why_unknown(const std::string& file, const Config& config, const Catalog& catalog) {
+  std::error_code ignored;
+  if (!fs::is_regular_file(config.root / file, ignored)) {
+    throw Error("there is no file or job '{}'. {}", file,
+                catalog.names.empty() ? "The suite is empty"
+                                      : fmt::format("Did you mean '{}'?", nearest_word(file, catalog.names)));
+  }
+  if (config.files) return "no pattern of `files` matches it";
+  return catalog.complete ? "pytest does not collect it (see its testpaths, python_files and ignore settings)"
+                          : "pytest does not collect it from any PATH";
+}
+
+}  // namespace
+
+Suite::Suite(cli::Arguments& arguments, const std::vector<cli::OptionGroup>& all_run_options)
+    : config_(std::make_unique<Config>(load_config(arguments, all_run_options))),
+      request_(std::make_unique<Request>(read_request(arguments, *config_))) {
+  // Mistakes show now, before any agent is awaited, unless files are yet to be listed or built.
+  if (!paths_to_list() && config_->prepare.empty()) {
+    Catalog catalog = make_catalog(*config_, *request_, {});
+    make_drafts(*config_, *request_, {}, catalog);
+  }
+}
+
+Suite::Suite(Suite&&) noexcept = default;
+Suite& Suite::operator=(Suite&&) noexcept = default;
+Suite::~Suite() = default;
+
+const fs::path& Suite::root() const { return config_->root; }
+
+RunSetup Suite::setup() const {
+  const std::string from_base = root().lexically_relative(config_->base).string();
+  return {.base = config_->base.string(),
+          .root = stays_inside(from_base) ? from_base : root().string(),
+          .defaults = default_launch(*config_, *request_),
+          .passed_env = passed_variables(config_->pass_env),
+          .prepare = config_->prepare,
+          .checks = config_->checks,
+          .coverage = request_->coverage};
+}
+
+std::optional<Strings> Suite::paths_to_list() const { return folders_to_list(*config_, *request_); }
+
+Planning Suite::plan(const PlanInputs& inputs) const {
+  auto [catalog, drafts, plan] = make_outline(*config_, *request_, inputs);
+  plan.jobs.reserve(drafts.size());
+  for (Draft& draft : drafts) {
+    if (!draft.selected()) continue;
+    std::error_code missing;
+    const std::uintmax_t bytes = fs::file_size(root() / draft.job.file(), missing);
+    draft.job.file_bytes = draft.has_file && !missing ? bytes : 0;
+    plan.jobs.push_back(std::move(draft.job));
+  }
+  return {std::move(plan), std::move(catalog.warnings)};
+}
+
+std::string Suite::explain(const std::string& file, const PlanInputs& inputs) const {
+  const Outline outline = make_outline(*config_, *request_, inputs);
+  std::error_code ignored;
+  const std::string name = fs::is_regular_file(file, ignored) ? path_from_root(file, root()) : file;
+  const FilePattern pattern(name, "--explain", config_->groups);
+  std::string text;
+  for (const Draft& draft : outline.drafts) {
+    if (draft.matches(pattern)) text += explain_draft(draft, outline.plan.skips);
+  }
+  if (text.empty())
+    text = fmt::format("{} is left out: {}\n", name, why_unknown(name, *config_, outline.catalog));
+  return printable(text);
+}
+
+}  // namespace coord::suite
