@@ -4,7 +4,6 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include <poll.h>
@@ -12,20 +11,9 @@
 #include "common/model/messages.hpp"
 #include "common/wire/address.hpp"
 #include "common/wire/key.hpp"
+#include "common/wire/uplink.hpp"
 
 namespace coord::wire {
-
-/// The coordinator is gone for good, or no longer knows this session. What was not delivered is dropped.
-struct Lost {
-  std::string reason;
-};
-
-/// A wrong key or protocol version, in plain words. The link keeps trying.
-struct Refused {
-  std::string reason;
-};
-
-using LinkEvent = std::variant<msg::ToAgent, Lost, Refused>;
 
 /// An agent's end of the link. It connects and reconnects by itself. For one thread only.
 class AgentLink {

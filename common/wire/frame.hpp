@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "common/base/text.hpp"
+#include "common/wire/codec.hpp"
+
+namespace coord::wire {
+
+enum class FrameKind {
+  data,             ///< A heartbeat, if it has no messages.
+  busy,             ///< The run has all the agents it wants.
+  unknown_session,  ///< The coordinator has given this session up, or is a new one.
+};
+constexpr FrameKind last_of(FrameKind) { return FrameKind::unknown_session; }
+
+/// What one ZeroMQ message holds. Messages are numbered from 0 in each direction of a session.
+struct Frame {
+  int protocol = protocol_version;
+  FrameKind kind = FrameKind::data;
+  std::string agent;          ///< Random, for the life of the agent's process.
+  std::uint64_t session = 0;  ///< Counts that agent's sessions.
+  std::uint64_t first = 0;    ///< The number of `messages[0]`, or of the next message to come.
+  Strings messages;
+  std::uint64_t received = 0;  ///< Acknowledges all messages below this.
+  bool missing = false;        ///< Asks for everything from `received` on again.
+  Seconds patience{};          ///< From the coordinator: how long either side may be silent.
+  COORD_FIELDS(protocol, kind, agent, session, first, messages, received, missing, patience)
+};
+
+std::string encode(const Frame& frame);
+
+/// Of a frame of another protocol version, only `protocol` is read. Throws an `Error` for a malformed one.
+Frame decode_frame(std::string_view bytes);
+
+}  // namespace coord::wire

@@ -1,0 +1,127 @@
+#include "common/wire/listener.hpp"
+
+#include <array>
+#include <cerrno>
+#include <iterator>
+
+#include <netdb.h>
+#include <sys/resource.h>
+#include <zmq_addon.hpp>
+
+#include "common/base/error.hpp"
+#include "common/wire/socket.hpp"
+
+namespace coord::wire {
+namespace {
+
+/// Each agent takes a descriptor, and at the usual limit of 1,024 ZeroMQ spins instead of failing.
+void raise_descriptor_limit() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 65536));
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+/// ZeroMQ binds to addresses and interfaces, not to host names.
+std::string numeric_host(const std::string& host) {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (host == "*" || ::getaddrinfo(host.c_str(), nullptr, &hints, &found) != 0) return host;
+  std::array<char, NI_MAXHOST> text{};
+  ::getnameinfo(found->ai_addr, found->ai_addrlen, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+  ::freeaddrinfo(found);
+  return text.data();
+}
+
+}  // namespace
+
+struct Listener::Sockets {
+  zmq::context_t context;
+  zmq::socket_t zap{context, zmq::socket_type::rep};
+  WatchedSocket router{context, zmq::socket_type::router};
+};
+
+Listener::Listener(const Address& address, const std::optional<ClusterKey>& key)
+    : address_(address), sockets_(std::make_unique<Sockets>()) {
+  raise_descriptor_limit();
+  zmq::socket_t& router = sockets_->router.socket;
+  router.set(zmq::sockopt::backlog, 4096);
+  sockets_->zap.set(zmq::sockopt::linger, 0);
+  if (address.is_tcp()) {
+    if (!key || !key->coordinator_secret) {
+      throw Error("an agent's key cannot start a run. Give --key the file without the ending .agent");
+    }
+    agent_public_ = key->agent_public;
+    // Without this handler CURVE would accept any client.
+    sockets_->zap.bind("inproc://zeromq.zap.01");
+    router.set(zmq::sockopt::zap_domain, "coord");
+    router.set(zmq::sockopt::curve_server, true);
+    router.set(zmq::sockopt::curve_secretkey, *key->coordinator_secret);
+  }
+  bind();
+}
+
+Listener::~Listener() = default;
+
+void Listener::bind() {
+  zmq::socket_t& router = sockets_->router.socket;
+  std::string endpoint = address_.text();
+  if (address_.is_tcp()) {
+    const Address numeric{.host = numeric_host(address_.host), .port = address_.port};
+    router.set(zmq::sockopt::ipv6, numeric.host == "*" || contains(numeric.host, ":"));
+    endpoint = "tcp://" + numeric.text();
+  }
+  if (::zmq_bind(router.handle(), endpoint.c_str()) != 0) {
+    const std::string cause = errno == EADDRINUSE ? "the port is in use" : errno_text();
+    throw Error("cannot listen on {}: {}. Choose another address with --listen", address_.text(), cause);
+  }
+  if (address_.is_tcp()) address_.port = Address::parse(router.get(zmq::sockopt::last_endpoint)).port;
+}
+
+Listener::Incoming Listener::wait(std::span<pollfd> others, Seconds limit) {
+  WatchedSocket& router = sockets_->router;
+  const auto readable = poll_sockets({&router.socket, &router.monitor, &sockets_->zap}, others, limit);
+  if (readable[2]) judge_keys();
+
+  Incoming incoming;
+  while (const auto event = readable[1] ? router.next_event() : std::nullopt) {
+    if (event != ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL && event != ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) continue;
+    incoming.turned_away = {"an agent was turned away: it does not hold this cluster's key"};
+  }
+
+  // Bounded, so that heartbeats and the display keep their pace under a flood.
+  constexpr std::size_t most_bytes = std::size_t{4} << 20U;
+  std::vector<zmq::message_t> parts;
+  for (std::size_t bytes = 0; readable[0] && bytes < most_bytes; parts.clear()) {
+    if (!zmq::recv_multipart(router.socket, std::back_inserter(parts), zmq::recv_flags::dontwait)) break;
+    bytes += parts.back().size() + 1;
+    incoming.packets.push_back({parts.front().to_string(), parts.back().to_string()});
+  }
+  return incoming;
+}
+
+void Listener::send(const std::vector<Packet>& packets) {
+  void* router = sockets_->router.socket.handle();
+  for (const Packet& packet : packets) {
+    ::zmq_send(router, packet.route.data(), packet.route.size(), ZMQ_SNDMORE | ZMQ_DONTWAIT);
+    ::zmq_send(router, packet.bytes.data(), packet.bytes.size(), ZMQ_DONTWAIT);
+  }
+}
+
+/// Answers the requests of ZeroMQ's authentication protocol (RFC 27).
+void Listener::judge_keys() {
+  constexpr std::size_t mechanism = 5;
+  constexpr std::size_t client_key = 6;
+  std::vector<zmq::message_t> request;
+  for (; zmq::recv_multipart(sockets_->zap, std::back_inserter(request), zmq::recv_flags::dontwait);
+       request.clear()) {
+    const bool admitted = request.size() > client_key && request[mechanism].to_string_view() == "CURVE" &&
+                          request[client_key].to_string_view() == agent_public_;
+    const std::array<zmq::const_buffer, 6> reply{zmq::str_buffer("1.0"),
+                                                 zmq::const_buffer(request[1].data(), request[1].size()),
+                                                 admitted ? zmq::str_buffer("200") : zmq::str_buffer("400")};
+    zmq::send_multipart(sockets_->zap, reply);
+  }
+}
+
+}  // namespace coord::wire
