@@ -10,14 +10,22 @@ target_link_libraries(coord_store PRIVATE SQLiteCpp nlohmann_json::nlohmann_json
 
 coord_library(report report coord_record coord_junit)
 coord_embed(coord_report page report/page)
+coord_embed(coord_report scripts report/scripts)
 
 coord_library(terminal terminal coord_record)
+
+coord_library(repro repro coord_store coord_suite)
+coord_embed(coord_repro repro_python repro/python)
+
+coord_library(init init coord_model)
+coord_embed(coord_init init_python init/python)
 
 coord_library(launch launch coord_wire coord_cli)
 
 coord_library(cluster cluster coord_schedule coord_suite coord_wire coord_tree)
 
-coord_library(commands cli coord_cli coord_cluster coord_launch coord_report coord_store coord_terminal)
+coord_library(commands cli
+  coord_cli coord_cluster coord_init coord_launch coord_report coord_repro coord_store coord_terminal)
 
 add_executable(coord cli/main.cpp)
 target_link_libraries(coord PRIVATE coord_commands)

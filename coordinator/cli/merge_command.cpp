@@ -1,0 +1,46 @@
+#include "coordinator/cli/merge_command.hpp"
+
+#include "coordinator/report/merge.hpp"
+
+namespace coord::commands {
+namespace {
+
+ExitCode run_merge(const cli::Arguments& arguments) {
+  const auto out = arguments.text("out");
+  if (!out || out->empty()) throw Error("merge needs -o FILE, the report to write");
+  if (arguments.operands.empty()) throw Error("merge needs at least one JUnit file or folder");
+
+  const report::Merged merged = report::merge_reports(
+      {.inputs = {arguments.operands.begin(), arguments.operands.end()},
+       .out = *out,
+       .locations = arguments.flag("junit-locations") ? report::Locations::include : report::Locations::omit,
+       .shards = arguments.flag("any-shards") ? report::Shards::any : report::Shards::complete});
+  for (const std::string& refusal : merged.refusals) fmt::print(stderr, "coord: {}\n", printable(refusal));
+  if (!merged.refusals.empty()) return ExitCode::bad_usage;
+
+  const report::Tally& tally = merged.tally;
+  fmt::print("Merged {} into {}: {}, {} failed, {}, {} skipped\n", counted(merged.files, "file"),
+             printable(*out), counted(tally.tests, "test"), tally.failures, counted(tally.errors, "error"),
+             tally.skipped);
+  const bool red = tally.failures + tally.errors > 0;
+  return red && arguments.flag("check") ? ExitCode::tests_failed : ExitCode::success;
+}
+
+}  // namespace
+
+cli::Command merge_command() {
+  return {.name = "merge",
+          .summary = "Join JUnit files, from shards or from other tools, into one valid report",
+          .operands = "FILE...",
+          .operands_help = "JUnit files, or folders to search for *.xml",
+          .groups = {{"Options",
+                      {{.name = "out", .value = "FILE", .help = "The report to write", .letter = 'o'},
+                       {.name = "check", .help = "Exit 1 if the merged report holds a failure or an error"},
+                       {.name = "any-shards",
+                        .help = "Accept shards that are missing, doubled or of different plans"},
+                       {.name = "junit-locations", .help = "Keep each case's file and line"}}}},
+          .examples = {"coord merge shard-1 shard-2 shard-3 -o junit.xml --check"},
+          .run = run_merge};
+}
+
+}  // namespace coord::commands

@@ -1,0 +1,59 @@
+#include "coordinator/cli/report_command.hpp"
+
+#include "coordinator/report/reports.hpp"
+#include "coordinator/store/journal.hpp"
+#include "coordinator/store/run_folder.hpp"
+
+namespace coord::commands {
+namespace {
+
+/// Ends the record alone, so that the run can still go on or be resumed.
+void end_for_now(RunRecord& run, const fs::path& folder) {
+  const bool live = store::is_live(folder);
+  run.apply(
+      event::RunEnded{.at = run.latest,
+                      .stop = event::Stop::incomplete,
+                      .reason = live ? "the run is still going" : "the coordinator stopped before the end"});
+  fmt::print("Run {} is {}; the tests that it has not reached are not-run errors.\n", run.started.id,
+             live ? "still going" : "unfinished (coord resume continues it)");
+}
+
+ExitCode run_report(const cli::Arguments& arguments) {
+  const auto name = arguments.operands.empty() ? std::nullopt : std::optional(arguments.operands.front());
+  const fs::path folder = store::find_run(store::state_folder(arguments.text("state")), name);
+  RunRecord run = store::read_run(store::journal_in(folder));
+  if (!run.ended) end_for_now(run, folder);
+
+  if (const auto out = arguments.text("out")) {
+    run.started.out = fs::absolute(*out);
+  } else if (fs::path(run.started.out).filename() == run.started.id) {
+    // The state folder may have moved since, as when it comes from a CI job.
+    run.started.out = folder;
+  }
+  if (arguments.has("junit-locations")) {
+    run.started.arguments.options["junit-locations"] = arguments.options.at("junit-locations");
+  }
+  report::write_reports(run);
+  for (const char* file : report::report_names) {
+    fmt::print("{}\n", printable((fs::path(run.started.out) / file).string()));
+  }
+  return ExitCode::success;
+}
+
+}  // namespace
+
+cli::Command report_command() {
+  return {
+      .name = "report",
+      .summary = "Write a run's reports again from its journal, also for an unfinished run",
+      .operands = "[RUN]",
+      .operands_help = "A run's id or folder (default: the newest run)",
+      .groups = {{"Options",
+                  {{.name = "state", .value = "DIR", .help = "Where runs are kept (default: .coord)"},
+                   {.name = "out", .value = "DIR", .help = "Write here instead of the run's output folder"},
+                   {.name = "junit-locations", .help = "Add each case's file and line to junit.xml"}}}},
+      .examples = {"coord report", "coord report --junit-locations --out reports"},
+      .run = run_report};
+}
+
+}  // namespace coord::commands

@@ -1,0 +1,123 @@
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "coordinator/report/formats.hpp"
+#include "coordinator/report/junit_writer.hpp"
+
+namespace coord::report {
+namespace {
+
+/// The jobs of one file and variant.
+struct FileSuite {
+  std::vector<JobId> jobs;
+  Tally tally;
+  Strings warnings;
+};
+
+/// In name order, so that the report does not depend on how the run was scheduled.
+std::map<std::string, FileSuite> suites_by_label(const RunRecord& run) {
+  std::map<std::string, FileSuite> suites;
+  for (JobId id = 0; id < run.jobs.size(); ++id) {
+    const JobRecord& job = run.jobs[id];
+    if (job.cases.empty() && job.warnings.empty()) continue;
+    FileSuite& suite = suites[run.plan.jobs[id].label()];
+    suite.jobs.push_back(id);
+    for (const CaseRecord& test : job.cases) suite.tally.add(test.result());
+    suite.warnings.insert(suite.warnings.end(), job.warnings.begin(), job.warnings.end());
+  }
+  return suites;
+}
+
+std::vector<Property> shard_properties(const RunRecord& run) {
+  const auto& shard = run.plan.shard;
+  if (!shard) return {};
+  return {{shard_property, fmt::format("{}/{}", shard->index, shard->count)}, {plan_property, shard->digest}};
+}
+
+SuiteHead head_of(const RunRecord& run, const std::string& label, const FileSuite& suite) {
+  std::set<std::string> nodes;
+  Seconds first_start = run.latest;
+  for (const JobId job : suite.jobs) {
+    for (const AttemptId attempt : run.jobs[job].attempts) {
+      nodes.insert(run.node_of(attempt).name());
+      first_start = std::min(first_start, run.attempts.at(attempt).started.at);
+    }
+  }
+  return {.name = label,
+          .file = run.plan.jobs[suite.jobs.front()].file(),
+          .hostname = join({nodes.begin(), nodes.end()}, ","),
+          .timestamp = format_utc(run.started.unix_time + first_start),
+          .properties = shard_properties(run),
+          .tally = suite.tally};
+}
+
+/// The machine is the first thing to ask about a red case, and JUnit has no attribute for it.
+std::string whereabouts(const RunRecord& run, const CaseRecord& test) {
+  const auto& attempt = test.tries.back().attempt;
+  if (!test.red() || !attempt) return "";
+  const std::string log = existing_log(run, *attempt);
+  return fmt::format("[coord] ran on {}{}\n", run.place_of(*attempt), log.empty() ? "" : "; log: " + log);
+}
+
+/// CI systems want a path from the top of the checkout, which is where coord.toml usually is.
+std::string location_of(const RunRecord& run, const Job& job) {
+  const fs::path root = run.started.setup.root;
+  return root.is_absolute() ? job.file() : (root / job.file()).lexically_normal().string();
+}
+
+void write_cases(const RunRecord& run, JobId id, JunitWriter& writer) {
+  const Job& job = run.plan.jobs[id];
+  const std::string file = location_of(run, job);
+  for (const CaseRecord& test : run.jobs[id].cases) {
+    std::vector<const Result*> earlier;
+    for (const Try& each : test.tries) {
+      if (&each != &test.tries.back() && is_red(each.result.outcome)) earlier.push_back(&each.result);
+    }
+    writer.write_case({.classname = test.test.classname,
+                       .name = job.with_variant(test.test.name),
+                       .file = file,
+                       .line = test.test.line,
+                       .result = test.result(),
+                       .earlier = std::move(earlier),
+                       .note = whereabouts(run, test)});
+  }
+}
+
+/// A run that stopped before it knew its tests has no red case of its own, and must not look green.
+std::optional<Result> error_of_run(const RunRecord& run) {
+  const ExitCode code = run.exit_code();
+  if (run.counts.red() > 0 || code == ExitCode::success || code == ExitCode::nothing_selected)
+    return std::nullopt;
+  return error_result(error_type::not_run, "the run did not finish: " + run.ended->reason);
+}
+
+}  // namespace
+
+void write_junit(const RunRecord& run, AtomicFile& file) {
+  const auto suites = suites_by_label(run);
+  const std::optional<Result> error = error_of_run(run);
+  Tally own;
+  if (error) own.add(*error);
+  Tally total = own;
+  for (const auto& [label, suite] : suites) total.add(suite.tally);
+
+  begin_junit(file, total);
+  JunitWriter writer(file,
+                     run.started.arguments.flag("junit-locations") ? Locations::include : Locations::omit);
+  for (const auto& [label, suite] : suites) {
+    writer.begin_suite(head_of(run, label, suite));
+    for (const JobId job : suite.jobs) write_cases(run, job, writer);
+    writer.end_suite("",
+                     suite.warnings.empty() ? "" : "warning: " + join(suite.warnings, "\nwarning: ") + "\n");
+  }
+  // An empty shard still has to say which one it is.
+  if (error || suites.empty()) {
+    writer.begin_suite({.name = "coord", .properties = shard_properties(run), .tally = own});
+    if (error) writer.write_case({.classname = "coord", .name = "run", .result = *error});
+    writer.end_suite("", "");
+  }
+  end_junit(file);
+}
+
+}  // namespace coord::report

@@ -1,0 +1,190 @@
+#include <algorithm>
+#include <cmath>
+
+#include "coordinator/report/embedded.hpp"
+#include "coordinator/report/formats.hpp"
+#include "coordinator/report/lanes.hpp"
+#include "coordinator/report/page_texts.hpp"
+#include "coordinator/report/run_json.hpp"
+
+namespace coord::report {
+namespace {
+
+constexpr std::size_t kib = 1024;
+constexpr std::size_t mib = 1024 * kib;
+/// About what a try takes in the page, without its texts.
+constexpr std::size_t try_bytes = 40;
+
+std::int64_t milliseconds(Seconds time) { return std::llround(time.count() * 1e3); }
+
+/// How many bytes two texts start with. Only ASCII counts, whose length is the same in JavaScript.
+template <class Iterator>
+std::size_t shared_length(Iterator first, Iterator first_end, Iterator second, Iterator second_end) {
+  const auto same_ascii = [](char a, char b) { return a == b && static_cast<unsigned char>(a) < 0x80; };
+  return static_cast<std::size_t>(std::mismatch(first, first_end, second, second_end, same_ascii).first -
+                                  first);
+}
+
+/// What `coord repro` needs to find the same suite.
+Strings repro_options(const cli::Arguments& arguments) {
+  Strings words;
+  for (const std::string name : {"state", "config", "profile"}) {
+    for (const std::string& value : arguments.list(name)) words.insert(words.end(), {"--" + name, value});
+  }
+  return words;
+}
+
+/// Writes the run in the compact form that page/data.js reads.
+class PageData {
+ public:
+  PageData(const RunRecord& run, AtomicFile& file) : run_(run), json_(file) {
+    const std::size_t share = failures_.left / std::max<std::size_t>(run.counts.red() + run.counts.flaky, 1);
+    failures_.longest = std::clamp(share / 2, 2 * kib, 64 * kib);
+  }
+
+  void write() {
+    json_.object([&] {
+      write_run_fields(json_, run_);
+      json_.field("repro_options", repro_options(run_.started.arguments));
+      json_.field("warnings", run_.warnings);
+      write_objects("nodes", run_.nodes, [&](const auto& node) { write_node_fields(json_, node.second); });
+      write_objects("faults", run_.faults,
+                    [&](const event::Fault& fault) { write_fault_fields(json_, fault); });
+      write_objects("lanes", lanes_of(run_), [&](const Lane& lane) { write_lane(lane); });
+      write_objects("attempts", run_.attempts, [&](const auto& attempt) { write_attempt(attempt.second); });
+      JobId id = 0;
+      write_objects("jobs", run_.jobs, [&](const JobRecord& job) { write_job(run_.plan.jobs[id++], job); });
+      json_.key("texts").array([&] {
+        for (const std::string& text : texts_.all()) json_.value(text);
+      });
+    });
+  }
+
+ private:
+  template <class Items, class Fields>
+  void write_objects(std::string_view name, const Items& items, Fields fields) {
+    json_.key(name).array([&] {
+      for (const auto& item : items) json_.object([&] { fields(item); });
+    });
+  }
+
+  void write_lane(const Lane& lane) {
+    json_.field("node", lane.node);
+    json_.field("name", lane.name);
+    json_.field("gpu", lane.is_gpu);
+    json_.field("attempts", lane.attempts);
+  }
+
+  void write_attempt(const AttemptRecord& attempt) {
+    const event::AttemptStarted& started = attempt.started;
+    const Usage& usage = attempt.ended->usage;
+    json_.field("id", started.attempt);
+    json_.field("job", started.job);
+    json_.field("place", run_.place_of(started.attempt));
+    json_.field("purpose", name_of(started.purpose));
+    json_.field("start", milliseconds(started.at));
+    json_.field("end", milliseconds(attempt.ended->at));
+    json_.field("startup", milliseconds(usage.warmup + usage.startup));
+    if (attempt.ended->interrupted) json_.field("interrupted", true);
+    if (usage.peak_device_bytes) json_.field("memory", format_bytes(*usage.peak_device_bytes));
+    json_.field_unless_empty("log", existing_log(run_, started.attempt));
+  }
+
+  void write_job(const Job& job, const JobRecord& record) {
+    json_.field("file", job.file());
+    json_.field_unless_empty("variant", job.variant);
+    json_.field("warnings", record.warnings);
+    json_.key("tests").array([&] {
+      std::string_view previous;
+      for (const CaseRecord& test : record.cases) {
+        write_id(test.test.id, std::exchange(previous, test.test.id));
+        write_outcome(test.tries.back());
+      }
+    });
+    json_.key("tries").object([&] {
+      for (std::size_t index = 0; index < record.cases.size(); ++index)
+        write_tries(index, record.cases[index]);
+    });
+  }
+
+  /// Ids are most of a large page, and each is much like the one before it.
+  void write_id(std::string_view id, std::string_view previous) {
+    const std::size_t head = shared_length(id.begin(), id.end(), previous.begin(), previous.end());
+    id.remove_prefix(head);
+    const std::size_t tail = shared_length(id.rbegin(), id.rend(), previous.rbegin(), previous.rend());
+    id.remove_suffix(tail);
+    json_.value(head);
+    json_.value(id);
+    json_.value(tail);
+  }
+
+  void write_outcome(const Try& each) {
+    const Result& result = each.result;
+    json_.value(static_cast<int>(result.outcome));
+    json_.value(milliseconds(result.duration));
+    json_.value(each.attempt);
+    json_.value(texts_.add(result.message, is_red(result.outcome) ? causes_ : reasons_));
+  }
+
+  void write_tries(std::size_t index, const CaseRecord& test) {
+    const Result& last = test.result();
+    const bool was_red =
+        std::ranges::any_of(test.tries, is_red, [](const Try& each) { return each.result.outcome; });
+    const bool has_more = was_red || test.tries.size() > 1 || !last.out.empty() || !last.err.empty() ||
+                          !last.properties.empty();
+    Allowance& allowance = was_red ? failures_ : others_;
+    // The page knows a flaky test by its tries alone.
+    if (!has_more || !(allowance.take(try_bytes * test.tries.size()) || test.flaky())) return;
+    json_.key(std::to_string(index)).array([&] {
+      for (const Try& each : test.tries) json_.array([&] { write_try(each, allowance); });
+    });
+  }
+
+  void write_try(const Try& each, Allowance& allowance) {
+    const Result& result = each.result;
+    std::string properties;
+    for (const Property& property : result.properties)
+      properties += fmt::format("{} = {}\n", property.name, property.value);
+    write_outcome(each);
+    for (const std::string_view text :
+         std::array<std::string_view, 5>{result.type, result.text, result.out, result.err, properties}) {
+      json_.value(texts_.add(text, allowance));
+    }
+  }
+
+  const RunRecord& run_;
+  JsonWriter json_;
+  PageTexts texts_;
+  Allowance causes_{.left = mib, .longest = kib};
+  Allowance reasons_{.left = mib / 2, .longest = kib};
+  Allowance failures_{.left = 3 * mib};
+  Allowance others_{.left = mib / 2, .longest = 8 * kib};
+};
+
+/// The name between `before` and the next quote, if the line starts with `before`.
+std::optional<std::string_view> linked_file(std::string_view line, std::string_view before) {
+  line = trim(line);
+  if (!line.starts_with(before)) return std::nullopt;
+  line.remove_prefix(before.size());
+  return line.substr(0, line.find('"'));
+}
+
+}  // namespace
+
+// The page is index.html, with each linked file and the run's data in the place of its line.
+void write_page(const RunRecord& run, AtomicFile& file) {
+  for (const std::string& line : split_lines(embedded_file("index.html"))) {
+    if (const auto style = linked_file(line, R"(<link rel="stylesheet" href=")")) {
+      file.write(fmt::format("<style>\n{}</style>", embedded_file(*style)));
+    } else if (const auto script = linked_file(line, R"(<script src=")")) {
+      file.write(fmt::format("<script>\n{}</script>", embedded_file(*script)));
+    } else if (trim(line) == "<!-- data -->") {
+      PageData(run, file).write();
+    } else {
+      file.write(line);
+    }
+    file.write("\n");
+  }
+}
+
+}  // namespace coord::report
