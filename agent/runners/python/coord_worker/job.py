@@ -1,0 +1,188 @@
+"""One job's request and descriptors. agent/runners/worker_protocol.hpp describes the conversation."""
+
+from __future__ import annotations
+
+import faulthandler
+import fcntl
+import json
+import os
+import sys
+from enum import IntEnum
+from io import FileIO
+from select import select
+from typing import Any
+
+from .model import Case, Result, cut, file_case, utf8
+
+DUMP_SIGNAL = 50
+HIGH_FD = 100  # Out of the way of tests that juggle low descriptors.
+
+# Bound now, and FileIO rather than os.write: tests patch the json and os modules.
+encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+decode = json.JSONDecoder().decode
+
+
+class Task(IntEnum):
+    PYTEST = 0
+    SCRIPT = 1
+    GTEST = 2
+    LIST = 3
+
+
+class Scope(IntEnum):
+    ALL = 0
+    LISTED = 1
+    ASK = 2
+
+
+class Request:
+    """A `WorkerRequest`."""
+
+    def __init__(self, fields: dict[str, Any]) -> None:
+        self.fields = fields
+        self.task = Task(fields["task"])
+        self.scope = Scope(fields["scope"])
+        self.base = os.path.realpath(fields["base"])
+        self.root = os.path.realpath(fields["root"])
+        self.file: str = fields["file"]
+        self.path = os.path.normpath(os.path.join(self.root, self.file))
+        self.paths: list[str] = fields["paths"]
+        self.args: list[str] = fields["args"]
+        self.folder: str = fields["folder"]
+        self.selection: dict[str, Any] = fields["selection"]
+        self.tests: list[str] = fields["tests"]
+        self.only_first: bool = fields["only_first"]
+        self.poison: list[str] = fields["poison"]
+        self.coverage: bool = fields["coverage"]
+        self.keep_all_output: bool = fields["keep_all_output"]
+        self.live_output: bool = fields["live_output"]
+
+
+class Job:
+    def __init__(self, channel: int, tokens: int, log: int) -> None:
+        """Takes over the descriptors."""
+        self._channel, self._tokens, self._log = own(channel, "r+"), own(tokens, "r+"), own(log, "w")
+        self._stacks: FileIO | None = None
+        self._unsent: list[str] = []
+        self.collected = False
+        self.any_red = False
+        self.poisoned = False
+
+    def descriptors(self) -> list[int]:
+        return [self._channel.fileno(), self._tokens.fileno(), self._log.fileno()]
+
+    def read_request(self) -> None:
+        self.request = Request(self.receive())
+
+    def close(self) -> None:
+        for file in (self._channel, self._tokens, self._log):
+            file.close()
+
+    def adopt(self) -> None:
+        """Makes this process the job's worker."""
+        for fd in (1, 2):
+            os.dup2(self._log.fileno(), fd)
+        self._stacks = own(self.create("stacks", os.O_APPEND), "w")
+        self.watch_stacks()
+
+    def abandon(self) -> None:
+        """Undoes `adopt`, in a process that will outlive the job."""
+        with open(os.devnull, "wb") as nowhere:
+            for fd in (1, 2):
+                os.dup2(nowhere.fileno(), fd)
+        faulthandler.disable()
+        faulthandler.unregister(DUMP_SIGNAL)
+        if self._stacks:
+            self._stacks.close()
+
+    def watch_stacks(self) -> None:
+        if self._stacks:
+            faulthandler.enable(self._stacks)
+            faulthandler.register(DUMP_SIGNAL, self._stacks)
+
+    def create(self, name: str, flags: int = 0) -> int:
+        """Opens a file that the agent reads if this process dies."""
+        return os.open(os.path.join(self.request.folder, name), os.O_RDWR | os.O_CREAT | flags, 0o600)
+
+    def receive(self) -> dict[str, Any]:
+        """The agent never sends a second line before the first is answered."""
+        chunks = [b""]
+        while not chunks[-1].endswith(b"\n"):
+            chunks.append(self._channel.read(1 << 20))
+            if not chunks[-1]:
+                raise EOFError("the agent has closed the channel")
+        fields: dict[str, Any] = decode(b"".join(chunks).decode())
+        return fields
+
+    def queue(self, kind: str, **fields: object) -> None:
+        """The event goes out with the next one that is sent."""
+        self._unsent.append(f'["{kind}",{encode(fields)}]\n')
+
+    def send(self, kind: str, **fields: object) -> None:
+        self.queue(kind, **fields)
+        self.flush()
+
+    def flush(self) -> None:
+        self.leave_if_stray()
+        write_all(self._channel, "".join(self._unsent).encode("utf-8", "replace"))
+        self._unsent.clear()
+
+    def leave_if_stray(self) -> None:
+        """Ends a process that a test has forked, and that has found its way back into the runner."""
+        if self._channel.closed:
+            os._exit(0)
+
+    def add_tokens(self, count: int) -> None:
+        self._tokens.write(count.to_bytes(8, sys.byteorder))
+
+    def take_token(self) -> bool:
+        self.leave_if_stray()
+        return self._tokens.read(8) is not None
+
+    def warn(self, text: str) -> None:
+        self.send("Warning", text=cut(text))
+
+    def report(self, result: Result, case: Case | None = None) -> None:
+        """A result that is on no list: by default, that of the whole file."""
+        if self.request.task == Task.LIST:
+            self.any_red = True
+            self.send("Refused", reason=cut(result.message.partition("\n")[0]), output=cut(result.text))
+        else:
+            case = case or file_case(self.request.file)
+            self.send("Reported", test=case, result=self.publish(case, result))
+
+    def publish(self, case: Case, result: Result) -> dict[str, Any]:
+        """Puts whatever a result has to say into the log, and returns its fields for an event."""
+        self.leave_if_stray()
+        self.any_red |= result.red
+        if result.red or result.out or result.err:
+            failure = (result.text or result.message) if result.red else ""
+            parts = [f"---- {result.outcome.name.lower()}: {case['id']}", result.out, result.err, failure]
+            self.log("\n".join(part.rstrip("\n") for part in parts if part))
+        return result.fields(with_output=self.request.keep_all_output)
+
+    def log(self, line: str) -> None:
+        if not self._log.closed:
+            write_all(self._log, utf8(line + "\n"))
+
+    def disown_in_forks(self) -> None:
+        os.register_at_fork(after_in_child=self._close_links)
+
+    def _close_links(self) -> None:
+        self._channel.close()
+        self._tokens.close()
+
+
+def own(fd: int, mode: str) -> FileIO:
+    moved = fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, HIGH_FD)
+    os.close(fd)
+    return FileIO(moved, mode)
+
+
+def write_all(file: FileIO, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        written = file.write(rest)
+        if written is None:  # A test has made the log non-blocking.
+            select([], [file], [])
+        rest = rest[written or 0 :]

@@ -1,0 +1,50 @@
+"""What a server imports before its first job."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import os
+import sys
+from typing import NoReturn
+
+from .model import describe
+from .sharing import fork_hazard
+
+NOTE = "--note="  # An argument that carries a warning across a restart.
+START_FOLDER = os.getcwd()
+START_ENVIRONMENT = dict(os.environ)
+
+
+def import_pytest() -> None:
+    """Also what pytest would import in every session. Without pytest, the jobs that need it say so."""
+    with contextlib.suppress(ImportError):
+        from _pytest.config import default_plugins
+
+        builtin = [f"_pytest.{name}" for name in default_plugins]
+        for name in ["pytest", "pdb", "unittest", "coord_worker.pytest_job", *builtin]:
+            importlib.import_module(name)
+
+
+def import_modules(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """Returns the modules and the warnings. If one spoils the process, this starts again without it."""
+    modules = [word for word in arguments if not word.startswith(NOTE)]
+    for name in modules:
+        try:
+            importlib.import_module(name)
+            problem = fork_hazard()
+            advice = "a process that has done so cannot be forked"
+        except BaseException as error:  # Also SystemExit, and pytest's Skipped.
+            problem, advice = f"fails ({describe(error)})", "correct `preload`"
+        if problem:
+            note = f"{NOTE}{name} is not preloaded, since importing it {problem}: {advice}"
+            restart(len(arguments), [*(word for word in arguments if word != name), note[:2000]])
+    return modules, [word[len(NOTE) :] for word in arguments if word.startswith(NOTE)]
+
+
+def restart(replaced: int, arguments: list[str]) -> NoReturn:
+    """Runs the same command line with other last arguments, from the same environment and folder."""
+    with open("/proc/self/cmdline", "rb") as file:
+        command = list(map(os.fsdecode, file.read().split(b"\0")[:-1]))
+    os.chdir(START_FOLDER)
+    os.execve(sys.executable, [sys.executable, *command[1:-replaced], *arguments], START_ENVIRONMENT)

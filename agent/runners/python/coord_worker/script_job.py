@@ -1,0 +1,102 @@
+"""Runs a file as `__main__`, and takes over the first pytest or unittest session that it starts."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import runpy
+import sys
+import unittest
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+from .model import Outcome, Result
+from .unittest_job import run_suite
+
+if TYPE_CHECKING:
+    from .worker import Worker
+
+NO_TESTS = 5  # pytest's exit status, and unittest's from Python 3.12 on.
+
+
+class Takeover:
+    def __init__(self, worker: Worker) -> None:
+        self.happened = False
+        self._worker = worker
+        self._originals: list[tuple[object, str, object]] = []
+        self._replace(unittest.TestProgram, "runTests", lambda program: self._run_program(program))
+        self._replace(unittest.TextTestRunner, "run", lambda runner, suite: self._run(suite, runner.failfast))
+        with contextlib.suppress(ImportError):
+            import _pytest.config
+
+            # pytest.main() and pytest.console_main() both pass through it, however they were imported.
+            self._replace(_pytest.config, "_prepareconfig", self._prepare_pytest)
+
+    def _replace(self, owner: object, name: str, value: object) -> None:
+        self._originals.append((owner, name, getattr(owner, name)))
+        setattr(owner, name, value)
+
+    def _restore(self) -> None:
+        for owner, name, value in self._originals:
+            setattr(owner, name, value)
+
+    def _begin(self) -> None:
+        """Sessions that tests start themselves are left alone."""
+        self.happened = True
+        self._restore()
+
+    def _run(self, suite: object, failfast: bool | None) -> unittest.TestResult:
+        self._begin()
+        return run_suite(self._worker.job, suite, bool(failfast))
+
+    def _run_program(self, program: Any) -> None:
+        program.result = self._run(program.test, program.failfast)
+        if program.exit:
+            sys.exit(not program.result.wasSuccessful())
+
+    def _prepare_pytest(self, args: Any = None, plugins: Any = None, **options: Any) -> object:
+        import _pytest.config
+
+        from .pytest_job import Runner
+
+        self._begin()
+        if self._worker.job.request.live_output and not isinstance(args, os.PathLike):
+            args = [*(sys.argv[1:] if args is None else args), "--capture=no"]
+        return _pytest.config._prepareconfig(args, [*(plugins or []), Runner(self._worker)], **options)
+
+
+def run_script(worker: Worker) -> None:
+    job, request = worker.job, worker.job.request
+    takeover = Takeover(worker)
+    worker.settle()
+    sys.argv = [request.path, *request.args]
+    if sys.path[:1] == [os.getcwd()]:
+        sys.path[0] = os.path.dirname(os.path.realpath(request.path))
+    # Otherwise a crash would take what the running test has printed with it.
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[attr-defined]
+
+    start = perf_counter()
+    status: object = 0
+    try:
+        runpy.run_path(request.path, run_name="__main__")
+    except SystemExit as ending:
+        status = ending.code or 0
+    except unittest.SkipTest as skip:
+        job.report(Result(Outcome.SKIPPED, "unittest.skip", str(skip)))
+        return
+
+    message = f"exited with status {int(status)}" if isinstance(status, int) else f"exited: {status}"
+    if not takeover.happened:
+        result = (
+            Result(Outcome.PASSED) if status == 0 else Result(Outcome.FAILED, "exit", f"the script {message}")
+        )
+        result.duration = perf_counter() - start
+        job.report(result)
+    elif job.any_red:
+        return
+    elif not job.collected:
+        job.report(
+            Result(Outcome.ERROR, "collection", f"the script {message} before its tests were collected")
+        )
+    elif status not in (0, NO_TESTS):
+        job.report(Result(Outcome.ERROR, "exit", f"no test failed, but the script {message}"))

@@ -1,0 +1,96 @@
+"""Whether what an import has left in this process can be shared with the jobs that are forked from it."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import os
+import re
+import sys
+import threading
+from collections.abc import Iterator
+from typing import Any, Callable
+
+GPU_FILE = re.compile(r".*/(kfd|nvidiactl|nvidia-uvm|(nvidia|renderD|neuron|accel)\d+)")
+HARMLESS_FILES = ("/dev/null", "/dev/urandom")
+
+
+def open_files() -> dict[str, str]:
+    """What each descriptor of this process refers to."""
+    files = {}
+    with contextlib.suppress(OSError):
+        for fd in os.listdir("/proc/self/fd"):
+            with contextlib.suppress(OSError):
+                files[fd] = os.readlink(f"/proc/self/fd/{fd}")
+    return files
+
+
+def opened_since(before: dict[str, str]) -> list[str]:
+    return [path for fd, path in open_files().items() if fd not in before and path not in HARMLESS_FILES]
+
+
+def fork_hazard() -> str | None:
+    """What would be broken in a forked child, as the end of a sentence."""
+    for path in open_files().values():
+        if GPU_FILE.fullmatch(path):
+            return f"opens a GPU ({path})"
+    for thread in threading.enumerate():
+        if thread is not threading.current_thread():
+            return f"leaves a thread running ({thread.name})"
+    return "leaves a process running" if has_children() else None
+
+
+def has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
+class Footprint:
+    """What has changed since this was made."""
+
+    def __init__(self) -> None:
+        self._files = open_files()
+        self._temporary = set(temporary_paths())
+        self._environment = dict(os.environ)
+        self._exit_handler = False
+
+    @contextlib.contextmanager
+    def watching_exit_handlers(self, root: str) -> Iterator[None]:
+        """A suite's own exit handler tends to remove what its import has made, for all later jobs too."""
+        original = atexit.register
+
+        def register(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+            caller = sys._getframe(1).f_code.co_filename
+            self._exit_handler |= caller.startswith(root + os.sep) and "-packages/" not in caller[len(root) :]
+            return original(function, *args, **kwargs)
+
+        atexit.register = register  # type: ignore[assignment]
+        try:
+            yield
+        finally:
+            atexit.register = original
+
+    def hazard(self) -> str | None:
+        """As `fork_hazard`, and also what one job would spoil for the next."""
+        hazards = [fork_hazard(), "registers an exit handler" if self._exit_handler else None]
+        hazards += [f"keeps {path} open" for path in opened_since(self._files)]
+        hazards += [f"writes {path}" for path in self._new_temporary() if not os.path.isdir(path)]
+        return next(filter(None, hazards), None)
+
+    def new_folders(self) -> list[str]:
+        """Those under TMPDIR, which the agent empties between jobs."""
+        return list(filter(os.path.isdir, self._new_temporary()))
+
+    def changed_variables(self) -> list[str]:
+        return sorted({name for name, _ in self._environment.items() ^ os.environ.items()})
+
+    def _new_temporary(self) -> list[str]:
+        return [path for path in temporary_paths() if path not in self._temporary]
+
+
+def temporary_paths() -> Iterator[str]:
+    for folder, folders, files in os.walk(os.environ.get("TMPDIR", "")):
+        yield from (os.path.join(folder, name) for name in folders + files)

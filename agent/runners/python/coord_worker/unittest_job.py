@@ -1,0 +1,171 @@
+"""Runs a job's share of a unittest suite, with the outcomes that pytest gives such tests."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import os
+import unittest
+from collections.abc import Iterator
+from time import perf_counter
+from typing import Any, Callable
+
+from .job import Job, own
+from .model import Outcome, Result, describe, make_case
+from .selection import Candidate
+from .server import flush_streams
+from .walk import Walk
+
+
+class Method(Candidate):
+    def __init__(self, file: str, test: unittest.TestCase) -> None:
+        owner = type(test)
+        name = test.id().removeprefix(f"{owner.__module__}.{owner.__qualname__}.")
+        function = inspect.unwrap(getattr(test, test._testMethodName, owner))
+        line = getattr(getattr(function, "__code__", None), "co_firstlineno", 0)
+        test_id = f"{file}::{owner.__name__}::{name}"
+        super().__init__(make_case(test_id, test_id, line))
+        self.test = test
+        self._marks = {mark.name for each in (owner, function) for mark in getattr(each, "pytestmark", [])}
+        self._words = [word.lower() for word in (os.path.basename(file), owner.__name__, name, *self._marks)]
+
+    def keywords(self) -> Callable[..., bool]:
+        return lambda part, **_: any(part.lower() in word for word in self._words)
+
+    def marks(self) -> Callable[..., bool]:
+        return lambda name, **_: name in self._marks
+
+
+class Recorder(unittest.TestResult):
+    """Keeps the lists that a script may look at afterwards, and the result of the running test."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.current = Result(Outcome.PASSED)
+
+    def addError(self, test: Any, err: Any) -> None:
+        super().addError(test, err)
+        self._fail(test, err, self.errors[-1][1])
+
+    def addFailure(self, test: Any, err: Any) -> None:
+        super().addFailure(test, err)
+        self._fail(test, err, self.failures[-1][1])
+
+    def addSubTest(self, test: Any, subtest: Any, err: Any) -> None:
+        super().addSubTest(test, subtest, err)
+        if err is not None:
+            text = self._exc_info_to_string(err, test)  # type: ignore[attr-defined]
+            self._fail(test, err, f"{subtest}\n{text}")
+
+    def addSkip(self, test: Any, reason: str) -> None:
+        super().addSkip(test, reason)
+        if not hasattr(test, "test_case"):  # A skipped subtest does not skip its test.
+            self.current.add(Result(Outcome.SKIPPED, "unittest.skip", str(reason)))
+
+    def addExpectedFailure(self, test: Any, err: Any) -> None:
+        super().addExpectedFailure(test, err)
+        self.current.add(Result(Outcome.XFAILED, "pytest.xfail", describe(err[1])))
+
+    def addUnexpectedSuccess(self, test: Any) -> None:
+        super().addUnexpectedSuccess(test)
+        self.current.add(Result(Outcome.FAILED, "", "Unexpected success"))
+
+    def _fail(self, test: Any, err: Any, text: str) -> None:
+        if isinstance(test, unittest.TestCase):
+            self.current.add(Result(Outcome.FAILED, err[0].__name__, describe(err[1]), text))
+        else:  # A class's or a module's fixture.
+            self.current.add(Result(Outcome.ERROR, err[0].__name__, f"{test}: {describe(err[1])}", text))
+
+
+class Capture:
+    """Sends standard output and error to the job's files while a test runs."""
+
+    def __init__(self, job: Job) -> None:
+        streams = {} if job.request.live_output else {1: "stdout", 2: "stderr"}
+        self._files = {fd: own(job.create(name, os.O_APPEND), "r+") for fd, name in streams.items()}
+        self._saved = {fd: own(os.dup(fd), "w") for fd in streams}
+
+    def close(self) -> None:
+        for file in (*self._files.values(), *self._saved.values()):
+            file.close()
+
+    @contextlib.contextmanager
+    def into(self, result: Result) -> Iterator[None]:
+        flush_streams()
+        for fd, file in self._files.items():
+            os.dup2(file.fileno(), fd)
+        try:
+            yield
+        finally:
+            flush_streams()
+            for fd, file in self._saved.items():
+                os.dup2(file.fileno(), fd)
+            if self._files:
+                result.out, result.err = self._drain(1), self._drain(2)
+
+    def _drain(self, fd: int) -> str:
+        file = self._files[fd]
+        file.seek(0)
+        data = file.readall()
+        file.truncate(0)
+        return data.decode(errors="replace")
+
+
+class Session:
+    """unittest's own handling of class and module fixtures, one test at a time."""
+
+    def __init__(self, capture: Capture) -> None:
+        self.recorder: Any = Recorder()
+        self._capture = capture
+        self._fixtures: Any = unittest.TestSuite()
+        self._set_up = Result(Outcome.PASSED)  # How the fixtures of the current class came out.
+
+    def run_test(self, method: Method, following: Method | None) -> list[Result]:
+        result = Result(Outcome.PASSED)
+        start = perf_counter()
+        with self._capture.into(result):
+            ready = self._enter(method.test)
+            self.recorder.current = result
+            if ready:
+                method.test(self.recorder)
+            else:
+                result.add(self._set_up)
+            self.leave(following and following.test)
+        result.duration = perf_counter() - start
+        return [result]
+
+    def leave(self, following: object) -> None:
+        self._fixtures._tearDownPreviousClass(following, self.recorder)
+        if following is None:
+            self._fixtures._handleModuleTearDown(self.recorder)
+            self.recorder._previousTestClass = None
+
+    def _enter(self, test: unittest.TestCase) -> bool:
+        recorder = self.recorder
+        recorder.current = Result(Outcome.PASSED)
+        self._fixtures._handleModuleFixture(test, recorder)
+        self._fixtures._handleClassSetUp(test, recorder)
+        recorder._previousTestClass = type(test)
+        if recorder.current.outcome == Outcome.PASSED:
+            return not (getattr(test, "_classSetupFailed", False) or recorder._moduleSetUpFailed)
+        self._set_up = recorder.current
+        return False
+
+
+def run_suite(job: Job, suite: Any, failfast: bool) -> unittest.TestResult:
+    walk: Walk[Method] = Walk(job)
+    walk.fix_list([Method(job.request.file, test) for test in flatten(suite)], int(failfast))
+    with contextlib.closing(Capture(job)) as capture:
+        session = Session(capture)
+        walk.run(session.run_test)
+    session.leave(None)
+    recorder: unittest.TestResult = session.recorder
+    return recorder
+
+
+def flatten(suite: Any) -> Iterator[unittest.TestCase]:
+    if isinstance(suite, unittest.TestCase):
+        yield suite
+    else:
+        for each in suite:
+            yield from flatten(each)

@@ -1,0 +1,183 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "common/base/text.hpp"
+#include "common/model/launch.hpp"
+#include "common/model/messages.hpp"
+#include "common/model/test.hpp"
+
+/// What an agent and a worker say to each other: lines of JSON on a private stream socket.
+///
+///     agent                worker
+///     WorkerRequest  ->
+///                    <-    Reported*      a skipped module, a collection error, a script without tests
+///                    <-    Collected      unless collection failed or there is no test framework
+///     WorkerSelect   ->                   only for Scope::ask
+///                    <-    ListFixed
+///                    <-    (TestBegan, TestEnded)*
+///                    <-    Reported*      an error after the last test
+///                    <-    SessionEnded   and the process exits with status 0
+///
+/// `Warning` and `Imported` may come at any time. A worker that ends without `SessionEnded` has crashed,
+/// whatever its status. After `SessionEnded`, any status but 0 means that it died at exit.
+///
+/// The tail of the list is shared through an eventfd (`EFD_SEMAPHORE | EFD_NONBLOCK`). Before `ListFixed` the
+/// worker adds a token for each test but the first. Before it starts a test it takes the token of the next
+/// one, and stops after this one if there is none. The agent takes k tokens to release the last k tests.
+namespace coord::runners {
+
+/// A worker's descriptors. Its standard output and error are the attempt's log.
+inline constexpr int channel_fd = 3;
+inline constexpr int tokens_fd = 4;
+
+/// A real-time signal on which a Python worker appends its threads' stacks to `stacks_file` and goes on.
+/// Send it to that process only: it ends any other.
+inline constexpr int dump_signal = 50;
+
+/// Files that a worker may leave in `WorkerRequest::folder`.
+inline constexpr const char* stacks_file = "stacks";      ///< Also written on a fatal signal.
+inline constexpr const char* stdout_file = "stdout";      ///< What the running test has printed.
+inline constexpr const char* stderr_file = "stderr";      ///< The same.
+inline constexpr const char* coverage_file = "coverage";  ///< coverage.py's; paths are from `base`.
+
+enum class Task {
+  pytest,
+  script,
+  gtest,
+  list,  ///< Find pytest's files under `paths`. The answer is `Listed` or `Refused`, then `SessionEnded`.
+};
+constexpr Task last_of(Task) { return Task::list; }
+
+/// The agent's first line. Placeholders are filled, and the worker already stands in the job's `cwd`.
+struct WorkerRequest {
+  Task task = Task::pytest;
+  std::string base;    ///< The absolute folder of coord.toml on this machine.
+  std::string root;    ///< Absolute.
+  std::string file;    ///< From the root.
+  Strings paths;       ///< For `Task::list`, from the root. None means pytest's own default.
+  Strings command;     ///< For `Task::gtest`: what starts the binary.
+  Strings args;        ///< The rule's, then those after `--`.
+  std::string folder;  ///< Absolute, empty, this attempt's own, and not under its `TMPDIR`.
+  Selection selection;
+  msg::Scope scope = msg::Scope::all;
+  Strings tests;            ///< For `Scope::listed`.
+  bool only_first = false;  ///< Run the list's first test only, and add no tokens.
+  Strings poison;           ///< After a red result that holds one of these, the worker ends its session.
+  bool coverage = false;
+  bool keep_all_output = false;
+  bool live_output = false;
+  COORD_FIELDS(task, base, root, file, paths, command, args, folder, selection, scope, tests, only_first,
+               poison, coverage, keep_all_output, live_output)
+};
+
+/// The answer to `Collected` under `Scope::ask`. With no tests the worker just ends its session.
+struct WorkerSelect {
+  Strings tests;
+  COORD_FIELDS(tests)
+};
+
+namespace event {
+
+/// As `msg::Collected`.
+struct Collected {
+  std::vector<TestCase> cases;
+  std::string digest;
+  std::vector<std::uint32_t> skips_matched;
+  int max_failures = 0;
+  COORD_FIELDS(cases, digest, skips_matched, max_failures)
+};
+
+/// The tokens are in place.
+struct ListFixed {
+  std::uint32_t count = 0;  ///< The length of the list.
+  COORD_FIELDS(count)
+};
+
+struct TestBegan {
+  std::uint32_t position = 0;
+  COORD_FIELDS(position)
+};
+
+/// A listed id that was not collected again begins too, and ends as a `not-run` error.
+struct TestEnded {
+  std::uint32_t position = 0;
+  Result result;
+  std::vector<Result> earlier;
+  COORD_FIELDS(position, result, earlier)
+};
+
+/// As `msg::Reported`.
+struct Reported {
+  TestCase test;
+  Result result;
+  COORD_FIELDS(test, result)
+};
+
+struct Warning {
+  std::string text;
+  COORD_FIELDS(text)
+};
+
+/// Slow third-party packages that this job had to import itself, for the `preload` hint.
+struct Imported {
+  std::map<std::string, Seconds> modules;
+  COORD_FIELDS(modules)
+};
+
+struct Listed {
+  Strings files;  ///< From the root.
+  COORD_FIELDS(files)
+};
+
+/// Only for `Task::list`: no pytest, or a bad configuration. A job says so in a `Reported` error.
+struct Refused {
+  std::string reason;  ///< One line.
+  std::string output;
+  COORD_FIELDS(reason, output)
+};
+
+/// Tests of the list that have no result were not started.
+struct SessionEnded {
+  bool poisoned = false;  ///< It stopped early because of `WorkerRequest::poison`.
+  COORD_FIELDS(poisoned)
+};
+
+}  // namespace event
+
+using WorkerEvent =
+    std::variant<event::Collected, event::ListFixed, event::TestBegan, event::TestEnded, event::Reported,
+                 event::Warning, event::Imported, event::Listed, event::Refused, event::SessionEnded>;
+
+/// Cuts a stream into lines of at most `limits::message_bytes`.
+class LineBuffer {
+ public:
+  void feed(std::string_view bytes);
+  /// The next whole line, without its end. Throws an `Error` if it is too long.
+  std::optional<std::string> next();
+
+ private:
+  std::string bytes_;
+  std::size_t start_ = 0;
+  std::size_t searched_ = 0;
+};
+
+/// Each gives one line, with its end.
+std::string encode(const WorkerRequest& request);
+std::string encode(const WorkerSelect& select);
+std::string encode(const WorkerEvent& event);
+
+/// Each throws an `Error` for a line that breaks the protocol. Ids and the texts of results come out within
+/// `limits`, and as valid UTF-8. The order of events and their positions are for the caller to check.
+WorkerRequest decode_request(std::string_view line);
+WorkerSelect decode_select(std::string_view line);
+WorkerEvent decode_event(std::string_view line);
+
+}  // namespace coord::runners
