@@ -67,11 +67,6 @@ std::vector<Strings> read_setup(const Value& value) {
   return commands;
 }
 
-Strings read_artifacts(const Value& value) {
-  for (const Value* pattern : value.items()) check_template(pattern->text(), pattern->origin);
-  return read_filled_texts(value);
-}
-
 Change read_gpus(const Value& value) {
   GpuCount kind = GpuCount::range;
   int least = 0;
@@ -116,7 +111,7 @@ Enumeration read_enum(const Value& value, const Strings& names) {
 /// The keys that need nothing but their own value.
 const std::map<std::string, Change (*)(const Value&)> key_readers{
     {"args", [](const Value& v) { return set(&Launch::args, read_words(v)); }},
-    {"artifacts", [](const Value& v) { return set(&Launch::artifacts, read_artifacts(v)); }},
+    {"artifacts", [](const Value& v) { return set(&Launch::artifacts, read_filled_texts(v)); }},
     {"cold", [](const Value& v) { return set(&Launch::cold, v.boolean()); }},
     {"command", [](const Value& v) { return set(&Launch::command, read_command(v)); }},
     {"cwd", [](const Value& v) { return set(&Launch::cwd, read_template(v)); }},
