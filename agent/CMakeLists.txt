@@ -7,7 +7,7 @@ coord_library(runners runners coord_wire coord_junit)
 target_link_libraries(coord_runners PRIVATE nlohmann_json::nlohmann_json)
 coord_embed(coord_runners python runners/python)
 
-coord_library(jobs jobs coord_process coord_runners)
+coord_library(jobs jobs coord_process coord_runners coord_tree)
 
 coord_library(serve serve coord_jobs coord_tree)
 

@@ -1,0 +1,109 @@
+#include "agent/cli/program.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "agent/cli/devices_command.hpp"
+#include "agent/process/family.hpp"
+#include "agent/serve/agent.hpp"
+#include "common/cli/agent_options.hpp"
+
+namespace coord::agent_commands {
+namespace {
+
+cli::OptionGroup serving_options() {
+  return {
+      "Serving",
+      {
+          {"connect", "HOST[:PORT]", "The coordinator; of several, the first that answers", 0,
+           cli::Arity::repeated},
+          {"key", "FILE", "Either key file, or - for standard input (default: ~/.config/coord/cluster.key)"},
+          {"name", "NAME", "This node's name in reports (default: the host name)"},
+          {"workdir", "DIR", "Stands for the folder of coord.toml; with --sync, copies go under it"},
+          {"part", "I/N", "Offer the I-th of N parts of this machine's GPUs and cores"},
+          {"once", "", "Exit after one run"},
+          {"until-eof", "", "Exit when standard input closes"},
+          {"quiet", "", "Print only warnings and errors", 'q'},
+      }};
+}
+
+/// Byte by byte, since what follows the line is not ours to take.
+std::string read_key_line() {
+  constexpr std::size_t longest = 4096;
+  std::string line;
+  for (char byte = 0; line.size() < longest && ::read(STDIN_FILENO, &byte, 1) == 1 && byte != '\n';)
+    line += byte;
+  return line;
+}
+
+wire::ClusterKey load_key(const cli::Arguments& arguments) {
+  const auto given = arguments.text("key");
+  if (given == "-") return wire::ClusterKey::parse(read_key_line(), "standard input");
+  const fs::path file = given ? fs::path(*given) : wire::default_key_file();
+  wire::ClusterKey key = wire::ClusterKey::load(file);
+  if (const auto exposure = wire::key_exposure(file)) serve::complain("warning: " + *exposure);
+  return key;
+}
+
+/// The agent's own options are not for its workers: one of them may name the key, and a test may start an
+/// agent.
+Environment environment_for_workers() {
+  Environment env = own_environment();
+  for (const cli::OptionGroup& group : program().groups) {
+    for (const cli::Option& option : group.options) env.erase(cli::variable_for(option));
+  }
+  return env;
+}
+
+/// No further than the slots need, since workers inherit the limit.
+void raise_file_limit(int slots) {
+  constexpr rlim_t per_slot = 16;
+  constexpr rlim_t for_the_rest = 256;
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = std::clamp(per_slot * slots + for_the_rest, limit.rlim_cur, limit.rlim_max);
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+ExitCode serve_runs(const cli::Arguments& arguments) {
+  std::vector<wire::Address> addresses;
+  for (const std::string& text : arguments.list("connect")) addresses.push_back(wire::Address::parse(text));
+  if (addresses.empty()) throw Error("name the coordinator with --connect HOST[:PORT], or see --help");
+  process::leave_init_behind();
+  std::optional<wire::ClusterKey> key;
+  if (std::ranges::any_of(addresses, &wire::Address::is_tcp)) key = load_key(arguments);
+
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGCHLD, SIG_DFL);  // If it was ignored, no exit status could be had.
+  SignalPipe signals{SIGTERM, SIGINT};
+  devices::Machine machine(arguments);
+  for (const std::string& warning : machine.warnings()) serve::complain("warning: " + warning);
+  raise_file_limit(machine.offer().slots());
+
+  serve::Home home{.machine = machine, .env = environment_for_workers()};
+  if (const auto workdir = arguments.text("workdir")) home.workdir = fs::absolute(*workdir);
+  wire::AgentLink link(std::move(addresses), std::move(key));
+  serve::AgentOptions options{.name = arguments.text("name").value_or(host_name()),
+                              .once = arguments.flag("once"),
+                              .until_eof = arguments.flag("until-eof"),
+                              .quiet = arguments.flag("quiet")};
+  return serve::Agent(std::move(options), home, link, signals).serve();
+}
+
+}  // namespace
+
+cli::Command program() {
+  return {.name = "coord-agent",
+          .summary = "Runs tests on this machine's GPUs and cores for a coordinator",
+          .groups = {serving_options(), cli::offer_options()},
+          .examples = {"coord-agent --connect head-node --key cluster.key.agent",
+                       "coord-agent --connect head-node:7464 --devices 0-3 --once", "coord-agent devices"},
+          .reads_environment = true,
+          .run = serve_runs,
+          .commands = {devices_command()}};
+}
+
+}  // namespace coord::agent_commands

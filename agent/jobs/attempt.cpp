@@ -1,0 +1,221 @@
+#include "agent/jobs/attempt.hpp"
+
+#include <algorithm>
+
+#include "common/base/error.hpp"
+
+namespace coord::jobs {
+namespace {
+
+/// Some helpers, such as the resource tracker of `multiprocessing`, end by themselves just after their
+/// parent.
+constexpr Seconds leftover_grace{1};
+
+runners::Task task_of(Runner runner) {
+  if (runner == Runner::gtest) return runners::Task::gtest;
+  return runner == Runner::script ? runners::Task::script : runners::Task::pytest;
+}
+
+std::string name_a_few(Strings names) {
+  constexpr std::size_t few = 3;
+  const std::size_t count = names.size();
+  if (count <= few) return join(names, ", ");
+  names.resize(few);
+  return fmt::format("{} and {} more", join(names, ", "), count - few);
+}
+
+}  // namespace
+
+Attempt::Attempt(const Tools& tools, const msg::Assign& assign)
+    : tools_(tools),
+      run_(tools.workplace.run()),
+      assign_(assign),
+      launch_(assign.launch),
+      vigil_(tools.keeper, tools.inbox, run_.outbox, assign.attempt),
+      finished_{.attempt = assign.attempt} {}
+
+msg::Finished Attempt::run() {
+  if (assign_.skip_file) {
+    vigil_.send(msg::Started{assign_.attempt});
+    report_file(skipped_result(*assign_.skip_file));
+    return finished_;
+  }
+  devices::Tenancy tenancy = run_.machine.occupy(assign_.lease);
+  if (!tenancy.refusals().empty()) {
+    for (const msg::DeviceHealth& refusal : tenancy.refusals()) vigil_.send(refusal);
+    return {.attempt = assign_.attempt, .ending = msg::Ending::interrupted};
+  }
+  vigil_.send(msg::Started{assign_.attempt});
+  vigil_.watch(&tenancy);
+  const Artifacts artifacts(run_.root, launch_.artifacts);
+  run_job();
+  vigil_.finish_log();
+  send_files(artifacts);
+  hand_over(tenancy);
+  vigil_.watch(nullptr);
+  return finished_;
+}
+
+void Attempt::run_job() {
+  try {
+    tools_.servers.prune();
+    tools_.workplace.tidy();
+    const Setting setting = tools_.workplace.setting(launch_, assign_.lease);
+    if (!run_setup(setting)) return sweep(Leftovers::expected);
+    launch_.collects() ? run_worker(setting) : run_command(setting);
+  } catch (const Error& error) {
+    sweep(Leftovers::expected);
+    report_file(error_result(error_type::crash, error.what()));
+  }
+}
+
+bool Attempt::run_setup(const Setting& setting) {
+  for (const Strings& words : launch_.setup) {
+    const Strings command = expand(words, setting.values());
+    runners::CommandEnd end = vigil_.run(setting.spawn(command), launch_.timeouts.start);
+    if (vigil_.cancelled()) {
+      finished_.ending = msg::Ending::interrupted;
+      return false;
+    }
+    if (end.status && end.status->ok()) continue;
+    Result result = error_result(end.status ? error_type::collection : error_type::timeout,
+                                 fmt::format("the setup command `{}` {}", shell_join(command),
+                                             runners::describe_end(end, launch_.timeouts.start)));
+    result.out = std::move(end.output);
+    report_file(std::move(result));
+    return false;
+  }
+  return true;
+}
+
+void Attempt::run_command(const Setting& setting) {
+  runners::CommandLine line = runners::command_line(launch_, setting.values());
+  if (line.drops_selection)
+    warn("runs under a wrapper, where part of its selection or skips cannot be applied");
+  runners::CommandEnd end = vigil_.run(setting.spawn(std::move(line.words)), launch_.timeouts.test);
+  sweep(end.status ? Leftovers::unexpected : Leftovers::expected);
+  if (!end.status && vigil_.cancelled()) {
+    finished_.ending = msg::Ending::interrupted;
+    return;
+  }
+  for (msg::Reported& reported : runners::judge_command(assign_, end, tools_.workplace.junit())) {
+    if (!is_red(reported.result.outcome) && !run_.setup.keep_all_output) {
+      reported.result.out.clear();
+      reported.result.err.clear();
+    }
+    vigil_.send(std::move(reported));
+  }
+}
+
+void Attempt::run_worker(const Setting& setting) {
+  AttemptState state(assign_, vigil_.now());
+  Worker worker(vigil_, run_, tools_.servers, launch_, setting, worker_request(setting));
+  while (!worker.status() && !state.gave_up()) {
+    pass_notes(worker, state);
+    state.on_time(vigil_.now());
+    apply_effects(worker, state);
+    worker.wait(state.deadline());
+    pass_events(worker, state);
+  }
+  if (!worker.status()) worker.abandon();
+  sweep(state.stopping() ? Leftovers::expected : Leftovers::unexpected);
+  while (!stuck_ && worker.read_channel()) pass_events(worker, state);
+  vigil_.drain_log();
+  const bool needs_evidence = state.needs_evidence(worker.status());
+  state.on_exit(needs_evidence ? worker.remains() : Remains{.status = worker.status()}, vigil_.now());
+  apply_effects(worker, state);
+
+  if (state.cancelled()) finished_.ending = msg::Ending::interrupted;
+  finished_.usage = state.usage();
+  finished_.usage.warmup = worker.warmup();
+  finished_.usage.startup = std::max(Seconds(0), state.usage().startup - worker.warmup());
+}
+
+runners::WorkerRequest Attempt::worker_request(const Setting& setting) const {
+  const bool is_gtest = launch_.runner == Runner::gtest;
+  return {.task = task_of(launch_.runner),
+          .base = run_.base,
+          .root = run_.root,
+          .file = launch_.file,
+          .command = is_gtest ? runners::command_line(launch_, setting.values()).words : Strings{},
+          .args = is_gtest ? Strings{} : setting.values().args,
+          .folder = tools_.workplace.folder(),
+          .selection = launch_.selection,
+          .scope = assign_.scope,
+          .tests = assign_.tests,
+          .only_first = assign_.only_first,
+          .poison = launch_.poison,
+          .coverage = run_.setup.coverage,
+          .keep_all_output = run_.setup.keep_all_output,
+          .live_output = run_.setup.live_output};
+}
+
+void Attempt::pass_events(Worker& worker, AttemptState& state) {
+  try {
+    while (auto event = worker.next_event()) state.on_event(std::move(*event), vigil_.now());
+  } catch (const Error& error) {
+    state.on_breach(error.what(), vigil_.now());
+  }
+  apply_effects(worker, state);
+}
+
+void Attempt::pass_notes(Worker& worker, AttemptState& state) {
+  if (vigil_.cancelled()) state.on_cancel(vigil_.now());
+  for (msg::ToAgent& note : vigil_.take_notes()) {
+    if (auto* select = std::get_if<msg::Select>(&note)) {
+      worker.write(runners::encode(runners::WorkerSelect{std::move(select->tests)}));
+      state.on_select(vigil_.now());
+    } else {
+      state.on_release(std::get<msg::Release>(note));
+    }
+  }
+}
+
+void Attempt::apply_effects(Worker& worker, AttemptState& state) {
+  const Overloaded apply{[&](msg::ToCoordinator& message) { vigil_.send(std::move(message)); },
+                         [&](SendSignal& signal) { worker.signal(signal.number); },
+                         [&](TakeTokens& wanted) { state.on_tokens_taken(worker.take_tokens(wanted)); }};
+  for (auto effects = state.take_effects(); !effects.empty(); effects = state.take_effects()) {
+    for (Effect& effect : effects) std::visit(apply, effect);
+  }
+}
+
+void Attempt::sweep(Leftovers leftovers) {
+  const bool is_leak = leftovers == Leftovers::unexpected;
+  const process::Swept swept =
+      tools_.keeper.sweep({.spare = tools_.servers.spare(), .grace = is_leak ? leftover_grace : Seconds(0)});
+  if (is_leak && !swept.killed.empty())
+    warn("leaked a process, which was killed: " + name_a_few(swept.killed));
+  if (swept.stuck.empty()) return;
+  stuck_ = true;
+  vigil_.send(msg::LeaseStuck{assign_.lease, fmt::format("SIGKILL did not end {}, started by {}",
+                                                         name_a_few(swept.stuck), launch_.file)});
+}
+
+void Attempt::send_files(const Artifacts& artifacts) {
+  for (const std::string& path : artifacts.changed()) {
+    if (!send_file(vigil_, run_.root / path, {.attempt = assign_.attempt, .path = path})) {
+      warn(fmt::format("cannot read its artifact {}: {}", path, errno_text()));
+    }
+  }
+  if (!run_.setup.coverage) return;
+  send_file(vigil_, tools_.workplace.folder() / runners::coverage_file,
+            {.attempt = assign_.attempt, .kind = msg::FileKind::coverage, .path = runners::coverage_file});
+}
+
+void Attempt::hand_over(devices::Tenancy& tenancy) {
+  while (!stuck_ && !tools_.inbox.closed() && !tenancy.settled()) {
+    vigil_.wait(vigil_.now() + devices::Tenancy::settle_period);
+  }
+  if (auto leak = tenancy.leak()) warn(std::move(*leak));
+  finished_.usage.peak_device_bytes = tenancy.peak_bytes();
+  vigil_.sample_devices();
+}
+
+void Attempt::report_file(Result result) {
+  vigil_.send(msg::Reported{assign_.attempt, file_case(launch_.file), std::move(result)});
+}
+
+void Attempt::warn(std::string text) { vigil_.send(msg::Warning{assign_.attempt, std::move(text)}); }
+
+}  // namespace coord::jobs

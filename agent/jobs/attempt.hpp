@@ -1,0 +1,53 @@
+#pragma once
+
+#include "agent/jobs/artifacts.hpp"
+#include "agent/jobs/worker.hpp"
+
+namespace coord::jobs {
+
+/// All that a slot lends to the work on it.
+struct Tools {
+  process::Keeper& keeper;
+  Inbox& inbox;
+  const Workplace& workplace;
+  Servers& servers;
+};
+
+/// Carries out one `Assign`: takes the devices, runs the setup and the job, clears up, and hands the devices
+/// back.
+class Attempt {
+ public:
+  Attempt(const Tools& tools, const msg::Assign& assign);
+
+  /// Sends all of the attempt's messages but the last, which it returns. Throws if the agent itself fails.
+  msg::Finished run();
+  /// Whether it leaves a process that cannot be killed.
+  bool stuck() const { return stuck_; }
+
+ private:
+  enum class Leftovers { unexpected, expected };
+
+  void run_job();
+  bool run_setup(const Setting& setting);
+  void run_command(const Setting& setting);
+  void run_worker(const Setting& setting);
+  runners::WorkerRequest worker_request(const Setting& setting) const;
+  void pass_events(Worker& worker, AttemptState& state);
+  void pass_notes(Worker& worker, AttemptState& state);
+  void apply_effects(Worker& worker, AttemptState& state);
+  void sweep(Leftovers leftovers);
+  void send_files(const Artifacts& artifacts);
+  void hand_over(devices::Tenancy& tenancy);
+  void report_file(Result result);
+  void warn(std::string text);
+
+  Tools tools_;
+  const RunContext& run_;
+  const msg::Assign& assign_;
+  const Launch& launch_;
+  Vigil vigil_;
+  msg::Finished finished_;
+  bool stuck_ = false;
+};
+
+}  // namespace coord::jobs

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "agent/jobs/escalation.hpp"
+#include "agent/runners/worker_protocol.hpp"
+#include "common/base/child.hpp"
+#include "common/model/messages.hpp"
+
+namespace coord::jobs {
+
+struct SendSignal {
+  int number = 0;
+};
+
+/// Take up to `count` of the worker's tokens, and tell the coordinator how many that was.
+struct TakeTokens {
+  std::uint32_t count = 0;
+  bool all_or_none = false;
+};
+
+using Effect = std::variant<msg::ToCoordinator, SendSignal, TakeTokens>;
+
+/// What is left of a worker.
+struct Remains {
+  std::optional<ExitStatus> status;  ///< Nothing if it outlived SIGKILL.
+  std::string stacks;
+  std::string out;
+  std::string err;
+};
+
+/// The clocks and the verdict of one attempt whose worker names its tests. Events and a time go in, effects
+/// come out. Whatever the worker does, a test that began gets one result unless the attempt is cancelled.
+class AttemptState {
+ public:
+  AttemptState(const msg::Assign& assign, Seconds now);
+
+  void on_event(runners::WorkerEvent event, Seconds now);
+  /// The worker broke the protocol.
+  void on_breach(const std::string& what, Seconds now);
+  void on_select(Seconds now);
+  void on_release(const msg::Release& release);
+  void on_tokens_taken(std::uint32_t count);
+  void on_cancel(Seconds now);
+  /// Call it after the events that have arrived, and no later than `deadline()`.
+  void on_time(Seconds now);
+  /// The last event.
+  void on_exit(const Remains& remains, Seconds now);
+
+  std::vector<Effect> take_effects() { return std::exchange(effects_, {}); }
+  Seconds deadline() const { return escalation_ ? escalation_->deadline() : deadline_; }
+  /// Whether it is being stopped from outside.
+  bool stopping() const { return escalation_.has_value(); }
+  /// Its worker will not die, so do not wait for that.
+  bool gave_up() const { return escalation_ && escalation_->exhausted(); }
+  bool cancelled() const { return stop_ == Stop::cancel; }
+  /// Whether `on_exit` would have a use for stacks and output.
+  bool needs_evidence(std::optional<ExitStatus> status) const;
+  const Usage& usage() const { return usage_; }
+
+ private:
+  enum class Phase { collecting, awaiting_select, preparing, testing, between_tests, finishing, exiting };
+  enum class Stop { none, cancel, timeout, breach };
+
+  void handle(runners::event::Collected collected, Seconds now);
+  void handle(runners::event::ListFixed fixed, Seconds now);
+  void handle(runners::event::TestBegan began, Seconds now);
+  void handle(runners::event::TestEnded ended, Seconds now);
+  void handle(runners::event::Reported reported, Seconds now);
+  void handle(runners::event::Warning warning, Seconds now);
+  void handle(const runners::event::Imported& imported, Seconds now);
+  void handle(const runners::event::Listed& listed, Seconds now);
+  void handle(const runners::event::Refused& refused, Seconds now);
+  void handle(runners::event::SessionEnded ended, Seconds now);
+
+  void enter(Phase phase, Seconds now);
+  void await_next_test(Seconds now);
+  void stop(Stop cause, Seconds now);
+  void grant(const msg::Release& release);
+  Seconds limit() const;
+  std::string_view whereabouts() const;
+  std::optional<Result> verdict(std::optional<ExitStatus> status) const;
+  void send(msg::ToCoordinator message) { effects_.emplace_back(std::move(message)); }
+
+  AttemptId attempt_;
+  std::string file_;
+  Timeouts timeouts_;
+  bool asks_;
+  bool only_first_;
+  bool is_script_;
+
+  Seconds started_;
+  Phase phase_ = Phase::collecting;
+  Seconds phase_began_;
+  Seconds deadline_;
+  std::optional<std::uint32_t> list_size_;  ///< Without the tail that was released.
+  std::uint32_t next_position_ = 0;
+  std::vector<msg::Release> early_releases_;
+  bool poisoned_ = false;
+
+  Stop stop_ = Stop::none;
+  std::string breach_;
+  std::optional<Escalation> escalation_;
+  Usage usage_;
+  std::vector<Effect> effects_;
+};
+
+}  // namespace coord::jobs

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <list>
+#include <vector>
+
+#include "agent/jobs/workplace.hpp"
+
+namespace coord::jobs {
+
+/// A Python process that has done the slow imports, and forks a worker for each job.
+struct Server {
+  process::Spawn key;  ///< How it was started, without the descriptors.
+  pid_t pid = 0;
+  Fd control;  ///< Closed once it must not serve again.
+  runners::LineBuffer lines;
+  std::vector<pid_t> helpers;
+  fs::path log;
+  bool has_forked = false;
+};
+
+/// The last few warm servers of one slot.
+class Servers {
+ public:
+  Servers(const RunContext& run, process::Keeper& keeper, int slot)
+      : run_(run), keeper_(keeper), slot_(slot) {}
+
+  /// Starts one if none fits, without waiting for it to come up. Throws an `Error`.
+  Server& acquire(const Launch& launch, const Setting& setting);
+  /// Ends those that are broken, and the least recently used beyond the last few. Only between jobs.
+  void prune();
+  /// The processes that are not a job's.
+  std::vector<pid_t> spare() const;
+
+ private:
+  Server start(process::Spawn key);
+
+  const RunContext& run_;
+  process::Keeper& keeper_;
+  int slot_;
+  int started_ = 0;
+  std::list<Server> servers_;  ///< The most recently used first.
+};
+
+/// Whether its workers are forked by a server.
+bool starts_warm(const Launch& launch);
+
+}  // namespace coord::jobs

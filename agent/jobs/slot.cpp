@@ -1,0 +1,54 @@
+#include "agent/jobs/slot.hpp"
+
+#include "agent/jobs/listing.hpp"
+#include "common/base/error.hpp"
+
+namespace coord::jobs {
+
+Slot::Slot(const RunContext& run, int number)
+    : run_(run), number_(number), warm_lease_{.slot = number}, thread_([this] { serve(); }) {}
+
+Slot::~Slot() {
+  inbox_.close();
+  thread_.join();
+}
+
+void Slot::serve() {
+  try {
+    const Workplace workplace(run_, std::to_string(number_));
+    process::Keeper keeper;
+    Servers servers(run_, keeper, number_);
+    const Tools tools{keeper, inbox_, workplace, servers};
+    const Overloaded work{
+        [&](const msg::Warm& hint) { warm(tools, hint.lease); },
+        [&](const msg::List& list) { run_.outbox.send(list_files(tools, warm_lease_, list)); },
+        [&](const msg::Assign& assign) { carry_out(tools, assign); }, [](const auto&) {}};
+    while (const auto message = inbox_.next()) std::visit(work, *message);
+  } catch (const std::exception& error) {
+    run_.outbox.send(msg::Unfit{.reason = fmt::format("slot {} failed: {}", number_, error.what())});
+  }
+}
+
+void Slot::warm(const Tools& tools, const Lease& lease) {
+  warm_lease_ = lease;
+  if (!starts_warm(run_.setup.defaults) || stuck_) return;
+  try {
+    tools.servers.prune();
+    tools.workplace.tidy();
+    tools.servers.acquire(run_.setup.defaults, tools.workplace.setting(run_.setup.defaults, lease));
+  } catch (const Error&) {
+    // It was only a hint. A job that needs this server will meet the same error, and report it.
+  }
+}
+
+void Slot::carry_out(const Tools& tools, const msg::Assign& assign) {
+  msg::Finished finished{.attempt = assign.attempt, .ending = msg::Ending::interrupted};
+  if (!stuck_) {
+    Attempt attempt(tools, assign);
+    finished = attempt.run();
+    stuck_ = attempt.stuck();
+  }
+  run_.outbox.send(std::move(finished));
+}
+
+}  // namespace coord::jobs

@@ -1,0 +1,124 @@
+#include "agent/jobs/workplace.hpp"
+
+#include <cstddef>
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "common/base/error.hpp"
+#include "common/tree/cache.hpp"
+
+namespace coord::jobs {
+namespace {
+
+// Below the ephemeral ports, which any outgoing connection may take, and below PyTorch's own 29500. Suites
+// add small offsets to MASTER_PORT, so slots get ports that lie apart.
+constexpr int first_port = 10000;
+constexpr int port_stride = 4;
+constexpr int port_count = 4800;
+
+/// A name in the abstract socket namespace is held host-wide, as a port is, and goes with its process.
+Fd claim_port(int port) {
+  Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  sockaddr_un address{.sun_family = AF_UNIX};
+  const std::string name = fmt::format("coord-port-{}", port);
+  name.copy(&address.sun_path[1], name.size());
+  const auto length = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + name.size());
+  return ::bind(socket.get(), reinterpret_cast<sockaddr*>(&address), length) == 0 ? std::move(socket) : Fd();
+}
+
+bool is_free_port(int port) {
+  const Fd socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port)};
+  return ::bind(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0;
+}
+
+void empty_folder(const fs::path& folder) {
+  std::error_code unreadable;
+  const fs::directory_iterator entries(folder, unreadable);
+  if (unreadable) {
+    tree::remove_tree(folder);
+    make_folders(folder);
+  }
+  for (const auto& entry : entries) tree::remove_tree(entry.path());
+}
+
+std::string comma_list(const std::vector<int>& numbers) {
+  Strings texts;
+  for (const int number : numbers) texts.push_back(std::to_string(number));
+  return join(texts, ",");
+}
+
+}  // namespace
+
+ReservedPort::ReservedPort() {
+  for (int tries = 0; tries < port_count; ++tries) {
+    const int port = first_port + (::getpid() + tries) % port_count * port_stride;
+    if (Fd claim = claim_port(port); claim && is_free_port(port)) {
+      number_ = port;
+      claim_ = std::move(claim);
+      return;
+    }
+  }
+}
+
+Setting::Setting(process::Spawn spawn, Placeholders values)
+    : spawn_(std::move(spawn)), values_(std::move(values)) {
+  values_.env = &spawn_.env;
+}
+
+process::Spawn Setting::spawn(Strings command) const {
+  process::Spawn spawn = spawn_;
+  spawn.command = std::move(command);
+  return spawn;
+}
+
+Workplace::Workplace(const RunContext& run, const std::string& name)
+    : run_(run), tmp_(run.scratch / name), folder_(run.scratch / ("job-" + name)) {}
+
+void Workplace::tidy() const {
+  empty_folder(tmp_);
+  empty_folder(folder_);
+}
+
+Setting Workplace::setting(const Launch& launch, const Lease& lease) const {
+  EnvChanges fixed = run_.machine.visibility(lease);
+  fixed["COORD_NODE"] = run_.node;
+  fixed["COORD_SLOT"] = std::to_string(lease.slot);
+  fixed["COORD_GPUS"] = comma_list(lease.devices);
+  fixed["TMPDIR"] = tmp_.string();
+
+  Environment env = run_.env;
+  if (port_.number() != 0) env.try_emplace("MASTER_PORT", std::to_string(port_.number()));
+  env.try_emplace("OMP_NUM_THREADS", std::to_string(run_.machine.threads(lease)));
+  apply_changes(fixed, env);
+
+  Placeholders values{.root = run_.root,
+                      .file = launch.file,
+                      .tmp = tmp_,
+                      .junit = junit(),
+                      .gpus = static_cast<int>(lease.devices.size()),
+                      .gpu_workers = lease.gpu_workers,
+                      .env = &env};
+  values.python = expand(launch.python, values);
+  const fs::path cwd = launch.cwd.empty() ? run_.root : run_.root / expand(launch.cwd, values);
+  if (!launch.cwd.empty() && !launch.file.empty()) values.file = run_.root / launch.file;
+
+  // All values are filled before any is set, so that `{env:NAME}` does not depend on their order.
+  EnvChanges changes = launch.env;
+  for (auto& [name, value] : changes) {
+    if (value) value = expand(*value, values);
+  }
+  apply_changes(changes, env);
+  apply_changes(fixed, env);
+  env["PWD"] = cwd.lexically_normal();
+
+  values.args = expand(launch.args, values);
+  values.args.insert(values.args.end(), launch.extra_args.begin(), launch.extra_args.end());
+  return {{.env = std::move(env), .cwd = cwd, .confinement = run_.machine.confinement(lease)},
+          std::move(values)};
+}
+
+}  // namespace coord::jobs

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <string>
+
+#include "agent/devices/machine.hpp"
+#include "agent/jobs/mail.hpp"
+#include "agent/process/keeper.hpp"
+#include "agent/runners/python_worker.hpp"
+#include "common/model/placeholders.hpp"
+
+namespace coord::jobs {
+
+/// What all threads know about the run. It does not change once they have it.
+struct RunContext {
+  devices::Machine& machine;
+  Outbox& outbox;
+  std::string node;
+  RunSetup setup;
+  fs::path base;  ///< Absolute and on this machine, as are the other folders.
+  fs::path root;
+  fs::path scratch;
+  Environment env;  ///< The agent's own and the coordinator's passed variables.
+  runners::PythonWorker python;
+};
+
+/// A TCP port that was free, and that no other slot on this host will be given while this one lives.
+class ReservedPort {
+ public:
+  ReservedPort();
+
+  /// 0 if none could be had.
+  int number() const { return number_; }
+
+ private:
+  int number_ = 0;
+  Fd claim_;
+};
+
+/// Where and with what the processes of one job start.
+class Setting {
+ public:
+  Setting(process::Spawn spawn, Placeholders values);
+  Setting(const Setting&) = delete;
+  Setting& operator=(const Setting&) = delete;
+
+  const Placeholders& values() const { return values_; }
+  const Environment& env() const { return spawn_.env; }
+  process::Spawn spawn(Strings command) const;
+
+ private:
+  process::Spawn spawn_;
+  Placeholders values_;
+};
+
+/// What stays the same for all jobs of one slot, so that a warm server can serve them all.
+class Workplace {
+ public:
+  /// Its folders go under the run's scratch folder, by `name`.
+  Workplace(const RunContext& run, const std::string& name);
+
+  /// Makes its folders, or empties them. Throws an `Error`.
+  void tidy() const;
+  /// Throws an `Error` for an unknown placeholder.
+  Setting setting(const Launch& launch, const Lease& lease) const;
+
+  const RunContext& run() const { return run_; }
+  /// For files that pass between the agent and one job.
+  const fs::path& folder() const { return folder_; }
+  fs::path junit() const { return folder_ / "junit.xml"; }
+
+ private:
+  const RunContext& run_;
+  fs::path tmp_;
+  fs::path folder_;
+  ReservedPort port_;
+};
+
+}  // namespace coord::jobs

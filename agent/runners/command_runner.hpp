@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/child.hpp"
+#include "common/model/messages.hpp"
+#include "common/model/placeholders.hpp"
+
+/// Jobs that name no tests before they run: commands, and anything under a wrapper.
+namespace coord::runners {
+
+struct CommandLine {
+  Strings words;
+  bool drops_selection = false;  ///< Part of the job's selection cannot be put into arguments.
+};
+
+/// The wrapper, the runner's own command and the arguments. Throws an `Error` for an unknown placeholder.
+CommandLine command_line(const Launch& launch, const Placeholders& values);
+
+struct CommandEnd {
+  std::optional<ExitStatus> status;  ///< Nothing if it ran out of time.
+  Seconds duration{};
+  std::string output;
+};
+
+/// "exited with status 3", "was killed by SIGSEGV" or "timed out after 15m00s".
+std::string describe_end(const CommandEnd& end, Seconds timeout);
+
+/// The cases of the report at `junit`, if the command wrote one, and otherwise one case for the file. A bad
+/// end that no case accounts for is a red case of its own.
+std::vector<msg::Reported> judge_command(const msg::Assign& assign, const CommandEnd& end,
+                                         const fs::path& junit);
+
+}  // namespace coord::runners

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "agent/serve/run.hpp"
+#include "common/base/error.hpp"
+#include "common/base/signals.hpp"
+#include "common/wire/agent_link.hpp"
+
+namespace coord::serve {
+
+struct AgentOptions {
+  std::string name;
+  bool once = false;       ///< End after one run.
+  bool until_eof = false;  ///< End when standard input closes.
+  bool quiet = false;
+};
+
+/// The main loop of `coord-agent`. It owns the link, and never waits for anything else while a run lasts.
+class Agent {
+ public:
+  /// Any signal of `signals` ends it.
+  Agent(AgentOptions options, const Home& home, wire::AgentLink& link, SignalPipe& signals)
+      : options_(std::move(options)), home_(home), link_(link), signals_(signals) {}
+
+  ExitCode serve();
+
+ private:
+  void step();
+  void on_message(msg::ToAgent message);
+  void on_end(const msg::End& end);
+  void on_trouble(const std::string& reason);
+  void forward_messages();
+  void end_run();
+  void open_session();
+  void leave(const std::string& reason);
+  bool congested() const;
+  void say(std::string_view text) const;
+
+  AgentOptions options_;
+  const Home& home_;
+  wire::AgentLink& link_;
+  SignalPipe& signals_;
+  std::optional<Run> run_;
+  std::map<int, std::string> stuck_devices_;
+  std::string last_trouble_;
+  std::optional<ExitCode> exit_;
+};
+
+/// One line on standard error.
+void complain(std::string_view text);
+
+}  // namespace coord::serve

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+#include <thread>
+
+#include "agent/serve/steps.hpp"
+#include "common/tree/receiver.hpp"
+
+namespace coord::serve {
+
+/// What an agent brings to every run.
+struct Home {
+  devices::Machine& machine;
+  Environment env;  ///< What workers inherit.
+  std::optional<fs::path> workdir;
+};
+
+/// A thread for all that is slow before the jobs: it takes `Sync`, `Blob`, `Begin` and `Verify`.
+class Preparer {
+ public:
+  /// It wakes the reader of `outbox` when `context` is there.
+  Preparer(const Home& home, jobs::Outbox& outbox);
+  ~Preparer();
+
+  /// Closing it interrupts a step.
+  jobs::Inbox& inbox() { return inbox_; }
+  /// Null until the prepare steps are done. It lives as long as this object.
+  const jobs::RunContext* context() const { return published_; }
+
+ private:
+  void serve();
+  msg::ToCoordinator begin(msg::Begin begin);
+  msg::ToCoordinator verify(const msg::Verify& verify) const;
+  fs::path find_base(const RunSetup& setup);
+
+  const Home& home_;
+  jobs::Outbox& outbox_;
+  jobs::Inbox inbox_;
+  std::optional<tree::Receiver> receiver_;
+  std::optional<TempFolder> scratch_;
+  std::optional<jobs::RunContext> context_;
+  std::optional<Steps> steps_;
+  std::atomic<const jobs::RunContext*> published_ = nullptr;
+  std::thread thread_;
+};
+
+}  // namespace coord::serve

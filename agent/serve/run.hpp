@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <unordered_map>
+#include <vector>
+
+#include "agent/jobs/slot.hpp"
+#include "agent/serve/preparer.hpp"
+
+namespace coord::serve {
+
+/// An agent's part in one run. It passes each message to the thread that it is for, and waits for none of
+/// them.
+class Run {
+ public:
+  explicit Run(const Home& home) : home_(home), preparer_(home, outbox_) {}
+  /// Stops all work, and waits until its processes are gone.
+  ~Run();
+
+  /// Takes anything but `End`.
+  void on_message(msg::ToAgent message);
+  /// What there is to tell the coordinator.
+  std::vector<msg::ToCoordinator> take_messages();
+  /// This is readable, or `deadline` has come, when `take_messages` has something to do.
+  int fd() const { return outbox_.fd(); }
+  Seconds deadline() const;
+  /// Begins to stop all work, without waiting. Nothing more is said to the coordinator.
+  void stop();
+
+ private:
+  void route(msg::ToAgent message);
+  void post(int slot, msg::ToAgent message);
+  void note_outgoing(const msg::ToCoordinator& message);
+  void recheck_occupied();
+
+  const Home& home_;
+  jobs::Outbox outbox_;
+  Preparer preparer_;
+  const jobs::RunContext* context_ = nullptr;
+  std::vector<msg::ToAgent> early_;  ///< For the slots, once there is a context.
+  std::vector<msg::ToCoordinator> answers_;
+  std::map<int, std::unique_ptr<jobs::Slot>> slots_;
+  std::unordered_map<AttemptId, int> slot_of_;
+  std::set<int> occupied_;
+  Seconds next_recheck_{};
+};
+
+}  // namespace coord::serve

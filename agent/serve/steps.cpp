@@ -1,0 +1,149 @@
+#include "agent/serve/steps.hpp"
+
+#include <algorithm>
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "agent/serve/facts.hpp"
+#include "common/base/error.hpp"
+
+namespace coord::serve {
+namespace {
+
+constexpr Seconds first_back_off{1};
+constexpr Seconds longest_back_off{60};
+
+}  // namespace
+
+// This keeper clears the run's scratch folder away if the agent is killed.
+Steps::Steps(const jobs::RunContext& run, jobs::Inbox& inbox)
+    : run_(run), inbox_(inbox), workplace_(run, "steps"), keeper_(run.scratch) {
+  workplace_.tidy();
+}
+
+std::optional<msg::Unfit> Steps::prepare() {
+  for (const Step& step : run_.setup.prepare) {
+    if (step.when != Condition{})
+      gather_facts();  // Anew, since the steps before it may have installed something.
+    if (!applies(step)) continue;
+    auto failure = run_with_retries(step, "prepare step");
+    if (failure && step.required) return failure;
+    if (failure) run_.outbox.send(msg::Warning{.text = failure->reason});
+  }
+  return std::nullopt;
+}
+
+std::optional<msg::Unfit> Steps::check() {
+  gather_facts();
+  if (run_.setup.coverage && !facts_.python.empty() && !has_coverage_) {
+    return msg::Unfit{msg::Blame::configuration,
+                      "--coverage needs coverage.py; install it for the suite's Python"};
+  }
+  for (const Step& step : run_.setup.checks) {
+    if (!applies(step)) continue;
+    auto failure = run_with_retries(step, "check");
+    if (failure && step.required) return failure;
+    facts_.checks[step.name] = !failure;
+  }
+  return std::nullopt;
+}
+
+Facts Steps::facts() const {
+  Facts facts = facts_;
+  facts.env = mask_secrets(facts.env);
+  return facts;
+}
+
+void Steps::gather_facts() {
+  const jobs::Setting setting = workplace_.setting(run_.setup.defaults, lease_of(0));
+  facts_ = {.host = host_name(),
+            .os = "linux",
+            .release = system_release(),
+            .driver = run_.machine.driver(),
+            .confinement = run_.machine.confinement_mode(),
+            .env = run_.env};
+  for (const auto& [name, value] : run_.setup.defaults.env) {
+    facts_.env.erase(name);
+    if (const auto found = setting.env().find(name); found != setting.env().end()) facts_.env.insert(*found);
+  }
+  const auto python = probe_python(setting);
+  if (!python) return;
+  facts_.python = python->version;
+  facts_.packages = python->packages;
+  has_coverage_ = python->has_coverage;
+  if (python->has_pytest) {
+    facts_.packages.try_emplace("pytest");
+  } else {
+    facts_.packages.erase("pytest");
+  }
+}
+
+std::optional<runners::PythonFacts> Steps::probe_python(const jobs::Setting& setting) {
+  const fs::path answer = workplace_.folder() / "facts";
+  const Fd file(::open(answer.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+  if (!file) throw Error("cannot write {}: {}", answer.string(), errno_text());
+  process::Spawn spawn = setting.spawn(run_.python.facts_command(setting.values().python));
+  spawn.cwd = run_.root;
+  spawn.fds = {{STDOUT_FILENO, file.get()}};
+  try {
+    // A short start_timeout is meant for the suite's own imports.
+    const Seconds timeout = std::max(run_.setup.defaults.timeouts.start, Timeouts{}.start);
+    jobs::Vigil(keeper_, inbox_, run_.outbox).run(std::move(spawn), timeout);
+    return runners::decode_python_facts(read_file(answer));
+  } catch (const Error&) {
+    return std::nullopt;  // A suite of commands needs no Python.
+  }
+}
+
+bool Steps::applies(const Step& step) const {
+  return !inbox_.closed() && holds(step.when, {.facts = facts_, .devices = run_.machine.offer().devices});
+}
+
+std::optional<msg::Unfit> Steps::run_with_retries(const Step& step, std::string_view kind) {
+  const std::string title =
+      fmt::format("the {} `{}`", kind, step.name.empty() ? shell_join(step.run) : step.name);
+  Seconds back_off = first_back_off;
+  for (int retries = 0;; ++retries) {
+    auto failure = run_once(step);
+    if (!failure) return std::nullopt;
+    failure->reason = title + " " + failure->reason;
+    if (retries == step.retries || inbox_.closed()) return failure;
+    run_.outbox.send(msg::Warning{
+        .text = fmt::format("{}; trying again in {}", failure->reason, format_duration(back_off))});
+    jobs::Vigil(keeper_, inbox_, run_.outbox).pause(back_off);
+    back_off = std::min(2 * back_off, longest_back_off);
+  }
+}
+
+std::optional<msg::Unfit> Steps::run_once(const Step& step) {
+  const auto& devices = run_.machine.offer().devices;
+  if (step.gpus > std::ssize(devices)) {
+    return msg::Unfit{.reason = fmt::format("needs {}, and this machine has {}", counted(step.gpus, "GPU"),
+                                            describe_devices(devices))};
+  }
+  Launch launch = run_.setup.defaults;
+  launch.cwd = step.cwd;
+  try {
+    const jobs::Setting setting = workplace_.setting(launch, lease_of(step.gpus));
+    process::Spawn spawn = setting.spawn(expand(step.run, setting.values()));
+    spawn.confinement.cores.clear();  // Nothing else runs yet, so a build may have the whole machine.
+    runners::CommandEnd end = jobs::Vigil(keeper_, inbox_, run_.outbox).run(std::move(spawn), step.timeout);
+    if (end.status && end.status->ok()) return std::nullopt;
+    return msg::Unfit{.reason = runners::describe_end(end, step.timeout), .output = std::move(end.output)};
+  } catch (const Error& error) {
+    return msg::Unfit{.reason = fmt::format("failed: {}", error.what())};
+  }
+}
+
+Lease Steps::lease_of(int gpus) const {
+  const Offer& offer = run_.machine.offer();
+  Lease lease;
+  for (const Device& device : offer.devices) {
+    if (gpus < 0 || device.index < gpus) lease.devices.push_back(device.index);
+  }
+  if (lease.devices.empty()) lease.slot = std::min(offer.gpu_slots(), offer.slots() - 1);
+  return lease;
+}
+
+}  // namespace coord::serve

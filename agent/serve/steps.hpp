@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "agent/jobs/vigil.hpp"
+#include "agent/jobs/workplace.hpp"
+
+namespace coord::serve {
+
+/// Runs what precedes a run's jobs on this machine. A daemon that a step starts lives as long as this object.
+/// Each call gives the reason if the machine cannot serve the run, and throws an `Error` if the agent fails.
+class Steps {
+ public:
+  Steps(const jobs::RunContext& run, jobs::Inbox& inbox);
+
+  std::optional<msg::Unfit> prepare();
+  /// Gathers the facts, and runs the checks.
+  std::optional<msg::Unfit> check();
+  /// With secrets masked.
+  Facts facts() const;
+
+ private:
+  void gather_facts();
+  std::optional<runners::PythonFacts> probe_python(const jobs::Setting& setting);
+  bool applies(const Step& step) const;
+  std::optional<msg::Unfit> run_with_retries(const Step& step, std::string_view kind);
+  std::optional<msg::Unfit> run_once(const Step& step);
+  Lease lease_of(int gpus) const;
+
+  const jobs::RunContext& run_;
+  jobs::Inbox& inbox_;
+  jobs::Workplace workplace_;
+  process::Keeper keeper_;
+  Facts facts_;
+  bool has_coverage_ = false;
+};
+
+}  // namespace coord::serve
