@@ -23,7 +23,7 @@ class ImportTimer:
             known, start = len(self.slow), perf_counter()
             module = load(name, *args)
             elapsed = perf_counter() - start
-            if elapsed >= SLOW and self._is_third_party(module):
+            if elapsed >= SLOW and not name.startswith(("pytest", "_")) and self._is_third_party(module):
                 self.slow = {**dict(list(self.slow.items())[:known]), name: elapsed}
             return module
 

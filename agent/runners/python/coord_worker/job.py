@@ -127,9 +127,13 @@ class Job:
         write_all(self._channel, "".join(self._unsent).encode("utf-8", "replace"))
         self._unsent.clear()
 
+    @property
+    def stray(self) -> bool:
+        """Whether this is a process that a test has forked, and that has come back into the runner."""
+        return self._channel.closed
+
     def leave_if_stray(self) -> None:
-        """Ends a process that a test has forked, and that has found its way back into the runner."""
-        if self._channel.closed:
+        if self.stray:
             os._exit(0)
 
     def add_tokens(self, count: int) -> None:

@@ -30,9 +30,14 @@ def around(hook: Hook) -> Hook:
     return cast(Hook, pytest.hookimpl(hookwrapper=True, tryfirst=True)(hook))
 
 
+def closely_around(hook: Hook) -> Hook:
+    """As `around`, but inside other wrappers: an old pluggy forgets the outer ones when one raises."""
+    return cast(Hook, pytest.hookimpl(hookwrapper=True, trylast=True)(hook))
+
+
 REFUSED = {
-    "usepdb": "--pdb needs a terminal, which a worker does not have; `coord repro` prints a command to debug with",
-    "trace": "--trace needs a terminal, which a worker does not have; `coord repro` prints a command to debug with",
+    "usepdb": "--pdb needs a terminal, which a worker does not have; remove it, and debug with `coord repro`",
+    "trace": "--trace needs a terminal, which a worker does not have; remove it, and debug with `coord repro`",
     "looponfail": "--looponfail never ends; remove it from the arguments and from `addopts`",
     "collectonly": "--collect-only runs no test; remove it, or use `coord list`",
     "setuponly": "--setup-only runs no test; remove it from the arguments and from `addopts`",
@@ -41,6 +46,7 @@ REFUSED = {
 
 OVERRIDDEN: dict[str, object] = {
     "maxfail": 0,
+    "no_header": True,  # It reads the metadata of every plugin.
     "xmlpath": None,
     "basetemp": None,  # The default lies in TMPDIR, which is the job's own.
     "stepwise": False,
@@ -66,7 +72,7 @@ class Setup:
     def job(self) -> Job:
         return self.worker.job
 
-    @around
+    @closely_around
     def pytest_cmdline_parse(self) -> Wrapper:
         self._explain((yield).excinfo)
 

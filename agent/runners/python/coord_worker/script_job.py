@@ -65,6 +65,11 @@ class Takeover:
         return _pytest.config._prepareconfig(args, [*(plugins or []), Runner(self._worker)], **options)
 
 
+def skip_exceptions() -> tuple[type[BaseException], ...]:
+    pytest = sys.modules.get("pytest")
+    return (unittest.SkipTest, pytest.skip.Exception) if pytest else (unittest.SkipTest,)
+
+
 def run_script(worker: Worker) -> None:
     job, request = worker.job, worker.job.request
     takeover = Takeover(worker)
@@ -80,9 +85,11 @@ def run_script(worker: Worker) -> None:
     try:
         runpy.run_path(request.path, run_name="__main__")
     except SystemExit as ending:
+        if job.stray:
+            raise
         status = ending.code or 0
-    except unittest.SkipTest as skip:
-        job.report(Result(Outcome.SKIPPED, "unittest.skip", str(skip)))
+    except skip_exceptions() as skip:
+        job.report(Result(Outcome.SKIPPED, "pytest.skip", str(skip)))
         return
 
     message = f"exited with status {int(status)}" if isinstance(status, int) else f"exited: {status}"

@@ -86,8 +86,9 @@ class Forker:
     def fork(self) -> int:
         flush_streams()
         pid = os.fork()
+        with contextlib.suppress(OSError):
+            os.setpgid(pid, 0)  # On both sides, so that it holds whichever goes on first.
         if pid == 0:
-            os.setpgid(0, 0)
             for folder in self._folders:
                 os.makedirs(folder, 0o700, exist_ok=True)
             if self._random_state:

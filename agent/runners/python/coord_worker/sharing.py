@@ -8,7 +8,9 @@ import os
 import re
 import sys
 import threading
+import warnings
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, Callable
 
 GPU_FILE = re.compile(r".*/(kfd|nvidiactl|nvidia-uvm|(nvidia|renderD|neuron|accel)\d+)")
@@ -37,7 +39,30 @@ def fork_hazard() -> str | None:
     for thread in threading.enumerate():
         if thread is not threading.current_thread():
             return f"leaves a thread running ({thread.name})"
-    return "leaves a process running" if has_children() else None
+    if has_children():
+        return "leaves a process running"
+    return "starts GNU OpenMP's threads" if has_openmp_threads() else None
+
+
+def has_openmp_threads() -> bool:
+    """Once libgomp has started its threads, a forked child hangs in its first parallel region."""
+    if native_threads() <= 1 or b"/libgomp" not in Path("/proc/self/maps").read_bytes():
+        return False
+    # Pools that do survive a fork, such as OpenBLAS's, stop their threads for it.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        if (pid := os.fork()) == 0:
+            os._exit(0)
+    os.waitpid(pid, 0)
+    return native_threads() > 1
+
+
+def native_threads() -> int:
+    count = 0
+    for name in Path("/proc/self/task").glob("*/comm"):
+        with contextlib.suppress(OSError):
+            count += not name.read_bytes().startswith(b"jemalloc")  # It restarts its own.
+    return count
 
 
 def has_children() -> bool:

@@ -67,6 +67,8 @@ class Worker:
                     self._measure(cleanup)
                 self._run_task()
             except BaseException as error:
+                if self.job.stray:
+                    raise
                 self.job.report(Result.of_exception("exit" if self.job.collected else "collection", error))
         self.job.watch_stacks()
         if self._imports and self._imports.slow:
