@@ -1,6 +1,7 @@
 #include "common/junit/reader.hpp"
 
 #include <algorithm>
+#include <array>
 #include <unordered_map>
 #include <unordered_set>
 

@@ -25,6 +25,20 @@ std::size_t shared_length(Iterator first, Iterator first_end, Iterator second, I
                                   first);
 }
 
+/// When its tests failed, but no closer together than a timeline could show.
+std::vector<std::int64_t> failure_moments(const RunRecord& run, const AttemptRecord& attempt) {
+  const std::int64_t least_gap = milliseconds(run.ended->at) / 500;
+  std::vector<std::int64_t> moments;
+  for (const TestIndex test : attempt.tests) {
+    for (const Try& each : run.jobs[attempt.started.job].cases[test].tries) {
+      if (each.attempt != attempt.started.attempt || !is_red(each.result.outcome)) continue;
+      const std::int64_t moment = milliseconds(each.ended_at);
+      if (moments.empty() || moment > moments.back() + least_gap) moments.push_back(moment);
+    }
+  }
+  return moments;
+}
+
 /// What `coord repro` needs to find the same suite.
 Strings repro_options(const cli::Arguments& arguments) {
   Strings words;
@@ -85,6 +99,7 @@ class PageData {
     json_.field("start", milliseconds(started.at));
     json_.field("end", milliseconds(attempt.ended->at));
     json_.field("startup", milliseconds(usage.warmup + usage.startup));
+    json_.field("failures", failure_moments(run_, attempt));
     if (attempt.ended->interrupted) json_.field("interrupted", true);
     if (usage.peak_device_bytes) json_.field("memory", format_bytes(*usage.peak_device_bytes));
     json_.field_unless_empty("log", existing_log(run_, started.attempt));

@@ -126,17 +126,31 @@ class Chart {
     const kind = kindOf(attempt);
     this.#fill(kind, start, end, y, height, 1);
     if (attempt.startup) this.#fill("startup", start, Math.min(start + attempt.startup, end), y, height);
-    if (attempt.red) this.#fill("failed", start, end, y + height - Math.min(height, 3), Math.min(height, 3), 1);
+    for (const moment of attempt.failures) this.#paintFailure(moment, y + height);
 
     const [left, right] = [Math.max(this.x(start), this.left), Math.min(this.x(end), this.right)];
     if (height >= 11 && right - left > 44) {
-      const name = attempt.job.file.split("/").pop().replace(/\.py$/, "") + attempt.job.suffix;
+      const name = attempt.job.file.split("/").pop().replace(/^test_|\.py$/g, "") + attempt.job.suffix;
       this.#write("ink", name, left + 4, y + height / 2, right - left - 8);
     }
     if (isChosen) {
       this.context.strokeStyle = this.colour("ink");
       this.context.strokeRect(left + 0.5, y + 0.5, Math.max(right - left - 2, 1), height - 1);
     }
+  }
+
+  /** A triangle that stands on `bottom` and ends at the moment, so that it stays within its bar. */
+  #paintFailure(moment, bottom) {
+    if (moment < this.from || moment > this.to) return;
+    const { context } = this;
+    const size = clamp(this.#barHeight / 3, 3, 7);
+    const x = this.x(moment) - 1;
+    context.beginPath();
+    context.moveTo(x, bottom);
+    context.lineTo(x - size * 0.7, bottom - size);
+    context.lineTo(x - size * 1.4, bottom);
+    context.fillStyle = this.colour("failed");
+    context.fill();
   }
 
   #paintFault({ node, device, at }) {

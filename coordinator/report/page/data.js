@@ -5,7 +5,7 @@
 const OUTCOMES = ["passed", "skipped", "xfailed", "xpassed", "failed", "error"];
 
 /** What a test is shown as, the worst first. */
-const STATUSES = ["error", "failed", "flaky", "xpassed", "passed", "xfailed", "skipped"];
+const STATUSES = ["failed", "error", "flaky", "xpassed", "passed", "xfailed", "skipped"];
 
 const isRed = (outcome) => outcome === "failed" || outcome === "error";
 

@@ -83,18 +83,26 @@ function causesOf(run) {
   return [...causes.values()].sort((a, b) => b.size - a.size);
 }
 
+/** A cause that is seen on one GPU or node alone may be that machine's fault. */
+function whereabouts(attempts) {
+  if (attempts.length === 0) return "";
+  const [places, nodes] = ["place", "node"].map((key) => new Set(attempts.map((attempt) => attempt[key])));
+  if (places.size === 1) return attempts[0].place;
+  return nodes.size === 1 ? attempts[0].node : counted(nodes.size, "node");
+}
+
 function showCauses(run, list) {
   const causes = causesOf(run);
   const buttons = causes.slice(0, MOST_CAUSES).map((tests) => {
     const [{ message, outcome }] = tests;
     const title = firstLine(message) || "(no message)";
-    const places = new Set([...tests].map((test) => test.attempt?.place).filter(Boolean));
+    const where = whereabouts([...tests].map((test) => test.attempt).filter(Boolean));
     return element(
       "button",
       { type: "button", onclick: () => list.narrow(title, (test) => tests.has(test)) },
       span(`badge ${outcome}`, formatNumber(tests.size)),
       span("cause", title),
-      places.size > 0 && span("muted", places.size === 1 ? [...places][0] : `${places.size} places`),
+      span("muted", where),
     );
   });
   const rest = causes.length - MOST_CAUSES;

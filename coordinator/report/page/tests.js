@@ -1,7 +1,7 @@
 // The list of tests. Only the rows on show exist, so its speed does not depend on the size of the run.
 "use strict";
 
-const ROWS_AT_FIRST = 25;
+const ROWS_AT_FIRST = 20;
 const ROWS_ADDED = 200;
 
 const RANKS = Object.fromEntries(STATUSES.map((status, rank) => [status, rank]));

@@ -61,7 +61,7 @@ class Timeline {
     const kinds = new Set(attempts.map(kindOf));
     const entries = Object.entries(BAR_KINDS).filter(([kind]) => kinds.has(kind));
     entries.push(["start-up", "start-up"], ["idle", "idle"]);
-    if (attempts.some((attempt) => attempt.red)) entries.push(["red", "has a failure"]);
+    if (attempts.some((attempt) => attempt.red)) entries.push(["red", "failure"]);
     if (run.faults.length) entries.push(["fault", "fault"]);
     for (const [kind, name] of entries) find("#legend").append(element("li", {}, span(`swatch ${kind}`), name));
   }
