@@ -36,8 +36,8 @@ def closely_around(hook: Hook) -> Hook:
 
 
 REFUSED = {
-    "usepdb": "--pdb needs a terminal, which a worker does not have; remove it, and debug with `coord repro`",
-    "trace": "--trace needs a terminal, which a worker does not have; remove it, and debug with `coord repro`",
+    "usepdb": "--pdb needs a terminal, which a worker does not have; remove it, and use `coord repro`",
+    "trace": "--trace needs a terminal, which a worker does not have; remove it, and use `coord repro`",
     "looponfail": "--looponfail never ends; remove it from the arguments and from `addopts`",
     "collectonly": "--collect-only runs no test; remove it, or use `coord list`",
     "setuponly": "--setup-only runs no test; remove it from the arguments and from `addopts`",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import faulthandler
 import os
 import random
 import sys
@@ -12,7 +13,7 @@ from typing import Callable
 
 from . import preload as preloading
 from .imports import ImportTimer
-from .job import Job, Task
+from .job import DUMP_SIGNAL, Job, Task
 from .model import Outcome, Result
 from .server import Forker, Link, Server, Stage, flush_streams
 from .sharing import Footprint, open_files, opened_since
@@ -125,6 +126,9 @@ def work() -> None:
 
 
 def serve(preload: list[str]) -> None:
+    # For an import that hangs or crashes. Each worker points these at its own file.
+    faulthandler.enable(2)
+    faulthandler.register(DUMP_SIGNAL, 2)
     footprint = Footprint()
     preloading.import_pytest()
     unseeded = random.getstate()
