@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "agent/cli/devices_command.hpp"
+#include "agent/cli/env_command.hpp"
 #include "agent/process/family.hpp"
 #include "agent/serve/agent.hpp"
 #include "common/cli/agent_options.hpp"
@@ -103,7 +104,7 @@ cli::Command program() {
                        "coord-agent --connect head-node:7464 --devices 0-3 --once", "coord-agent devices"},
           .reads_environment = true,
           .run = serve_runs,
-          .commands = {devices_command()}};
+          .commands = {devices_command(), env_command()}};
 }
 
 }  // namespace coord::agent_commands
