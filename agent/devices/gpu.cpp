@@ -1,0 +1,107 @@
+#include "agent/devices/gpu.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace coord::devices {
+namespace {
+
+struct Chip {
+  Vendor vendor;
+  unsigned first_id;
+  unsigned last_id;
+  const char* arch;
+  const char* model;
+};
+
+// For when no driver can be asked. The first match counts, so models stand before their families.
+constexpr Chip known_chips[] = {
+    {Vendor::amd, 0x6860, 0x6860, "gfx900", "Instinct MI25"},
+    {Vendor::amd, 0x6860, 0x687f, "gfx900", "Vega 10"},
+    {Vendor::amd, 0x66a0, 0x66af, "gfx906", "Vega 20"},
+    {Vendor::amd, 0x7388, 0x738e, "gfx908", "Instinct MI100"},
+    {Vendor::amd, 0x73a0, 0x73bf, "gfx1030", "Navi 21"},
+    {Vendor::amd, 0x7408, 0x7408, "gfx90a", "Instinct MI250X"},
+    {Vendor::amd, 0x740c, 0x740c, "gfx90a", "Instinct MI250"},
+    {Vendor::amd, 0x740f, 0x740f, "gfx90a", "Instinct MI210"},
+    {Vendor::amd, 0x7448, 0x744c, "gfx1100", "Navi 31"},
+    {Vendor::amd, 0x74a0, 0x74a0, "gfx942", "Instinct MI300A"},
+    {Vendor::amd, 0x74a1, 0x74a1, "gfx942", "Instinct MI300X"},
+    {Vendor::amd, 0x74a2, 0x74a2, "gfx942", "Instinct MI308X"},
+    {Vendor::amd, 0x74a5, 0x74a5, "gfx942", "Instinct MI325X"},
+    {Vendor::amd, 0x74a0, 0x74bf, "gfx942", "Instinct MI300 series"},
+    {Vendor::amd, 0x75a0, 0x75a3, "gfx950", "Instinct MI350 series"},
+    {Vendor::nvidia, 0x06c0, 0x06df, "sm_20", "GF100"},
+    {Vendor::nvidia, 0x15f0, 0x15ff, "sm_60", "Tesla P100"},
+    {Vendor::nvidia, 0x1b00, 0x1d7f, "sm_61", "GP10x"},
+    {Vendor::nvidia, 0x1db0, 0x1db8, "sm_70", "Tesla V100"},
+    {Vendor::nvidia, 0x1eb8, 0x1eb8, "sm_75", "Tesla T4"},
+    {Vendor::nvidia, 0x1e00, 0x1fff, "sm_75", "TU10x"},
+    {Vendor::nvidia, 0x20b0, 0x20b5, "sm_80", "A100"},
+    {Vendor::nvidia, 0x2080, 0x20ff, "sm_80", "GA100"},
+    {Vendor::nvidia, 0x2200, 0x22ff, "sm_86", "GA102"},
+    {Vendor::nvidia, 0x2330, 0x2331, "sm_90", "H100"},
+    {Vendor::nvidia, 0x2335, 0x2335, "sm_90", "H200"},
+    {Vendor::nvidia, 0x2300, 0x237f, "sm_90", "GH100"},
+    {Vendor::nvidia, 0x2400, 0x25ff, "sm_86", "GA10x"},
+    {Vendor::nvidia, 0x2680, 0x28ff, "sm_89", "AD10x"},
+    {Vendor::nvidia, 0x2900, 0x297f, "sm_100", "GB100"},
+    {Vendor::intel, 0x0bd5, 0x0bd6, "pvc", "Data Center GPU Max 1550"},
+    {Vendor::intel, 0x0bd0, 0x0bdb, "pvc", "Data Center GPU Max"},
+};
+
+template <class Fact>
+void fill_if_empty(Fact& fact, const Fact& other) {
+  if (fact == Fact{}) fact = other;
+}
+
+}  // namespace
+
+std::string pci_address(unsigned domain, unsigned bus, unsigned device, unsigned function) {
+  return fmt::format("{:04x}:{:02x}:{:02x}.{:x}", domain, bus, device, function);
+}
+
+void name_chip(unsigned chip, Device& device) {
+  for (const Chip& known : known_chips) {
+    if (known.vendor != device.vendor || chip < known.first_id || chip > known.last_id) continue;
+    fill_if_empty<std::string>(device.arch, known.arch);
+    fill_if_empty<std::string>(device.model, known.model);
+    return;
+  }
+}
+
+void add_facts(const Gpu& other, Gpu& gpu) {
+  fill_if_empty(gpu.device.arch, other.device.arch);
+  fill_if_empty(gpu.device.model, other.device.model);
+  fill_if_empty(gpu.device.numa, other.device.numa);
+  fill_if_empty(gpu.device.memory_bytes, other.device.memory_bytes);
+  fill_if_empty(gpu.uuid, other.uuid);
+  fill_if_empty(gpu.file, other.file);
+  fill_if_empty(gpu.display_files, other.display_files);
+  fill_if_empty(gpu.cores, other.cores);
+  if (!gpu.sensor) gpu.sensor = other.sensor;
+  gpu.sources.insert(gpu.sources.end(), other.sources.begin(), other.sources.end());
+}
+
+const Gpu* find_at(const Gpus& gpus, const std::string& pci) {
+  const auto found = std::ranges::find_if(gpus, [&](const Gpu& gpu) { return gpu.device.pci == pci; });
+  return found == gpus.end() ? nullptr : &*found;
+}
+
+std::optional<std::vector<int>> parse_ranges(std::string_view text) {
+  constexpr std::int64_t limit = 4096;
+  std::vector<int> numbers;
+  for (const std::string& range : split(text, ',')) {
+    const Strings ends = split(range, '-');
+    if (ends.empty() || ends.size() > 2) return std::nullopt;
+    const auto first = parse_integer(trim(ends.front()));
+    const auto last = parse_integer(trim(ends.back()));
+    if (!first || !last || *first > *last || *last >= limit || std::ssize(numbers) > limit)
+      return std::nullopt;
+    for (auto number = *first; number <= *last; ++number) numbers.push_back(static_cast<int>(number));
+  }
+  return numbers;
+}
+
+}  // namespace coord::devices

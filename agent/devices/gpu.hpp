@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/text.hpp"
+#include "common/model/device.hpp"
+
+namespace coord::devices {
+
+/// What a vendor library says about a device at one moment. Whatever it cannot tell is empty.
+struct Reading {
+  std::optional<std::uint64_t> used_bytes;
+  std::optional<std::uint64_t> uncorrectable_errors;
+  std::string fault;
+};
+
+using Sensor = std::function<Reading()>;
+
+/// A device, and all that the agent keeps to itself about it.
+struct Gpu {
+  Device device;
+  Strings sources;  ///< "kfd", "hwloc", "nvml".
+  int unit = 0;     ///< Which partition, tile, MIG instance or core of its PCI device it is.
+  /// Its runtime's number for it, without masks. MIG instances share their card's. Nothing if the runtime
+  /// does not see it.
+  std::optional<int> ordinal;
+  std::string uuid;
+  std::string card_uuid;   ///< Of a MIG instance's card.
+  bool by_uuid = false;    ///< Whether only its UUID is sure to name it.
+  bool composite = false;  ///< An Intel card that is addressed whole, not by tile.
+  std::string file;        ///< Below /dev, such as "dri/renderD128". Empty if unknown.
+  Strings display_files;   ///< Its other files below /dev, which graphics tests may want.
+  std::vector<int> cores;  ///< The cores near it.
+  Sensor sensor;           ///< Empty without a vendor library.
+  std::string left_out;    ///< Why it is not on offer.
+};
+
+using Gpus = std::vector<Gpu>;
+
+/// "0000:c1:00.0". Such texts sort in PCI order.
+std::string pci_address(unsigned domain, unsigned bus, unsigned device, unsigned function = 0);
+
+/// Fills in the architecture and the model, where they are missing, from the PCI device id.
+void name_chip(unsigned chip, Device& device);
+
+/// Gives `gpu` the facts that it lacks and `other` has.
+void add_facts(const Gpu& other, Gpu& gpu);
+
+/// The first with this PCI address, or null.
+const Gpu* find_at(const Gpus& gpus, const std::string& pci);
+
+/// Reads "0,2-4". Nothing if it is malformed or absurdly long.
+std::optional<std::vector<int>> parse_ranges(std::string_view text);
+
+}  // namespace coord::devices

@@ -1,0 +1,107 @@
+#include "agent/devices/inventory.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "agent/devices/detection.hpp"
+#include "agent/devices/masks.hpp"
+#include "common/base/error.hpp"
+#include "common/base/glob.hpp"
+
+namespace coord::devices {
+namespace {
+
+/// Numbers those on offer, and moves the rest behind them.
+void renumber(Inventory& inventory) {
+  Gpus offered;
+  Gpus rest;
+  for (Gpu& gpu : inventory.gpus) {
+    gpu.device.index = static_cast<int>(offered.size());
+    (gpu.left_out.empty() ? offered : rest).push_back(std::move(gpu));
+  }
+  inventory.offered = offered.size();
+  inventory.gpus = std::move(offered);
+  inventory.gpus.insert(inventory.gpus.end(), rest.begin(), rest.end());
+}
+
+void keep_only(Inventory& inventory, const std::string& otherwise,
+               const std::function<bool(const Device&)>& wanted) {
+  for (Gpu& gpu : inventory.gpus) {
+    if (gpu.left_out.empty() && !wanted(gpu.device)) gpu.left_out = otherwise;
+  }
+  renumber(inventory);
+}
+
+void keep_listed(Inventory& inventory, const cli::Arguments& arguments) {
+  const auto text = arguments.text("devices");
+  if (!text) return;
+  const auto listed = parse_ranges(*text);
+  if (!listed || listed->empty()) arguments.refuse("devices", "a list of indices such as 0,2-3");
+  if (const std::size_t last = std::ranges::max(*listed); last >= inventory.offered) {
+    throw Error("--devices {}: there is no GPU {} among the {} here. `coord-agent devices` lists them", *text,
+                last, inventory.offered);
+  }
+  keep_only(inventory, "outside --devices " + *text,
+            [&](const Device& device) { return std::ranges::count(*listed, device.index) > 0; });
+}
+
+void keep_architectures(Inventory& inventory, const cli::Arguments& arguments) {
+  if (const Strings patterns = arguments.list("arch"); !patterns.empty()) {
+    keep_only(inventory, "outside --arch " + join(patterns, ", "), [&](const Device& device) {
+      return std::ranges::any_of(patterns, [&](const std::string& pattern) {
+        return wildcard_matches(to_lower(pattern), device.arch);
+      });
+    });
+  }
+  if (arguments.flag("one-per-arch")) {
+    std::set<std::pair<Vendor, std::string>> seen;
+    keep_only(inventory, "--one-per-arch",
+              [&](const Device& device) { return seen.emplace(device.vendor, device.arch).second; });
+  }
+}
+
+void keep_part(Inventory& inventory, const Part& part) {
+  const std::size_t first = part.first(inventory.offered);
+  const std::size_t last = part.last(inventory.offered);
+  keep_only(inventory, "in another agent's --part", [&](const Device& device) {
+    return std::cmp_greater_equal(device.index, first) && std::cmp_less(device.index, last);
+  });
+}
+
+Sources sources_from(const cli::Arguments& arguments, const Environment& inherited) {
+  const auto hierarchy = inherited.find("ZE_FLAT_DEVICE_HIERARCHY");
+  Sources sources{.topology = arguments.text("topology"),
+                  .kfd = arguments.text("kfd"),
+                  .tiles = hierarchy != inherited.end() && hierarchy->second == "COMPOSITE" ? Tiles::composite
+                                                                                            : Tiles::flat,
+                  .limit = arguments.duration("library-timeout").value_or(Seconds{15})};
+  if (const auto dev = arguments.text("dev")) {
+    if (std::error_code unreadable; !fs::is_directory(*dev, unreadable))
+      arguments.refuse("dev", "a folder of device files");
+    sources.dev = fs::canonical(*dev);
+  }
+  return sources;
+}
+
+}  // namespace
+
+Inventory take_inventory(const cli::Arguments& arguments, const Environment& inherited) {
+  const Part part = Part::from(arguments);
+  Inventory inventory = detect(sources_from(arguments, inherited));
+  apply_inherited_masks(inherited, inventory.gpus, inventory.warnings);
+  renumber(inventory);
+  keep_listed(inventory, arguments);
+  keep_architectures(inventory, arguments);
+  keep_part(inventory, part);
+  return inventory;
+}
+
+Part Part::from(const cli::Arguments& arguments) {
+  const Strings numbers = split(arguments.text("part").value_or("1/1"), '/');
+  const std::int64_t index = numbers.size() == 2 ? parse_integer(numbers[0]).value_or(0) : 0;
+  const std::int64_t count = numbers.size() == 2 ? parse_integer(numbers[1]).value_or(0) : 0;
+  if (index < 1 || index > count || count > 1'000'000) arguments.refuse("part", "I/N with I from 1 to N");
+  return {static_cast<std::size_t>(index), static_cast<std::size_t>(count)};
+}
+
+}  // namespace coord::devices

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <future>
+#include <memory>
+#include <mutex>
+#include <type_traits>
+
+#include "agent/devices/gpu.hpp"
+#include "agent/devices/vendor_api.hpp"
+#include "common/base/time.hpp"
+
+namespace coord::devices {
+
+/// What a vendor library lists.
+struct Listing {
+  Gpus gpus;
+  std::string driver;
+};
+
+/// A vendor library. It is called on another thread, so that a hung driver costs a wait and not the agent,
+/// and it is never unloaded, because that thread may still be inside.
+class Library : public std::enable_shared_from_this<Library> {
+ public:
+  using Lister = std::optional<Listing> (*)(Library&);
+  static constexpr int missing_symbol = -1;
+
+  /// Loads the first of `files` that exists and runs `list`. Gives nothing if there is none or it fails, and
+  /// also if it takes longer than `limit`, which adds a warning.
+  static std::optional<Listing> consult(const Strings& files, Lister list, Seconds limit, Strings& warnings);
+
+  /// For use within a `Lister` or a sensor.
+  template <class... Args>
+  int call(Symbol<int(Args...)> symbol, std::type_identity_t<Args>... args) const {
+    const auto function = reinterpret_cast<int (*)(Args...)>(find(symbol.name));
+    return function ? function(args...) : missing_symbol;
+  }
+
+  /// Whether the call succeeded.
+  template <class Signature, class... Args>
+  bool ok(Symbol<Signature> symbol, Args... args) const {
+    return call(symbol, args...) == 0;
+  }
+
+  /// Bounds `read` in time. While one call hangs, all of this library's sensors read nothing, at once.
+  Sensor sensor(std::function<Reading(const Library&)> read);
+
+ private:
+  void* find(const char* symbol) const;
+
+  void* handle_ = nullptr;
+  Seconds reading_limit_{};
+  std::mutex mutex_;  ///< Few of these libraries are safe for two threads.
+  std::future<Reading> pending_;
+};
+
+std::optional<Listing> consult_nvml(Seconds limit, Strings& warnings);
+/// ROCm SMI, or AMD SMI where that is missing.
+std::optional<Listing> consult_amd_smi(Seconds limit, Strings& warnings);
+
+}  // namespace coord::devices

@@ -1,0 +1,158 @@
+#include "agent/devices/machine.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <unistd.h>
+
+#include "agent/devices/cores.hpp"
+#include "agent/devices/inventory.hpp"
+#include "agent/devices/watch.hpp"
+#include "common/base/error.hpp"
+
+namespace coord::devices {
+namespace {
+
+int share_of_cores(std::size_t allowed, const Part& part) {
+  const auto quota = core_quota("/sys/fs/cgroup", try_read_file("/proc/self/cgroup").value_or(""));
+  const std::size_t usable = quota ? std::min<std::size_t>(allowed, *quota) : allowed;
+  return std::max(1, static_cast<int>(part.last(usable) - part.first(usable)));
+}
+
+/// Otherwise tests that skip without a GPU would make a green run that has checked nothing.
+void require_asked_for_gpus(const Inventory& inventory, const cli::Arguments& arguments) {
+  const Strings patterns = arguments.list("arch");
+  if (inventory.offered > 0 || patterns.empty() || Part::from(arguments).index > 1) return;
+  std::vector<Device> found;
+  for (const Gpu& gpu : inventory.gpus) found.push_back(gpu.device);
+  throw Error("--arch {} leaves no GPU; this machine has {}. `coord-agent devices` shows what is usable",
+              join(patterns, ", "), describe_devices(found));
+}
+
+int slot_count(const cli::Arguments& arguments, const std::string& option, int least, int otherwise) {
+  constexpr int most = 4096;
+  const int count = arguments.number(option, least).value_or(otherwise);
+  if (count > most) arguments.refuse(option, fmt::format("a number up to {}", most));
+  return count;
+}
+
+/// The files that belong to some GPU, below `dev`. Not all render nodes are known: partitions have spare
+/// ones.
+std::set<std::string> gpu_files(const fs::path& dev) {
+  std::set<std::string> files;
+  std::error_code missing;
+  for (const auto& entry : fs::directory_iterator(dev / "dri", missing))
+    files.insert("dri/" + entry.path().filename().string());
+  for (const auto& entry : fs::directory_iterator(dev, missing)) {
+    const std::string name = entry.path().filename();
+    constexpr std::string_view prefix = "nvidia";
+    if (name.starts_with(prefix) && parse_integer(name.substr(prefix.size())) >= 0) files.insert(name);
+  }
+  return files;
+}
+
+}  // namespace
+
+Machine::Machine(const cli::Arguments& arguments, const Environment& inherited)
+    : Machine(take_inventory(arguments, inherited), arguments) {
+  require_asked_for_gpus(*inventory_, arguments);
+}
+
+Machine::Machine(Inventory inventory, const cli::Arguments& arguments)
+    : inventory_(std::make_unique<Inventory>(std::move(inventory))),
+      watch_(std::make_unique<Watch>(*inventory_, arguments.duration("clean-timeout").value_or(Seconds{30}))),
+      allowed_cores_(allowed_cores()),
+      core_count_(share_of_cores(allowed_cores_.size(), Part::from(arguments))),
+      binds_(!arguments.flag("no-bind")) {
+  for (std::size_t index = 0; index < inventory_->offered; ++index)
+    offer_.devices.push_back(inventory_->gpus[index].device);
+  offer_.slots_per_gpu = slot_count(arguments, "slots-per-gpu", 1, 1);
+  offer_.cpu_slots = slot_count(arguments, "slots", 1, std::max(1, core_count_ - offer_.gpu_slots()));
+  hiding_ = choose_hiding(arguments);
+}
+
+Machine::~Machine() = default;
+
+const Strings& Machine::warnings() const { return inventory_->warnings; }
+
+std::string Machine::driver() const { return inventory_->driver; }
+
+std::string Machine::confinement_mode() const { return hiding_ == Hiding::none ? "env" : "namespace"; }
+
+EnvChanges Machine::visibility(const Lease& lease) const {
+  std::vector<const Gpu*> leased;
+  leased.reserve(lease.devices.size());
+  for (const int device : lease.devices) leased.push_back(&watch_->gpu(device));
+  return masks_for(leased, inventory_->gpus,
+                   hiding_ == Hiding::none ? OtherFiles::present : OtherFiles::hidden);
+}
+
+Confinement Machine::confinement(const Lease& lease) const {
+  Confinement confinement = hide_others(lease, hiding_);
+  confinement.cores = cores_near(lease);
+  return confinement;
+}
+
+int Machine::threads(const Lease& lease) const {
+  if (lease.devices.empty()) return std::max(1, core_count_ / offer_.slots());
+  // A GPU suite leaves the CPU slots mostly idle, so GPU workers divide all the cores among them.
+  const auto held = static_cast<int>(lease.devices.size());
+  const int share = core_count_ * held / (static_cast<int>(offer_.devices.size()) * lease.gpu_workers);
+  const auto near = static_cast<int>(cores_near(lease).size());
+  return std::max(1, near > 0 ? std::min(share, near) : share);
+}
+
+Tenancy Machine::occupy(const Lease& lease) { return {*watch_, lease.devices}; }
+
+msg::DeviceHealth Machine::health(int device) { return watch_->vet(device); }
+
+Machine::Hiding Machine::choose_hiding(const cli::Arguments& arguments) const {
+  enum Mode { automatic, by_env, by_namespace };
+  const std::size_t mode = arguments.choice("confine", {"auto", "env", "namespace"}).value_or(automatic);
+  if (mode == by_namespace && !inventory_->dev)
+    throw Error("--confine namespace hides device files, and a capture has none. Add --dev DIR");
+  const bool has_files =
+      std::ranges::any_of(inventory_->gpus, [](const Gpu& gpu) { return gpu.ordinal && !gpu.file.empty(); });
+  if (mode == by_env || !inventory_->dev || !has_files || gpu_files(*inventory_->dev).empty())
+    return Hiding::none;
+
+  auto obstacle = why_impossible(hide_others({}, Hiding::mount_namespace));
+  if (!obstacle) return Hiding::mount_namespace;
+  // In a user namespace root loses its power over other users' files, which a suite may count on.
+  if (mode == by_namespace || geteuid() != 0)
+    obstacle = why_impossible(hide_others({}, Hiding::user_namespace));
+  if (!obstacle) return Hiding::user_namespace;
+  if (mode == automatic) return Hiding::none;
+  throw Error("--confine namespace: {}. Allow user namespaces, or use --confine env", *obstacle);
+}
+
+Confinement Machine::hide_others(const Lease& lease, Hiding hiding) const {
+  if (hiding == Hiding::none) return {};
+  std::set<std::string> files = gpu_files(*inventory_->dev);
+  for (const int device : lease.devices) {
+    const Gpu& gpu = watch_->gpu(device);
+    files.erase(gpu.file);
+    // On a partitioned AMD card, the card's render node is the first partition's.
+    for (const std::string& file : gpu.display_files) {
+      if (gpu.device.vendor != Vendor::amd || !contains(file, "renderD")) files.erase(file);
+    }
+  }
+  Confinement confinement{.user_namespace = hiding == Hiding::user_namespace};
+  for (const std::string& file : files) confinement.hidden.push_back(*inventory_->dev / file);
+  return confinement;
+}
+
+std::vector<int> Machine::cores_near(const Lease& lease) const {
+  if (!binds_) return {};
+  std::set<int> near;
+  for (const int device : lease.devices) {
+    std::vector<int> own;
+    std::ranges::set_intersection(watch_->gpu(device).cores, allowed_cores_, std::back_inserter(own));
+    if (own.empty()) return {};
+    near.insert(own.begin(), own.end());
+  }
+  if (near.size() == allowed_cores_.size()) return {};
+  return {near.begin(), near.end()};
+}
+
+}  // namespace coord::devices

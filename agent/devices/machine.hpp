@@ -1,0 +1,68 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "agent/devices/confinement.hpp"
+#include "agent/devices/masks.hpp"
+#include "agent/devices/tenancy.hpp"
+#include "common/base/environment.hpp"
+#include "common/cli/arguments.hpp"
+#include "common/model/device.hpp"
+
+namespace coord::devices {
+
+struct Inventory;
+
+/// The GPUs and cores that this agent offers. Any thread may call any member.
+class Machine {
+ public:
+  /// Reads `cli::offer_options()` and `--part I/N`. Throws an `Error` on a bad one, and if `--arch` or
+  /// `--devices` leaves no GPU. `inherited` holds the visibility masks to stay within.
+  explicit Machine(const cli::Arguments& arguments, const Environment& inherited = own_environment());
+  /// Takes an empty inventory too.
+  Machine(Inventory inventory, const cli::Arguments& arguments);
+  Machine(const Machine&) = delete;
+  Machine& operator=(const Machine&) = delete;
+  ~Machine();
+
+  const Inventory& inventory() const { return *inventory_; }
+  /// Its name is empty.
+  const Offer& offer() const { return offer_; }
+  /// For the user, once: a dropped mask, a hanging library, a GPU that cannot be opened.
+  const Strings& warnings() const;
+  /// "nvidia 550.54"; empty if unknown.
+  std::string driver() const;
+  /// "env" or "namespace".
+  std::string confinement_mode() const;
+
+  /// Sets or unsets each of `visibility_variables()`.
+  EnvChanges visibility(const Lease& lease) const;
+  /// Cores and hidden device files. It goes with `visibility`: neither is right without the other.
+  Confinement confinement(const Lease& lease) const;
+  /// The lease's share of the cores, for `OMP_NUM_THREADS`.
+  int threads(const Lease& lease) const;
+
+  /// Takes the lease's devices for one attempt. See `Tenancy::refusals`. Free for a lease without devices.
+  Tenancy occupy(const Lease& lease);
+  /// Whether `occupy` would succeed now. Ask now and then about an `occupied` device, and about each for
+  /// `Hello`.
+  msg::DeviceHealth health(int device);
+
+ private:
+  enum class Hiding { none, mount_namespace, user_namespace };
+
+  Hiding choose_hiding(const cli::Arguments& arguments) const;
+  Confinement hide_others(const Lease& lease, Hiding hiding) const;
+  std::vector<int> cores_near(const Lease& lease) const;
+
+  std::unique_ptr<Inventory> inventory_;
+  std::unique_ptr<Watch> watch_;
+  Offer offer_;
+  std::vector<int> allowed_cores_;
+  int core_count_ = 1;
+  bool binds_ = true;
+  Hiding hiding_ = Hiding::none;
+};
+
+}  // namespace coord::devices

@@ -1,0 +1,87 @@
+#include "agent/devices/tenancy.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "agent/devices/watch.hpp"
+
+namespace coord::devices {
+namespace {
+
+/// Drivers and displays change their own use by about this much.
+constexpr std::uint64_t noise_bytes = 64 << 20;
+
+}  // namespace
+
+Tenancy::Tenancy(Watch& watch, const std::vector<int>& devices) : watch_(&watch) {
+  for (const int device : devices) {
+    const Watch::Sight sight = watch.arrive(device);
+    if (sight.health.health == msg::Health::ready) {
+      stays_.push_back({.device = device, .arrivals = sight.tenants == 1 ? sight.arrivals : 0});
+    } else {
+      refusals_.push_back(sight.health);
+    }
+  }
+  if (!refusals_.empty()) leave();
+}
+
+Tenancy::Tenancy(Tenancy&& other) noexcept
+    : watch_(other.watch_),
+      stays_(std::exchange(other.stays_, {})),
+      refusals_(std::move(other.refusals_)),
+      deadline_(other.deadline_) {}
+
+Tenancy::~Tenancy() { leave(); }
+
+void Tenancy::leave() {
+  for (const Stay& stay : std::exchange(stays_, {})) watch_->leave(stay.device);
+}
+
+bool Tenancy::watched() const {
+  return std::ranges::any_of(stays_,
+                             [&](const Stay& stay) { return watch_->gpu(stay.device).sensor != nullptr; });
+}
+
+std::vector<msg::DeviceHealth> Tenancy::sample() {
+  std::vector<msg::DeviceHealth> fallen_sick;
+  for (Stay& stay : stays_) {
+    const Watch::Sight sight = watch_->look(stay.device);
+    const bool alone = sight.arrivals == stay.arrivals;
+    stay.peak_bytes = alone ? std::max(stay.peak_bytes, sight.added_bytes) : std::nullopt;
+    if (sight.health.health == msg::Health::sick && !std::exchange(stay.told_sick, true))
+      fallen_sick.push_back(sight.health);
+  }
+  return fallen_sick;
+}
+
+std::optional<std::uint64_t> Tenancy::peak_bytes() const {
+  std::optional<std::uint64_t> peak;
+  for (const Stay& stay : stays_) peak = std::max(peak, stay.peak_bytes);
+  return peak;
+}
+
+bool Tenancy::settled() {
+  if (!deadline_) deadline_ = monotonic_now() + watch_->clean_limit();
+  bool clean = true;
+  for (Stay& stay : stays_) {
+    const Watch::Sight sight = watch_->look(stay.device);
+    // Of several who share a GPU the last one waits, and none is blamed.
+    const bool dirty = sight.tenants == 1 && sight.added_bytes > noise_bytes;
+    stay.left_bytes = dirty && sight.arrivals == stay.arrivals ? *sight.added_bytes : 0;
+    if (dirty) clean = false;
+  }
+  return clean || monotonic_now() >= *deadline_;
+}
+
+std::optional<std::string> Tenancy::leak() const {
+  Strings leaks;
+  for (const Stay& stay : stays_) {
+    if (stay.left_bytes == 0) continue;
+    leaks.push_back(fmt::format("{} in use on GPU {} ({})", format_bytes(stay.left_bytes), stay.device,
+                                watch_->gpu(stay.device).device.pci));
+  }
+  return leaks.empty() ? std::nullopt : std::optional("left " + join(leaks, " and "));
+}
+
+}  // namespace coord::devices

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// The few calls that coord makes into vendor libraries, declared here so that no vendor SDK is needed to
+// build. Every call gives 0 on success. Structures that grow between versions have room to spare.
+
+namespace coord::devices {
+
+template <class Signature>
+struct Symbol {
+  const char* name;
+};
+
+using Handle = void*;
+
+/// Starts alike in ROCm SMI and AMD SMI.
+struct AmdErrorCount {
+  std::uint64_t correctable;
+  std::uint64_t uncorrectable;
+  std::uint64_t spare[14];
+};
+
+constexpr int amd_vram = 0;
+constexpr std::uint64_t amd_reset_events = 0xC;
+
+namespace rsmi {
+
+struct Event {
+  std::uint32_t device;
+  int kind;
+  char message[1024];
+};
+
+constexpr int memory_block = 1;
+
+constexpr Symbol<int(std::uint64_t)> init{"rsmi_init"};
+constexpr Symbol<int(std::uint32_t*)> count{"rsmi_num_monitor_devices"};
+constexpr Symbol<int(std::uint32_t, std::uint64_t*)> pci_id{"rsmi_dev_pci_id_get"};
+constexpr Symbol<int(std::uint32_t, char*, std::size_t)> name{"rsmi_dev_name_get"};
+constexpr Symbol<int(std::uint32_t, int, std::uint64_t*)> memory_total{"rsmi_dev_memory_total_get"};
+constexpr Symbol<int(std::uint32_t, int, std::uint64_t*)> memory_used{"rsmi_dev_memory_usage_get"};
+constexpr Symbol<int(std::uint32_t, int, AmdErrorCount*)> ecc_count{"rsmi_dev_ecc_count_get"};
+constexpr Symbol<int(std::uint32_t)> events_init{"rsmi_event_notification_init"};
+constexpr Symbol<int(std::uint32_t, std::uint64_t)> events_mask{"rsmi_event_notification_mask_set"};
+constexpr Symbol<int(int, std::uint32_t*, Event*)> events_get{"rsmi_event_notification_get"};
+
+}  // namespace rsmi
+
+namespace amdsmi {
+
+struct Event {
+  Handle device;
+  int kind;
+  char message[1024];
+};
+
+constexpr std::uint64_t gpus_only = 2;
+
+constexpr Symbol<int(std::uint64_t)> init{"amdsmi_init"};
+constexpr Symbol<int(std::uint32_t*, Handle*)> sockets{"amdsmi_get_socket_handles"};
+constexpr Symbol<int(Handle, std::uint32_t*, Handle*)> processors{"amdsmi_get_processor_handles"};
+constexpr Symbol<int(Handle, std::uint64_t*)> pci_id{"amdsmi_get_gpu_bdf_id"};
+constexpr Symbol<int(Handle, int, std::uint64_t*)> memory_total{"amdsmi_get_gpu_memory_total"};
+constexpr Symbol<int(Handle, int, std::uint64_t*)> memory_used{"amdsmi_get_gpu_memory_usage"};
+constexpr Symbol<int(Handle, AmdErrorCount*)> ecc_count{"amdsmi_get_gpu_total_ecc_count"};
+constexpr Symbol<int(Handle)> events_init{"amdsmi_init_gpu_event_notification"};
+constexpr Symbol<int(Handle, std::uint64_t)> events_mask{"amdsmi_set_gpu_event_notification_mask"};
+constexpr Symbol<int(int, std::uint32_t*, Event*)> events_get{"amdsmi_get_gpu_event_notification"};
+
+}  // namespace amdsmi
+
+namespace nvml {
+
+struct Pci {
+  char legacy_bus_id[16];
+  unsigned domain, bus, device, id, subsystem;
+  char bus_id[32];
+};
+
+struct Memory {
+  std::uint64_t total, free, used;
+};
+
+constexpr int no_permission = 4;
+constexpr int gpu_is_lost = 15;
+constexpr int reset_required = 16;
+constexpr int uncorrected = 1;
+constexpr int since_driver_load = 0;
+
+constexpr Symbol<int()> init{"nvmlInit_v2"};
+constexpr Symbol<int(char*, unsigned)> driver_version{"nvmlSystemGetDriverVersion"};
+constexpr Symbol<int(unsigned*)> count{"nvmlDeviceGetCount_v2"};
+constexpr Symbol<int(unsigned, Handle*)> handle{"nvmlDeviceGetHandleByIndex_v2"};
+constexpr Symbol<int(Handle, Pci*)> pci{"nvmlDeviceGetPciInfo_v3"};
+constexpr Symbol<int(Handle, char*, unsigned)> uuid{"nvmlDeviceGetUUID"};
+constexpr Symbol<int(Handle, char*, unsigned)> name{"nvmlDeviceGetName"};
+constexpr Symbol<int(Handle, int*, int*)> capability{"nvmlDeviceGetCudaComputeCapability"};
+constexpr Symbol<int(Handle, unsigned*)> minor_number{"nvmlDeviceGetMinorNumber"};
+constexpr Symbol<int(Handle, Memory*)> memory{"nvmlDeviceGetMemoryInfo"};
+constexpr Symbol<int(Handle, int, int, std::uint64_t*)> ecc_count{"nvmlDeviceGetTotalEccErrors"};
+constexpr Symbol<int(Handle, unsigned*)> mig_limit{"nvmlDeviceGetMaxMigDeviceCount"};
+constexpr Symbol<int(Handle, unsigned, Handle*)> mig_handle{"nvmlDeviceGetMigDeviceHandleByIndex"};
+
+}  // namespace nvml
+
+}  // namespace coord::devices
