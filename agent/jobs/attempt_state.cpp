@@ -137,10 +137,10 @@ bool AttemptState::needs_evidence(std::optional<ExitStatus> status) const {
 }
 
 void AttemptState::on_exit(const Remains& remains, Seconds now) {
+  if (!remains.stacks.empty()) send(msg::Output{attempt_, remains.stacks});
   std::optional<Result> result = verdict(remains.status);
   if (!result) {
     if (stop_ != Stop::timeout) return;
-    send(msg::Output{attempt_, remains.stacks});
     send(msg::Warning{attempt_, fmt::format("hung at exit, and was stopped after {} (exit_timeout)",
                                             format_duration(timeouts_.exit))});
     return;

@@ -145,16 +145,15 @@ void Worker::abandon() {
 }
 
 Remains Worker::read_test_output() const {
-  return {.out = file_excerpt(folder_ / runners::stdout_file),
+  constexpr std::size_t last_log_bytes = std::size_t{16} << 10U;
+  return {.out = file_excerpt(folder_ / runners::stdout_file) + valid_utf8(vigil_.log().last(last_log_bytes)),
           .err = file_excerpt(folder_ / runners::stderr_file)};
 }
 
 Remains Worker::remains() const {
-  constexpr std::size_t last_output_bytes = std::size_t{16} << 10U;
   Remains remains = output_at_timeout_ ? *output_at_timeout_ : read_test_output();
   remains.status = status_;
   remains.stacks = file_excerpt(folder_ / runners::stacks_file);
-  remains.out += valid_utf8(vigil_.log().last(last_output_bytes));
   if (pid_ == 0) remains.err = file_excerpt(server_->log);
   return remains;
 }

@@ -1,6 +1,8 @@
 #include "agent/process/spawn.hpp"
 
 #include <csignal>
+#include <cstring>
+#include <utility>
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -24,49 +26,75 @@ std::vector<char*> null_terminated(Strings& strings) {
   return pointers;
 }
 
-void place_fds(const std::map<int, int>& fds) {
-  std::map<int, Fd> copies;
-  for (const auto& [theirs, ours] : fds) copies[theirs] = spare_copy(ours);
-  for (const auto& [theirs, copy] : copies) ::dup2(copy.get(), theirs);
-}
+/// All that a child needs, made beforehand so that it gets by on system calls.
+class Launcher {
+ public:
+  explicit Launcher(const Spawn& spawn)
+      : spawn_(spawn), command_(spawn.command), assignments_(env_assignments(spawn.env)) {
+    for (const auto& [theirs, ours] : spawn.fds) fds_[theirs] = spare_copy(ours);
+    failure_.writer = spare_copy(failure_.writer.get());
+  }
 
-[[noreturn]] void become(const Spawn& spawn) {
-  ::setsid();
-  devices::enter(spawn.confinement);
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);  // Only now, since a change of capabilities clears it.
-  if (::chdir(spawn.cwd.c_str()) != 0) throw Error("cannot enter {}: {}", spawn.cwd, errno_text());
-  place_fds(spawn.fds);
-  sigset_t none;
-  ::sigemptyset(&none);
-  ::sigprocmask(SIG_SETMASK, &none, nullptr);
+  pid_t start() {
+    // Unlike execvpe, this makes the job's own PATH count.
+    char** const own_env = std::exchange(environ, env_.data());
+    const pid_t pid = spawn_.confinement == devices::Confinement{} ? start_plain() : start_confined();
+    environ = own_env;
+    std::string reason = pid < 0 ? errno_text() : "";
+    failure_.writer.close();
+    while (read_some(failure_.reader.get(), reason) == ReadStatus::data) {
+    }
+    if (!reason.empty()) throw Error("cannot start {}: {}", command_.front(), reason);
+    return pid;
+  }
 
-  Strings command = spawn.command;
-  Strings assignments = env_assignments(spawn.env);
-  std::vector<char*> env = null_terminated(assignments);
-  environ = env.data();  // Unlike execvpe, this makes the job's own PATH count.
-  ::execvp(command.front().c_str(), null_terminated(command).data());
-  throw Error("{}", errno_text());
-}
+ private:
+  /// Copying the keeper's page tables would be much of the cost of a short command.
+  pid_t start_plain() const {
+    const pid_t pid = ::vfork();
+    if (pid == 0) execute();
+    return pid;
+  }
+
+  pid_t start_confined() const {
+    const pid_t pid = ::fork();
+    if (pid != 0) return pid;
+    try {
+      devices::enter(spawn_.confinement);
+    } catch (const std::exception& error) {
+      fail({error.what()});
+    }
+    execute();
+  }
+
+  [[noreturn]] void execute() const {
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    ::setsid();
+    if (::chdir(spawn_.cwd.c_str()) != 0) fail({"cannot enter ", spawn_.cwd, ": ", std::strerror(errno)});
+    for (const auto& [theirs, ours] : fds_) ::dup2(ours.get(), theirs);
+    sigset_t none;
+    ::sigemptyset(&none);
+    ::sigprocmask(SIG_SETMASK, &none, nullptr);
+    ::execvp(argv_.front(), argv_.data());
+    fail({std::strerror(errno)});
+  }
+
+  [[noreturn]] void fail(std::initializer_list<std::string_view> reason) const {
+    for (const std::string_view part : reason) write_all(failure_.writer.get(), part);
+    ::_exit(127);
+  }
+
+  const Spawn& spawn_;
+  Strings command_;
+  Strings assignments_;
+  std::vector<char*> argv_ = null_terminated(command_);
+  std::vector<char*> env_ = null_terminated(assignments_);
+  std::map<int, Fd> fds_;
+  Pipe failure_;  ///< It closes without a word if the program was executed.
+};
 
 }  // namespace
 
-pid_t start_process(const Spawn& spawn) {
-  Pipe failure;
-  failure.writer = spare_copy(failure.writer.get());
-  const pid_t pid = ::fork();
-  if (pid == 0) {
-    try {
-      become(spawn);
-    } catch (const std::exception& error) {
-      write_all(failure.writer.get(), error.what());
-    }
-    ::_exit(127);
-  }
-  std::string reason = pid < 0 ? errno_text() : "";
-  failure.writer.close();
-  read_some(failure.reader.get(), reason);
-  if (!reason.empty()) throw Error("cannot start {}: {}", spawn.command.front(), reason);
-  return pid;
-}
+pid_t start_process(const Spawn& spawn) { return Launcher(spawn).start(); }
 
 }  // namespace coord::process

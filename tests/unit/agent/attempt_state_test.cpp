@@ -55,7 +55,7 @@ struct Scenario {
               now) {}
 
   void hear(runners::WorkerEvent event) { state.on_event(std::move(event), now); }
-  void exit(ExitStatus status) { state.on_exit({.status = status, .stacks = "stacks"}, now); }
+  void exit(ExitStatus status) { state.on_exit({.status = status}, now); }
   void wait(double seconds) { state.on_time(now += Seconds(seconds)); }
 
   /// Collects `count` tests and passes the first `passes`, and forgets the effects.
@@ -158,7 +158,7 @@ TEST(AttemptState, AHangAtExitIsAWarningWithTheStacksInTheLog) {
   attempt.run(1, 1);
   attempt.hear(event::SessionEnded{});
   attempt.wait(20);
-  attempt.exit(ExitStatus{SIGINT});
+  attempt.state.on_exit({.status = ExitStatus{SIGINT}, .stacks = "stacks"}, attempt.now);
   EXPECT_THAT(attempt.effects(),
               ElementsAre("dump", "output: stacks", testing::StartsWith("warning: hung at exit")));
 }
