@@ -23,7 +23,8 @@ const FilePattern* first_match(const FilePatterns& patterns, const Draft& draft)
 }
 
 void narrow(Draft& draft, TestFilter filter) {
-  if (draft.job.launch.collects()) draft.job.launch.selection.all_of.push_back(std::move(filter));
+  if (draft.job.launch.runner != Runner::command)
+    draft.job.launch.selection.all_of.push_back(std::move(filter));
 }
 
 void apply_excludes(const FilePatterns& patterns, Drafts& drafts) {
@@ -100,7 +101,7 @@ void apply_last_failed(const FailedIds& failed, Drafts& drafts) {
     const auto ids = failed.find({draft.job.file(), draft.job.variant});
     if (ids == failed.end()) {
       draft.leave_out("it did not fail in the last run (--last-failed)");
-    } else if (std::ranges::count(ids->second, draft.job.file()) == 0) {
+    } else if (draft.job.launch.collects() && std::ranges::count(ids->second, draft.job.file()) == 0) {
       narrow(draft, {.ids = ids->second});
     }
   }

@@ -93,7 +93,7 @@ class SkipPlanner {
   void attach(Skip skip, std::span<Job* const> jobs) {
     bool used = false;
     for (Job* job : jobs) {
-      if (skip.filter && !job->launch.collects()) continue;
+      if (skip.filter && job->launch.runner == Runner::command) continue;
       job->skips.push_back(static_cast<std::uint32_t>(skips_.size()));
       used = true;
     }

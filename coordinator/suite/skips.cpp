@@ -35,7 +35,8 @@ Applied apply_skips(const Plan& plan, const Job& job, const Site& site) {
     }
   }
   if (!wanted_whole) {
-    if (!job.launch.collects()) applied.skip_file = "--only-skipped, and no skip of it holds here";
+    if (wanted.empty() && !job.launch.collects())
+      applied.skip_file = "--only-skipped, and no skip of it holds here";
     applied.selection.any_of = std::move(wanted);
   }
   return applied;

@@ -8,6 +8,11 @@ from typing import Any, Callable
 
 from .model import Case
 
+# What may follow a listed name: a data type with or without a device, then pytest's parameters.
+COPY = re.compile(
+    r"((_(cpu|cuda|hpu|lazy|meta|mps|xla|xpu))?_(bool|(b?float|complex|q?u?int)\d+(_e\dm\d[a-z]*)?))?(\[.*\])?"
+)
+
 
 class BadExpression(Exception):
     pass
@@ -31,7 +36,7 @@ class Candidate:
 class Filter:
     def __init__(self, fields: dict[str, Any]) -> None:
         self._ids = set(fields["ids"])
-        self._names = set(map(parse_name, fields["names"]))
+        self._names = [parse_name(key) for key in fields["names"]]
         self._patterns = [pattern.split("*") for pattern in fields["patterns"]]
         self._k = compile_expression("-k", fields["k"])
         self._m = compile_expression("-m", fields["m"])
@@ -43,7 +48,7 @@ class Filter:
             and (
                 not self._patterns or any(fits(p, each) for each in covering(test_id) for p in self._patterns)
             )
-            and (not self._names or not self._names.isdisjoint(names_of(test.case)))
+            and (not self._names or is_named(test.case, self._names))
             and (self._k is None or self._k.evaluate(test.keywords()))
             and (self._m is None or self._m.evaluate(test.marks()))
         )
@@ -99,9 +104,13 @@ def parse_name(key: str) -> tuple[str, str]:
     return place.rstrip(")").removesuffix(f".{name}").rpartition(".")[2], name
 
 
-def names_of(case: Case) -> list[tuple[str, str]]:
+def is_named(case: Case, keys: list[tuple[str, str]]) -> bool:
+    """As in PyTorch's lists, a key also names the copies of its test for each device and data type."""
     owner = case["classname"].rpartition(".")[2]
-    return [(owner, case["name"]), (owner, case["name"].partition("[")[0])]
+    return any(
+        case["name"].startswith(name) and owner.startswith(start) and COPY.fullmatch(case["name"], len(name))
+        for start, name in keys
+    )
 
 
 def compile_expression(option: str, text: str) -> Any:
