@@ -142,6 +142,10 @@ class Recorder {
   }
 
   void end_job(JobRecord& record) {
+    // A rerun that was announced and never came leaves the last try standing.
+    for (CaseRecord& test : record.cases) {
+      if (!test.settled && !test.tries.empty()) settle(test);
+    }
     if (!std::exchange(record.ended, true)) ++run_.counts.jobs_ended;
   }
 

@@ -1,0 +1,279 @@
+#include "coordinator/cli/live_run.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+#include "common/tree/scan.hpp"
+#include "coordinator/cli/run_options.hpp"
+#include "coordinator/report/reports.hpp"
+
+namespace coord::commands {
+namespace {
+
+using event::Stop;
+
+int failure_limit(const cli::Arguments& arguments) {
+  if (arguments.flag("keep-going")) return 0;
+  return arguments.number("max-failures", 1).value_or(arguments.flag("fail-fast") ? 1 : 0);
+}
+
+terminal::PreviousFailures failures_in(store::History& history, const fs::path& state) {
+  if (!fs::exists(state / "history.db")) return std::nullopt;
+  std::set<std::string> names;
+  for (const store::FailedTest& test : history.last_failures())
+    names.insert(Job{.variant = test.variant}.with_variant(test.id));
+  return names;
+}
+
+}  // namespace
+
+LiveRun::LiveRun(cli::Arguments arguments, Reach reach)
+    : signals_({SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGWINCH}),
+      arguments_(std::move(arguments)),
+      planner_(arguments_),
+      console_(arguments_) {
+  if (reach == Reach::this_machine) {
+    for (const cli::OptionGroup& group : {cluster_options(), launch::options()}) {
+      for (const cli::Option& option : group.options) arguments_.options.erase(option.name);
+    }
+  }
+  kind_ = launch::chosen_kind(arguments_);
+  read_settings();
+  listen();
+}
+
+void LiveRun::read_settings() {
+  const int nodes = launch::node_count(arguments_);
+  settings_ = {.setup = planner_.suite().setup(),
+               .paths_to_list = planner_.suite().paths_to_list(),
+               .nodes = nodes,
+               .min_nodes = arguments_.number("min-nodes", 1).value_or(nodes),
+               .wait = arguments_.duration("wait").value_or(settings_.wait),
+               .run_timeout = arguments_.duration("run-timeout").value_or(never),
+               .repeat = arguments_.number("repeat", 1).value_or(1),
+               .max_failures = failure_limit(arguments_),
+               .launched = kind_ != launch::Kind::none};
+  if (settings_.min_nodes > nodes)
+    arguments_.refuse("min-nodes", fmt::format("at most the {} of the run", counted(nodes, "node")));
+  settings_.setup.keep_all_output = console_.wants_all_output();
+  settings_.setup.live_output = console_.wants_live_output();
+
+  // A child's death shows at once, and a Ctrl-Z or a sleeping laptop should not cost it the run.
+  node_timeout_ =
+      arguments_.duration("node-timeout").value_or(kind_ == launch::Kind::plain ? never : Seconds(30));
+  if (node_timeout_ < Seconds(0.1)) arguments_.refuse("node-timeout", "at least 0.1s");
+
+  if (!arguments_.flag("sync")) return;
+  if (fs::path(settings_.setup.root).is_absolute()) {
+    throw Error("--sync sends {}, and the root {} lies outside it. Run from a folder that holds the root",
+                settings_.setup.base, settings_.setup.root);
+  }
+  std::vector<fs::path> left_out{planner_.state()};
+  if (const auto out = arguments_.text("out")) left_out.push_back(fs::absolute(*out));
+  settings_.copy = {settings_.setup.base, tree::describe(settings_.setup.base, left_out)};
+}
+
+void LiveRun::listen() {
+  if (launch::is_local(kind_)) {
+    listener_.emplace(wire::Address{.path = socket_folder_.emplace().path() / "link"}, std::nullopt);
+    return;
+  }
+  const wire::Address address = wire::Address::parse(arguments_.text("listen").value_or("*"));
+  key_ = load_key(arguments_, [this](const std::string& line) { say(line); });
+  listener_.emplace(address, key_);
+  // A resumed run must be where its agents look for it, even if the system chose the port.
+  arguments_.options["listen"] = {{listener_->address().text()}, "--listen"};
+}
+
+void LiveRun::start_agents() {
+  const auto addresses = launch::reachable_addresses(listener_->address());
+  hub_.emplace(settings_.nodes, node_timeout_, run_.nodes.empty() ? 0 : run_.nodes.rbegin()->first + 1);
+  launcher_.emplace(arguments_, settings_.nodes,
+                    launch::Rendezvous{addresses, key_ ? key_->agent_text() : ""});
+  if (kind_ != launch::Kind::none) return;
+  Strings command{"coord-agent", "--connect", addresses.front().text()};
+  if (const auto key = arguments_.text("key")) command.insert(command.end(), {"--key", fs::absolute(*key)});
+  say(fmt::format("Waiting for {}. Start each with:\n  {}", counted(settings_.nodes, "agent"),
+                  shell_join(command)));
+}
+
+ExitCode LiveRun::run() {
+  folder_ = store::RunFolder::create(planner_.state());
+  const fs::path out = folder_->open_output(arguments_.text("out"));
+  files_.emplace(out, report::Opening::new_run);
+  journal_.emplace(folder_->journal());
+  event::RunStarted started{folder_->id(), unix_now() - now(), COORD_VERSION,  fs::current_path(),
+                            out,           arguments_,         settings_.setup};
+  started.setup.passed_env.clear();
+  emit(std::move(started));
+  journal_->flush();
+  return record_and_report();
+}
+
+ExitCode LiveRun::resume(store::RunFolder folder, RunRecord record) {
+  run_ = std::move(record);
+  origin_ = monotonic_now() - run_.latest;
+  folder_ = std::move(folder);
+  files_.emplace(folder_->open_output(arguments_.text("out")), report::Opening::resumed_run);
+  journal_.emplace(folder_->journal());
+  emit(event::RunResumed{now()});
+  return record_and_report();
+}
+
+ExitCode LiveRun::survey() {
+  settings_.plan_only = true;
+  settings_.setup.prepare.clear();
+  settings_.setup.checks.clear();
+  conduct();
+  see_agents_off();
+  if (run_.ended->stop == Stop::finished)
+    return run_.jobs.empty() && !run_.plan.shard ? ExitCode::nothing_selected : ExitCode::success;
+  fmt::print(stderr, "coord: {}\n", printable(run_.ended->reason));
+  return run_.exit_code();
+}
+
+ExitCode LiveRun::record_and_report() {
+  conduct();
+  if (run_.ended->stop == Stop::misconfigured) {
+    see_agents_off();
+    throw Error("{}", run_.ended->reason);
+  }
+  const bool reported = try_to([&] { report::write_reports(run_); });
+  if (settings_.setup.coverage) try_to([&] { say("coverage: " + files_->combine_coverage(run_).string()); });
+  terminal::PreviousFailures previous_failures;
+  try_to([&] {
+    previous_failures = failures_in(planner_.history(), planner_.state());
+    planner_.history().record(run_);
+  });
+  console_.summary(run_, previous_failures);
+  see_agents_off();
+  store::prune_runs(planner_.state());
+  const ExitCode code = run_.exit_code();
+  return !reported && code == ExitCode::success ? ExitCode::incomplete : code;
+}
+
+/// Wait, apply what came, start what fits, record, answer.
+void LiveRun::conduct() {
+  start_agents();
+  cluster::Conductor conductor(settings_, run_, *hub_, *this, now());
+  std::vector<wire::HubEvent> events;
+  for (Seconds wake_at{}; !conductor.ended(); events.clear()) {
+    std::vector<pollfd> others{{.fd = signals_.fd(), .events = POLLIN}};
+    for (const int fd : launcher_->descriptors()) others.push_back({.fd = fd, .events = POLLIN});
+    wire::Listener::Incoming incoming = listener_->wait(others, wake_at - now());
+
+    const Seconds at = now();
+    if (incoming.turned_away) events.emplace_back(*incoming.turned_away);
+    for (const wire::Packet& packet : incoming.packets) hub_->receive(packet, at, events);
+    hub_->expire(at, events);
+    for (wire::HubEvent& event : events) conductor.on_event(std::move(event), at);
+    if (others.front().revents != 0) take_signals(conductor);
+    if (std::any_of(others.begin() + 1, others.end(), [](const pollfd& other) { return other.revents != 0; }))
+      take_news(conductor);
+    conductor.advance({launcher_->agents_left(), launcher_->queueing()}, at);
+
+    flush_journal(conductor);  // Record before acknowledging: the agent then discards its copy.
+    listener_->send(hub_->flush(at));
+    const Seconds redraw_at =
+        settings_.plan_only ? never : console_.tick(run_, at, [&] { return conductor.forecast(at); });
+    wake_at = std::min({conductor.wake_at(at), hub_->wake_at(), redraw_at});
+  }
+}
+
+void LiveRun::take_signals(cluster::Conductor& conductor) {
+  while (const auto signal = signals_.take()) {
+    if (signal == SIGWINCH) {
+      console_.resized();
+    } else if (signal == SIGUSR1) {
+      console_.show_status(run_, now(), conductor.why_waiting());
+    } else {
+      conductor.stop(signal == SIGINT ? Stop::interrupted : Stop::terminated,
+                     "the run was stopped by " + signal_name(*signal), now());
+    }
+  }
+}
+
+void LiveRun::take_news(cluster::Conductor& conductor) {
+  for (const launch::News& news : launcher_->take_news()) {
+    if (const auto* notice = std::get_if<launch::Notice>(&news)) say(notice->line);
+    const auto* ended = std::get_if<launch::AgentEnded>(&news);
+    if (ended == nullptr || !ended->failed) continue;
+    if (ended->bad_usage && !run_.planned) {
+      conductor.stop(Stop::misconfigured,
+                     (kind_ == launch::Kind::plain ? "" : ended->name + ": ") + ended->last_words, now());
+    } else {
+      conductor.on_agent_ended(ended->name, ended->last_words, now());
+    }
+  }
+}
+
+void LiveRun::flush_journal(cluster::Conductor& conductor) {
+  try {
+    if (journal_) journal_->flush();
+  } catch (const Error& error) {
+    journal_.reset();  // What it holds stays whole, for `coord resume`.
+    conductor.stop(Stop::incomplete, error.what(), now());
+  }
+}
+
+/// Stays until the agents have heard that the run is over, or they would wait out their patience.
+void LiveRun::see_agents_off() {
+  const Seconds deadline = now() + Seconds(2);
+  std::vector<wire::HubEvent> ignored;
+  while (!hub_->empty() && now() < deadline && launcher_->agents_left() != 0) {
+    for (const wire::Packet& packet :
+         listener_->wait({}, std::min(deadline, hub_->wake_at()) - now()).packets) {
+      hub_->receive(packet, now(), ignored);
+    }
+    hub_->expire(now(), ignored);
+    listener_->send(hub_->flush(now()));
+  }
+}
+
+void LiveRun::emit(Event event) {
+  if (journal_) journal_->append(event);
+  if (!settings_.plan_only) console_.show(run_, event);
+  if (const auto* warning = settings_.plan_only ? std::get_if<event::Warning>(&event) : nullptr) {
+    fmt::print(stderr, "warning: {}\n", printable(warning->text));
+  }
+  run_.apply(std::move(event));
+}
+
+void LiveRun::store(const msg::Output& output) {
+  console_.show_output(run_, output.attempt, output.bytes);
+  files_failed_ = files_failed_ || !try_to([&] { files_->append(run_, output); });
+}
+
+void LiveRun::store(const msg::FilePiece& piece) {
+  try_to([&] { files_->store(run_, piece); });
+}
+
+void LiveRun::say(const std::string& line) { console_.say(line); }
+
+bool LiveRun::try_to(const std::function<void()>& step) {
+  try {
+    step();
+    return true;
+  } catch (const std::runtime_error& error) {
+    say(fmt::format("error: {}", error.what()));
+    return false;
+  }
+}
+
+Plan LiveRun::plan(const Strings& listed_files) {
+  listed_files_ = listed_files;
+  suite::Planning planning = planner_.plan(run_, listed_files);
+  for (std::string& warning : planning.warnings) emit(event::Warning{.text = std::move(warning)});
+  return std::move(planning.plan);
+}
+
+std::vector<TreeEntry> LiveRun::files_to_verify(const Plan& plan) {
+  if (launch::is_local(kind_) || settings_.copy) return {};
+  std::set<std::string> files;
+  for (const Job& job : plan.jobs) {
+    if (job.launch.runner != Runner::gtest) files.insert(job.file());  // Each machine may build its own.
+  }
+  return tree::hash_files(planner_.suite().root(), {files.begin(), files.end()});
+}
+
+}  // namespace coord::commands

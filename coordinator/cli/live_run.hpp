@@ -1,0 +1,82 @@
+#pragma once
+
+#include <optional>
+
+#include "common/base/signals.hpp"
+#include "common/wire/listener.hpp"
+#include "coordinator/cli/planner.hpp"
+#include "coordinator/cluster/conductor.hpp"
+#include "coordinator/launch/launcher.hpp"
+#include "coordinator/report/run_files.hpp"
+#include "coordinator/store/journal.hpp"
+#include "coordinator/store/run_folder.hpp"
+#include "coordinator/terminal/console.hpp"
+
+namespace coord::commands {
+
+enum class Reach { as_asked, this_machine };
+
+/// A run with real sockets, files and a terminal: the I/O around a `Conductor`.
+class LiveRun : private cluster::Host {
+ public:
+  /// Checks all that it can and takes the port, before anything is started or written.
+  explicit LiveRun(cli::Arguments arguments, Reach reach = Reach::as_asked);
+
+  ExitCode run();
+  /// `record` is what the folder's journal holds.
+  ExitCode resume(store::RunFolder folder, RunRecord record);
+  /// Goes only as far as the plan, runs no step and stores nothing.
+  ExitCode survey();
+
+  const cli::Arguments& arguments() const { return arguments_; }
+  const RunRecord& record() const { return run_; }
+  const Planner& planner() const { return planner_; }
+  const Strings& listed_files() const { return listed_files_; }
+
+ private:
+  void emit(Event event) override;
+  void store(const msg::Output& output) override;
+  void store(const msg::FilePiece& piece) override;
+  void say(const std::string& line) override;
+  Plan plan(const Strings& listed_files) override;
+  std::vector<Estimate> estimate(const Plan& plan) override { return planner_.estimate(run_, plan); }
+  double speed_of(const std::string& node) override { return planner_.history().node_speed(node); }
+  std::vector<TreeEntry> files_to_verify(const Plan& plan) override;
+
+  void read_settings();
+  void listen();
+  void start_agents();
+  ExitCode record_and_report();
+  void conduct();
+  void take_news(cluster::Conductor& conductor);
+  void take_signals(cluster::Conductor& conductor);
+  void flush_journal(cluster::Conductor& conductor);
+  void see_agents_off();
+  /// Runs a step whose failure must not cost the others. Returns whether it worked.
+  bool try_to(const std::function<void()>& step);
+  Seconds now() const { return monotonic_now() - origin_; }
+
+  SignalPipe signals_;
+  Seconds origin_ = monotonic_now();
+  cli::Arguments arguments_;
+  Planner planner_;
+  terminal::Console console_;
+  launch::Kind kind_{};
+  cluster::Settings settings_;
+  Seconds node_timeout_{};
+
+  std::optional<TempFolder> socket_folder_;
+  std::optional<wire::ClusterKey> key_;
+  std::optional<wire::Listener> listener_;
+  std::optional<wire::Hub> hub_;
+  std::optional<launch::Launcher> launcher_;
+
+  RunRecord run_;
+  Strings listed_files_;
+  std::optional<store::RunFolder> folder_;
+  std::optional<store::Journal> journal_;
+  std::optional<report::RunFiles> files_;
+  bool files_failed_ = false;
+};
+
+}  // namespace coord::commands

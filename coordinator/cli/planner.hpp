@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+
+#include "coordinator/store/history.hpp"
+#include "coordinator/suite/suite.hpp"
+
+namespace coord::commands {
+
+/// The suite and the history together: what to run, and how long it should take.
+class Planner {
+ public:
+  /// Fills the suite's `[run]` defaults into `arguments`. Throws an `Error` for all that can be found wrong
+  /// without an agent.
+  explicit Planner(cli::Arguments& arguments);
+
+  const suite::Suite& suite() const { return suite_; }
+  const fs::path& state() const { return state_; }
+  store::History& history() { return history_; }
+
+  /// `run` has the starting agents.
+  suite::PlanInputs inputs(const RunRecord& run, const Strings& listed) const;
+  suite::Planning plan(const RunRecord& run, const Strings& listed) const;
+  std::vector<Estimate> estimate(const RunRecord& run, const Plan& plan) const;
+
+ private:
+  suite::Suite suite_;
+  fs::path state_;
+  store::History history_;
+  std::optional<store::Timings> timings_;
+  Strings warnings_;
+};
+
+}  // namespace coord::commands

@@ -1,0 +1,72 @@
+#include "coordinator/cli/run_command.hpp"
+
+#include "coordinator/cli/forecast_text.hpp"
+#include "coordinator/cli/live_run.hpp"
+#include "coordinator/cli/run_options.hpp"
+
+namespace coord::commands {
+namespace {
+
+ExitCode dry_run(LiveRun& live) {
+  const ExitCode code = live.survey();
+  const RunRecord& run = live.record();
+  if (code != ExitCode::success) return code;
+
+  schedule::Scenario scenario{.plan = run.plan, .estimates = live.planner().estimate(run, run.plan)};
+  scenario.truth = scenario.estimates;
+  for (const auto& [id, node] : run.nodes) {
+    event::NodeJoined& joined = scenario.nodes.emplace_back(node.joined);
+    for (const Step& check : live.planner().suite().setup().checks) joined.facts.checks[check.name] = true;
+  }
+  fmt::print("{}", forecast_text(schedule::forecast(std::move(scenario))));
+  return code;
+}
+
+ExitCode start_run(cli::Arguments arguments) {
+  LiveRun live(std::move(arguments));
+  return live.arguments().flag("dry-run") ? dry_run(live) : live.run();
+}
+
+ExitCode resume_run(const cli::Arguments& arguments) {
+  const auto name = arguments.operands.empty() ? std::nullopt : std::optional(arguments.operands.back());
+  store::RunFolder folder = store::RunFolder::reopen(
+      store::find_run(store::state_folder(arguments.text("state")), name, store::Newest::unfinished));
+  if (!store::is_unfinished(folder.journal()))
+    throw Error("the run {} is finished. `coord report` writes its reports again", folder.id());
+  RunRecord record = store::read_run(folder.journal(), store::Ending::leave_open);
+
+  std::error_code error;
+  fs::current_path(record.started.cwd, error);
+  if (error)
+    throw Error("cannot enter {}, where the run was started: {}", record.started.cwd, error.message());
+  LiveRun live(record.started.arguments);
+  return live.resume(std::move(folder), std::move(record));
+}
+
+}  // namespace
+
+cli::Command run_command() {
+  return {.name = "run",
+          .summary = "Run a suite, here or on a cluster",
+          .operands = "[PATH...]",
+          .operands_help = "Folders, files or test ids (default: the whole suite)",
+          .after_dashes_help = "for pytest and script jobs, and for others where {args} stands.",
+          .groups = run_options(),
+          .examples = {"coord run", "coord run --nodes 4 --preload torch --retries 2",
+                       "coord run --nodes 4 --launcher slurm", "coord run test_nn.py -k conv -- --tb=short"},
+          .reads_environment = true,
+          .run = start_run};
+}
+
+cli::Command resume_command() {
+  return {.name = "resume",
+          .summary = "Finish a run that was cut short, with its own options",
+          .operands = "[RUN]",
+          .operands_help = "A run's id or folder (default: the newest unfinished one)",
+          .groups = {{"Options", {estimate_options().front()}}},
+          .examples = {"coord resume"},
+          .reads_environment = true,
+          .run = resume_run};
+}
+
+}  // namespace coord::commands

@@ -1,0 +1,274 @@
+#include "coordinator/cluster/conductor.hpp"
+
+#include <algorithm>
+
+namespace coord::cluster {
+namespace {
+
+using event::Stop;
+using schedule::Closure;
+using Stage = Roster::Stage;
+
+constexpr Seconds stop_grace{20};
+/// How often running files are looked at for tails worth taking, when nothing else happens.
+constexpr Seconds review_interval{0.25};
+
+}  // namespace
+
+Conductor::Conductor(Settings settings, const RunRecord& run, wire::Hub& hub, Host& host, Seconds now)
+    : settings_(std::move(settings)),
+      run_(run),
+      hub_(hub),
+      host_(host),
+      roster_(settings_, run, hub, host),
+      run_deadline_(now + settings_.run_timeout) {
+  if (!run.planned) return;
+  settings_.min_nodes = 1;  // The run had its quorum, and may have lost nodes since.
+  estimates_ = host.estimate(run.plan);
+}
+
+void Conductor::on_event(wire::HubEvent event, Seconds now) {
+  if (ended_) return;
+  std::visit(Overloaded{
+                 [&](wire::Heard& heard) {
+                   const bool known = roster_.members().contains(heard.node);
+                   if (!known && !std::holds_alternative<msg::Hello>(heard.message)) return;
+                   try {
+                     on_message(heard.node, std::move(heard.message), now);
+                   } catch (const Error& error) {
+                     send_away(heard.node, fmt::format("it broke the protocol: {}", error.what()), "", now);
+                   }
+                 },
+                 [&](const wire::Gone& gone) {
+                   if (!roster_.members().contains(gone.node)) return;
+                   emit(event::Fault{.at = now, .node = name_of(gone.node), .text = "lost: " + gone.reason});
+                   remove(gone.node, Closure::lost, now);
+                 },
+                 [&](const wire::TurnedAway& turned_away) {
+                   if (said_.insert(turned_away.reason).second)
+                     emit(event::Warning{.text = turned_away.reason});
+                 },
+                 [](const wire::StandingBy&) {},
+             },
+             event);
+}
+
+void Conductor::on_message(NodeId node, msg::ToCoordinator message, Seconds now) {
+  std::visit(
+      Overloaded{
+          [&](msg::Hello& hello) { roster_.on_hello(node, std::move(hello)); },
+          [&](msg::Want& want) { roster_.on_want(node, want); },
+          [&](msg::Ready& ready) { roster_.on_ready(node, std::move(ready.facts), now); },
+          [&](msg::Listed& listed) { roster_.on_listed(node, std::move(listed.files)); },
+          [&](msg::Verified&) { roster_.on_verified(node); },
+          [&](msg::Unfit& unfit) { on_unfit(node, std::move(unfit), now); },
+          [&](msg::Leaving& leaving) {
+            emit(event::Warning{
+                .text = fmt::format("{} left and handed its work back: {}", name_of(node), leaving.reason)});
+            hub_.send(node, msg::End{});
+            hub_.dismiss(node);
+            remove(node, Closure::interrupted, now);
+          },
+          [&](msg::Warning& warning) {
+            const auto job =
+                scheduler_ && warning.attempt ? scheduler_->job_of(node, *warning.attempt) : std::nullopt;
+            // What every node says alike is said once.
+            if (job || said_.insert(warning.text).second) {
+              emit(event::Warning{
+                  job, job || settings_.nodes == 1 ? warning.text : name_of(node) + ": " + warning.text});
+            }
+          },
+          [&](auto&) { on_work_message(node, std::move(message), now); },
+      },
+      message);
+}
+
+void Conductor::on_work_message(NodeId node, msg::ToCoordinator message, Seconds now) {
+  if (roster_.members().at(node).stage != Stage::working) return roster_.put_aside(node, std::move(message));
+  const auto store = [&](const auto& piece) {
+    scheduler_->on_message(node, msg::Started{piece.attempt}, now);
+    host_.store(piece);
+  };
+  if (const auto* output = std::get_if<msg::Output>(&message)) return store(*output);
+  if (const auto* piece = std::get_if<msg::FilePiece>(&message)) return store(*piece);
+  if (const auto* collected = std::get_if<msg::Collected>(&message)) {
+    if (const auto skips = skips_in_force_.extract(collected->attempt))
+      skip_tally_.record(skips.mapped(), collected->skips_matched);
+  }
+  scheduler_->on_message(node, std::move(message), now);
+}
+
+void Conductor::assign(NodeId node, JobId job, msg::Assign assignment) {
+  const event::NodeJoined& joined = run_.nodes.at(node).joined;
+  const std::vector<int>& devices = assignment.lease.devices;
+  const Site site{joined.facts, joined.offer.devices,
+                  devices.empty() ? nullptr : &joined.offer.devices[devices.front()]};
+  suite::Applied applied = suite::apply_skips(run_.plan, run_.plan.jobs[job], site);
+  if (!applied.selection.skips.empty()) skips_in_force_[assignment.attempt] = applied.selection;
+  assignment.launch.selection = std::move(applied.selection);
+  assignment.skip_file = std::move(applied.skip_file);
+  hub_.send(node, std::move(assignment));
+}
+
+void Conductor::on_unfit(NodeId node, msg::Unfit unfit, Seconds now) {
+  // A mistake in the command or the suite shows on every node alike, and deserves one line.
+  const bool nobody_else = unfit.blame == msg::Blame::configuration && !scheduler_ &&
+                           (settings_.launched || ++misconfigured_nodes_ >= settings_.nodes) &&
+                           roster_.count(Stage::fit) == 0;
+  if (nobody_else) {
+    const std::string where = settings_.nodes > 1 ? name_of(node) + ": " : "";
+    return stop(Stop::misconfigured, where + unfit.reason + (unfit.output.empty() ? "" : "\n" + unfit.output),
+                now);
+  }
+  send_away(node, unfit.reason, std::move(unfit.output), now);
+}
+
+void Conductor::send_away(NodeId node, const std::string& reason, std::string output, Seconds now) {
+  hub_.send(node, msg::End{reason});
+  hub_.dismiss(node);
+  if (!roster_.members().contains(node))
+    return emit(event::Warning{.text = "an agent was turned away: " + reason});
+  last_setback_ = name_of(node) + ": " + reason;
+  emit(event::Fault{.at = now, .node = name_of(node), .text = reason, .output = std::move(output)});
+  remove(node, Closure::interrupted, now);
+}
+
+void Conductor::on_agent_ended(const std::string& name, const std::string& cause, Seconds now) {
+  if (ended_) return;
+  last_setback_ = name + ": " + cause;
+  emit(event::Fault{.at = now, .node = name, .text = "the agent ended: " + cause});
+  const auto& members = roster_.members();
+  const auto member =
+      std::ranges::find_if(members, [&](const auto& entry) { return entry.second.hello.offer.name == name; });
+  if (member == members.end()) return;
+  hub_.drop(member->first);
+  remove(member->first, Closure::lost, now);
+}
+
+void Conductor::remove(NodeId node, Closure closure, Seconds now) {
+  if (roster_.members().at(node).stage == Stage::working) scheduler_->remove_node(node, closure, now);
+  if (run_.nodes.contains(node)) emit(event::NodeLeft{node, now});
+  roster_.remove(node);
+}
+
+void Conductor::advance(const Supply& supply, Seconds now) {
+  if (ended_) return;
+  if (!stopping_ && now >= run_deadline_) {
+    stop(Stop::incomplete, "the run reached its time limit of " + format_duration(settings_.run_timeout),
+         now);
+  }
+  try {
+    if (!stopping_ && !scheduler_) gather(supply, now);
+    if (!stopping_ && scheduler_) work(supply, now);
+  } catch (const Error& error) {
+    stop(scheduler_ ? Stop::incomplete : Stop::misconfigured, error.what(), now);
+  }
+  if (stopping_ && (!scheduler_ || !scheduler_->running() || now >= stop_deadline_)) end(now);
+}
+
+void Conductor::gather(const Supply& supply, Seconds now) {
+  if (!run_.planned && roster_.listing() && roster_.count(Stage::prepared) >= settings_.min_nodes) plan(now);
+  if (run_.planned && (settings_.plan_only || run_.jobs.empty())) return stop(Stop::finished, "", now);
+  for (auto& [node, unfit] : roster_.advance()) {
+    if (!stopping_) on_unfit(node, std::move(unfit), now);
+  }
+  if (stopping_) return;
+
+  if (roster_.count(Stage::fit) >= settings_.min_nodes) {
+    wait_deadline_ = never;
+    scheduler_.emplace(run_, static_cast<Sink&>(*this), std::move(estimates_),
+                       schedule::Policy{settings_.repeat, settings_.max_failures});
+  } else if (roster_.count(Stage::greeted) >= settings_.min_nodes) {
+    wait_deadline_ = never;  // Preparing has time limits of its own.
+  } else if (out_of_patience(supply, settings_.min_nodes, now)) {
+    const std::string advice = last_setback_.empty() ? "Start more, or lower --min-nodes" : last_setback_;
+    stop(Stop::incomplete,
+         fmt::format("only {} of {} could serve. {}", roster_.count(Stage::greeted),
+                     counted(settings_.min_nodes, "agent"), advice),
+         now);
+  }
+}
+
+void Conductor::plan(Seconds now) {
+  event::Planned planned{.at = now, .plan = host_.plan(*roster_.listing())};
+  estimates_ = host_.estimate(planned.plan);
+  for (const Estimate& estimate : estimates_) planned.estimates.push_back(estimate.work + estimate.startup);
+  emit(std::move(planned));
+}
+
+void Conductor::work(const Supply& supply, Seconds now) {
+  for (auto& [node, unfit] : roster_.advance()) on_unfit(node, std::move(unfit), now);
+  for (const NodeId node : roster_.take_fit()) {
+    scheduler_->add_node(node, host_.speed_of(name_of(node)));
+    for (msg::ToCoordinator& early : roster_.take_aside(node))
+      on_event(wire::Heard{node, std::move(early)}, now);
+  }
+  scheduler_->advance(now);
+
+  if (scheduler_->reached_failure_limit())
+    return stop(Stop::failure_limit, "the run stopped at its limit of failures", now);
+  if (scheduler_->done()) return stop(Stop::finished, "", now);
+  if (!scheduler_->stranded() || roster_.count(Stage::greeted) > roster_.count(Stage::working)) {
+    wait_deadline_ = never;
+    return;
+  }
+  const int present = roster_.count(Stage::working);
+  const bool help_may_come = scheduler_->could_go_on_later() || std::ssize(run_.nodes) < settings_.nodes;
+  // An occupied GPU may come free without any new agent.
+  const int wanted =
+      present >= std::ssize(run_.nodes) && scheduler_->could_go_on_later() ? present : present + 1;
+  if (help_may_come && !out_of_patience(supply, wanted, now)) {
+    if (std::string line = "waiting for an agent or a GPU that can take the remaining work";
+        said_.insert(line).second)
+      host_.say(line);
+    return;
+  }
+  if (present == 0) return stop(Stop::incomplete, "no agent was left", now);
+  scheduler_->give_up(now);
+  stop(Stop::finished, "", now);
+}
+
+bool Conductor::out_of_patience(const Supply& supply, int wanted, Seconds now) {
+  if (supply.queueing || wait_deadline_ == never) wait_deadline_ = now + settings_.wait;
+  return now >= wait_deadline_ || supply.agents_left.value_or(wanted) < wanted;
+}
+
+void Conductor::stop(Stop why, std::string reason, Seconds now) {
+  if (stopping_) {
+    stop_deadline_ = now;
+    return;
+  }
+  stopping_ = {.stop = why, .reason = std::move(reason)};
+  stop_deadline_ = now + stop_grace;
+  hub_.close_doors();
+  if (scheduler_) scheduler_->stop();
+}
+
+void Conductor::end(Seconds now) {
+  if (stopping_->stop == Stop::finished) {
+    for (std::string& warning : skip_tally_.warnings(run_.plan))
+      emit(event::Warning{.text = std::move(warning)});
+  }
+  for (const auto& [node, member] : roster_.members()) {
+    hub_.send(node, msg::End{});
+    hub_.dismiss(node);
+  }
+  ended_ = true;
+  stopping_->at = now;
+  emit(*stopping_);
+}
+
+Seconds Conductor::wake_at(Seconds now) const {
+  if (stopping_) return stop_deadline_;
+  return std::min({run_deadline_, wait_deadline_, scheduler_ ? now + review_interval : never});
+}
+
+Seconds Conductor::forecast(Seconds now) const { return scheduler_ ? scheduler_->forecast(now) : never; }
+
+Strings Conductor::why_waiting() const {
+  if (scheduler_) return scheduler_->why_waiting();
+  return {fmt::format("{} of {} joined, {} prepared", roster_.count(Stage::greeted),
+                      counted(settings_.min_nodes, "agent"), roster_.count(Stage::prepared))};
+}
+
+}  // namespace coord::cluster

@@ -1,0 +1,195 @@
+#include "coordinator/cluster/roster.hpp"
+
+#include <algorithm>
+
+#include "common/model/limits.hpp"
+
+namespace coord::cluster {
+namespace {
+
+constexpr std::size_t copy_backlog_bytes = std::size_t{4} << 20U;
+
+void check_offer(const Offer& offer) {
+  const auto within_limit = [](std::int64_t count) { return count >= 0 && count <= limits::slots_per_agent; };
+  bool sound = offer.slots_per_gpu > 0 && within_limit(offer.cpu_slots) &&
+               within_limit(std::ssize(offer.devices) * offer.slots_per_gpu) && offer.name.size() <= 255;
+  for (int index = 0; index < std::ssize(offer.devices); ++index)
+    sound = sound && offer.devices[index].index == index;
+  if (!sound) throw Error("its offer is malformed, or has over {} slots", limits::slots_per_agent);
+}
+
+std::optional<msg::Unfit> missing_python(const Plan& plan, const Launch& defaults, const Facts& facts) {
+  const auto any_job = [&](Runner runner) {
+    return std::ranges::any_of(plan.jobs, [&](const Job& job) {
+      return job.launch.runner == runner && job.launch.python == defaults.python;
+    });
+  };
+  const std::string& python = defaults.python.front();
+  if (facts.python.empty() && (any_job(Runner::pytest) || any_job(Runner::script))) {
+    return msg::Unfit{msg::Blame::configuration,
+                      fmt::format("cannot run {}. Name a Python with --python", python)};
+  }
+  if (!facts.packages.contains("pytest") && any_job(Runner::pytest)) {
+    return msg::Unfit{
+        msg::Blame::configuration,
+        fmt::format("{} has no pytest. Install it, or name another Python with --python", python)};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Roster::Roster(const Settings& settings, const RunRecord& run, wire::Hub& hub, Host& host)
+    : settings_(settings),
+      run_(run),
+      hub_(hub),
+      host_(host),
+      run_is_prepared_(run.planned || std::ranges::none_of(settings.setup.prepare, &Step::once_per_run)) {
+  if (run.planned || !settings.paths_to_list) listing_.emplace();
+}
+
+void Roster::on_hello(NodeId node, msg::Hello hello) {
+  if (members_.contains(node)) throw Error("it greeted twice");
+  check_offer(hello.offer);
+  const std::string wanted = hello.offer.name;
+  for (int copy = 2; !names_.insert(hello.offer.name).second; ++copy)
+    hello.offer.name = fmt::format("{}-{}", wanted, copy);
+  Member& member = members_[node];
+  for (const auto& [device, reason] : hello.sick)
+    member.aside.emplace_back(msg::DeviceHealth{device, msg::Health::sick, reason});
+  member.hello = std::move(hello);
+  newcomers_.insert(node);
+}
+
+Roster::Member& Roster::member_at(NodeId node, Stage stage) {
+  const auto found = members_.find(node);
+  if (found == members_.end() || found->second.stage != stage) throw Error("it sent a message out of turn");
+  return found->second;
+}
+
+void Roster::on_want(NodeId node, const msg::Want& want) {
+  Member& member = member_at(node, Stage::copying);
+  member.sender.emplace(settings_.copy->folder, settings_.copy->contents, want);
+  host_.say(fmt::format("sync: sending {} ({}) to {}", counted(member.sender->files(), "file"),
+                        format_bytes(member.sender->bytes()), member.hello.offer.name));
+}
+
+void Roster::on_ready(NodeId node, Facts facts, Seconds now) {
+  Member& member = member_at(node, Stage::preparing);
+  member.stage = Stage::prepared;
+  run_is_prepared_ = true;
+  host_.emit(event::NodeJoined{node, now, member.hello.offer, std::move(facts)});
+}
+
+void Roster::on_listed(NodeId node, Strings files) {
+  if (lister_ != node) throw Error("it listed files unasked");
+  listing_ = std::move(files);
+}
+
+void Roster::on_verified(NodeId node) { member_at(node, Stage::verifying).stage = Stage::fit; }
+
+void Roster::put_aside(NodeId node, msg::ToCoordinator message) {
+  if (!std::holds_alternative<msg::DeviceHealth>(message) &&
+      !std::holds_alternative<msg::LeaseStuck>(message)) {
+    throw Error("it sent a message out of turn");
+  }
+  members_.at(node).aside.push_back(std::move(message));
+}
+
+void Roster::remove(NodeId node) {
+  names_.erase(members_.at(node).hello.offer.name);
+  members_.erase(node);
+  newcomers_.erase(node);
+  if (preparer_ == node) preparer_.reset();
+  if (lister_ == node) lister_.reset();
+}
+
+std::vector<std::pair<NodeId, msg::Unfit>> Roster::advance() {
+  std::vector<std::pair<NodeId, msg::Unfit>> unfit;
+  for (const NodeId node : newcomers_) {
+    if (auto verdict = advance(node, members_.at(node))) unfit.emplace_back(node, std::move(*verdict));
+  }
+  return unfit;
+}
+
+std::optional<msg::Unfit> Roster::advance(NodeId node, Member& member) {
+  if (member.stage == Stage::greeted) {
+    member.stage = Stage::copying;
+    member.has_copy = !settings_.copy;
+    if (settings_.copy) hub_.send(node, settings_.copy->contents);
+  }
+  if (member.sender) copy(node, member);
+  if (member.stage == Stage::copying && member.has_copy && (run_is_prepared_ || !preparer_))
+    begin(node, member);
+  if (member.stage != Stage::prepared) return std::nullopt;
+
+  if (!listing_ && !lister_) {
+    lister_ = node;
+    hub_.send(node, msg::List{*settings_.paths_to_list});
+  }
+  return run_.planned ? verify(node, member) : std::nullopt;
+}
+
+void Roster::copy(NodeId node, Member& member) {
+  while (member.sender && hub_.backlog(node) < copy_backlog_bytes) {
+    if (auto blob = member.sender->next()) {
+      hub_.send(node, std::move(*blob));
+    } else {
+      member.sender.reset();
+      member.has_copy = true;
+    }
+  }
+}
+
+void Roster::begin(NodeId node, Member& member) {
+  msg::Begin begin{member.hello.offer.name, settings_.setup};
+  if (run_is_prepared_) {
+    std::erase_if(begin.setup.prepare, [](const Step& step) { return step.once_per_run; });
+  } else {
+    preparer_ = node;
+  }
+  member.stage = Stage::preparing;
+  hub_.send(node, std::move(begin));
+  warm_up(node, member.hello.offer);
+}
+
+/// Worth it only for slow imports, and only while there is something else to wait for.
+void Roster::warm_up(NodeId node, const Offer& offer) {
+  const Launch& defaults = settings_.setup.defaults;
+  const bool slow_to_start = !defaults.preload.empty() && !defaults.cold && defaults.runner == Runner::pytest;
+  if (!slow_to_start || settings_.plan_only || run_.planned || (listing_ && settings_.nodes == 1)) return;
+  for (int slot = 0; slot < offer.gpu_slots(); ++slot) {
+    hub_.send(node, msg::Warm{{slot, {slot / offer.slots_per_gpu}, offer.slots_per_gpu}});
+  }
+  for (int slot = 0; offer.devices.empty() && slot < offer.cpu_slots; ++slot)
+    hub_.send(node, msg::Warm{{slot}});
+}
+
+std::optional<msg::Unfit> Roster::verify(NodeId node, Member& member) {
+  if (auto unfit = missing_python(run_.plan, settings_.setup.defaults, run_.nodes.at(node).joined.facts))
+    return unfit;
+  if (!files_to_verify_) files_to_verify_ = host_.files_to_verify(run_.plan);
+  member.stage = files_to_verify_->empty() ? Stage::fit : Stage::verifying;
+  if (member.stage == Stage::verifying) hub_.send(node, msg::Verify{*files_to_verify_});
+  return std::nullopt;
+}
+
+std::vector<NodeId> Roster::take_fit() {
+  std::vector<NodeId> fit;
+  for (const NodeId node : newcomers_) {
+    if (members_.at(node).stage == Stage::fit) fit.push_back(node);
+  }
+  for (const NodeId node : fit) {
+    members_.at(node).stage = Stage::working;
+    newcomers_.erase(node);
+  }
+  return fit;
+}
+
+int Roster::count(Stage stage) const {
+  const auto behind =
+      std::ranges::count_if(newcomers_, [&](NodeId node) { return members_.at(node).stage < stage; });
+  return static_cast<int>(std::ssize(members_) - behind);
+}
+
+}  // namespace coord::cluster

@@ -1,0 +1,60 @@
+#include "coordinator/schedule/backlog.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace coord::schedule {
+namespace {
+
+constexpr int pieces_to_compare = 8;
+
+bool nearly_as_pressing(const Priority& first, const Priority& other) {
+  return first.minus_rank == other.minus_rank && first.can_wait == other.can_wait &&
+         other.minus_work <= 0.75 * first.minus_work;
+}
+
+}  // namespace
+
+void Backlog::push(std::size_t needs, Priority priority, Piece piece) {
+  priority.serial = pushed_++;
+  work_ -= priority.minus_work;
+  Line& line = lines_[{needs, piece.avoid}];
+  line.emplace(priority, std::move(piece));
+}
+
+std::vector<const Backlog::Lines::value_type*> Backlog::by_priority() const {
+  std::vector<const Lines::value_type*> lines;
+  lines.reserve(lines_.size());
+  for (const auto& line : lines_) lines.push_back(&line);
+  std::ranges::sort(lines, {}, [](const auto* line) { return line->second.begin()->first; });
+  return lines;
+}
+
+Piece Backlog::pop(const LineKey& key, const std::function<bool(const Piece&)>& preferred) {
+  const auto found = lines_.find(key);
+  Line& line = found->second;
+  auto chosen = line.begin();
+  auto other = chosen;
+  for (int seen = 0; seen < pieces_to_compare && other != line.end(); ++seen, ++other) {
+    if (!nearly_as_pressing(chosen->first, other->first)) break;
+    if (preferred(other->second)) {
+      chosen = other;
+      break;
+    }
+  }
+  work_ += chosen->first.minus_work;
+  Piece piece = std::move(line.extract(chosen).mapped());
+  if (line.empty()) lines_.erase(found);
+  return piece;
+}
+
+std::vector<Piece> Backlog::pop_all() {
+  std::vector<Piece> pieces;
+  for (auto& [key, line] : std::exchange(lines_, {})) {
+    for (auto& [priority, piece] : line) pieces.push_back(std::move(piece));
+  }
+  work_ = {};
+  return pieces;
+}
+
+}  // namespace coord::schedule

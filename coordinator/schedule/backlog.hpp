@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "coordinator/schedule/piece.hpp"
+
+namespace coord::schedule {
+
+/// Less starts sooner.
+struct Priority {
+  int minus_rank = 0;
+  bool can_wait = true;  ///< False for what continues a started job: its tail is the run's tail.
+  bool narrow = true;    ///< Wide jobs go first, while whole machines are still free.
+  Seconds minus_work{};
+  std::uint64_t serial = 0;
+
+  auto operator<=>(const Priority&) const = default;
+};
+
+/// The pieces that wait for a slot. Those with the same needs stand in one line: if its first fits nowhere,
+/// none of the others does, so a long backlog costs nothing to pass over.
+class Backlog {
+ public:
+  struct LineKey {
+    std::size_t needs = 0;  ///< Equal numbers stand for equal `Needs`.
+    Spots avoid;
+
+    auto operator<=>(const LineKey&) const = default;
+  };
+  using Line = std::map<Priority, Piece>;
+  using Lines = std::map<LineKey, Line>;
+
+  void push(std::size_t needs, Priority priority, Piece piece);
+
+  /// The lines, by the priority of their first pieces.
+  std::vector<const Lines::value_type*> by_priority() const;
+
+  /// Removes a line's first piece, or one nearly as long that is `preferred`.
+  Piece pop(const LineKey& key, const std::function<bool(const Piece&)>& preferred);
+  std::vector<Piece> pop_all();
+
+  const Lines& lines() const { return lines_; }
+  bool empty() const { return lines_.empty(); }
+  Seconds work() const { return work_; }
+
+ private:
+  Lines lines_;
+  Seconds work_{};
+  std::uint64_t pushed_ = 0;
+};
+
+}  // namespace coord::schedule

@@ -1,0 +1,148 @@
+#include "coordinator/schedule/board.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace coord::schedule {
+namespace {
+
+constexpr std::size_t servers_per_slot = 3;
+
+template <class T>
+std::size_t intern(std::vector<T>& known, T value) {
+  const auto found = std::ranges::find(known, value);
+  if (found != known.end()) return found - known.begin();
+  known.push_back(std::move(value));
+  return known.size() - 1;
+}
+
+Needs settled_needs(Needs needs, bool has_gpus) {
+  if (needs.gpus != GpuCount::automatic) return needs;
+  needs.gpus = GpuCount::range;
+  needs.min_gpus = needs.max_gpus = has_gpus ? 1 : 0;
+  return needs;
+}
+
+}  // namespace
+
+Board::Board(const RunRecord& run, Sink& sink, std::vector<Estimate> estimates)
+    : run(run), sink(sink), next_attempt_(run.attempts.empty() ? 0 : run.attempts.rbegin()->first + 1) {
+  const bool has_gpus = std::ranges::any_of(run.nodes, [&](const auto& node) {
+    return node.second.joined.at <= run.planned_at && !node.second.joined.offer.devices.empty();
+  });
+  std::vector<std::tuple<Strings, Strings, EnvChanges>> servers;
+  estimates.resize(run.jobs.size());
+  jobs.reserve(run.jobs.size());
+  for (JobId id = 0; id < run.jobs.size(); ++id) {
+    const Job& job = run.plan.jobs[id];
+    const auto& digest = run.jobs[id].digest;
+    jobs.push_back({.pace = Pace(std::move(estimates[id])),
+                    .needs = intern(needs_, settled_needs(job.needs, has_gpus)),
+                    .server = intern(servers, {job.launch.python, job.launch.preload, job.launch.env}),
+                    .splittable = job.split != Split::no && job.isolate == Isolate::file &&
+                                  job.launch.collects() && digest != ""});
+    if (digest) jobs.back().pace.weigh(run.jobs[id]);
+  }
+}
+
+void Board::enqueue(Piece piece) {
+  JobState& job = jobs[piece.job];
+  const Seconds work = piece.giver           ? Seconds(0)
+                       : piece.tests.empty() ? job.pace.expected()
+                                             : job.pace.rate() * job.pace.weight(piece.tests);
+  const bool isolated = run.plan.jobs[piece.job].isolate == Isolate::test && piece.purpose == Purpose::rest;
+  const Priority priority{
+      .minus_rank = -run.plan.jobs[piece.job].rank,
+      .can_wait = piece.purpose == Purpose::first || piece.purpose == Purpose::repeat || isolated,
+      .narrow = !is_wide(needs_of(piece.job)),
+      .minus_work = -(work + job.pace.startup())};
+  ++job.waiting;
+  backlog.push(job.needs, priority, std::move(piece));
+}
+
+Piece Board::dequeue(const Backlog::LineKey& line, const Place& place) {
+  const auto& warm = warm_servers_[{place.node, place.lease.slot}];
+  Piece piece = backlog.pop(
+      line, [&](const Piece& candidate) { return std::ranges::count(warm, jobs[candidate.job].server) > 0; });
+  --jobs[piece.job].waiting;
+  return piece;
+}
+
+std::vector<Piece> Board::dequeue_all() {
+  std::vector<Piece> pieces = backlog.pop_all();
+  for (const Piece& piece : pieces) --jobs[piece.job].waiting;
+  return pieces;
+}
+
+Attempt& Board::assign(Piece piece, const Place& place, Seconds now, Attempt* leader) {
+  const AttemptId id = next_attempt_++;
+  Attempt& attempt = attempts[id];
+  static_cast<Piece&>(attempt) = std::move(piece);
+  JobState& state = jobs[attempt.job];
+  attempt.id = id;
+  attempt.place = place;
+  attempt.since = now;
+  attempt.weight_left = state.pace.weight(attempt.tests);
+  state.attempts.insert(id);
+  if (leader != nullptr) {
+    leader->follower = id;
+    attempt.leader = leader->id;
+  } else {
+    pool.take(place, needs_of(attempt.job));
+  }
+
+  auto& warm = warm_servers_[{place.node, place.lease.slot}];
+  std::erase(warm, state.server);
+  warm.push_front(state.server);
+  if (warm.size() > servers_per_slot) warm.pop_back();
+
+  const Job& job = run.plan.jobs[attempt.job];
+  const msg::Scope scope = attempt.purpose == Purpose::steal ? msg::Scope::ask
+                           : attempt.tests.empty()           ? msg::Scope::all
+                                                             : msg::Scope::listed;
+  sink.assign(place.node, attempt.job,
+              {.attempt = id,
+               .launch = job.launch,
+               .lease = place.lease,
+               .scope = scope,
+               .tests = ids_of(attempt),
+               .only_first = job.isolate == Isolate::test,
+               .sent_ahead = leader != nullptr});
+  return attempt;
+}
+
+void Board::withdraw(Attempt& attempt) {
+  attempt.withdrawn = true;
+  sink.send(attempt.place.node, msg::Cancel{attempt.id});
+}
+
+Attempt Board::remove(AttemptId id) {
+  Attempt attempt = std::move(attempts.extract(id).mapped());
+  jobs[attempt.job].attempts.erase(id);
+  if (Attempt* leader = find(attempt.leader)) {
+    leader->follower.reset();
+  } else if (Attempt* follower = find(attempt.follower)) {
+    follower->leader.reset();
+  } else {
+    pool.give_back(attempt.place, needs_of(attempt.job));
+  }
+  return attempt;
+}
+
+void Board::end_if_done(JobId job) {
+  if (jobs[job].waiting == 0 && jobs[job].attempts.empty()) sink.emit(event::JobEnded{job});
+}
+
+Attempt* Board::find(std::optional<AttemptId> id) {
+  const auto found = id ? attempts.find(*id) : attempts.end();
+  return found == attempts.end() ? nullptr : &found->second;
+}
+
+Strings Board::ids_of(const Piece& piece) const {
+  Strings ids;
+  ids.reserve(piece.tests.size());
+  for (const TestIndex test : piece.tests) ids.push_back(run.jobs[piece.job].cases[test].test.id);
+  return ids;
+}
+
+}  // namespace coord::schedule

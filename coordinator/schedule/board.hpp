@@ -1,0 +1,62 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "coordinator/schedule/attempt.hpp"
+#include "coordinator/schedule/backlog.hpp"
+#include "coordinator/schedule/pace.hpp"
+#include "coordinator/schedule/sink.hpp"
+
+namespace coord::schedule {
+
+/// Where each piece of work is, waiting or at an agent, and the moves between the two. The policies of the
+/// scheduler work on it.
+class Board {
+ public:
+  struct JobState {
+    Pace pace;
+    std::size_t needs = 0;   ///< Its place among the distinct needs.
+    std::size_t server = 0;  ///< Jobs with the same number can be forked from the same server.
+    bool splittable = false;
+    int waiting = 0;
+    std::set<AttemptId> attempts;
+  };
+
+  /// Settles `GpuCount::automatic` by the nodes that the run had when it was planned.
+  Board(const RunRecord& run, Sink& sink, std::vector<Estimate> estimates);
+
+  void enqueue(Piece piece);
+  /// Takes the best piece of a line for this place.
+  Piece dequeue(const Backlog::LineKey& line, const Place& place);
+  std::vector<Piece> dequeue_all();
+
+  /// Sends a piece to a place that is free, or that `leader` is about to leave.
+  Attempt& assign(Piece piece, const Place& place, Seconds now, Attempt* leader = nullptr);
+  /// Stops an attempt, started or not.
+  void withdraw(Attempt& attempt);
+  /// Frees the attempt's place, or passes it on.
+  Attempt remove(AttemptId id);
+  /// Ends the job if nothing of it is waiting or running.
+  void end_if_done(JobId job);
+
+  Attempt* find(std::optional<AttemptId> id);
+  const Needs& needs_of(JobId job) const { return needs_[jobs[job].needs]; }
+  Strings ids_of(const Piece& piece) const;
+
+  const RunRecord& run;
+  Sink& sink;
+  Pool pool;
+  Backlog backlog;
+  Attempts attempts;
+  std::vector<JobState> jobs;
+
+ private:
+  std::vector<Needs> needs_;
+  std::map<std::pair<NodeId, int>, std::deque<std::size_t>> warm_servers_;  ///< By slot, newest first.
+  AttemptId next_attempt_;
+};
+
+}  // namespace coord::schedule

@@ -1,0 +1,278 @@
+#include "coordinator/schedule/pool.hpp"
+
+#include <algorithm>
+#include <span>
+
+#include <fmt/core.h>
+
+#include "coordinator/schedule/closeness.hpp"
+
+namespace coord::schedule {
+namespace {
+
+bool needs_gpu(const Needs& needs) { return needs.gpus == GpuCount::all || needs.max_gpus > 0; }
+std::size_t least_gpus(const Needs& needs) {
+  return std::max(needs.gpus == GpuCount::all ? 1 : needs.min_gpus, 1);
+}
+
+bool may_share_gpu(const Needs& needs) {
+  return needs.gpus == GpuCount::range && needs.max_gpus == 1 && needs.exclusive == Exclusive::no;
+}
+
+std::span<const int> shares_of(const Offer& offer, const std::vector<int>& holders, int device) {
+  return std::span(holders).subspan(static_cast<std::size_t>(device) * offer.slots_per_gpu,
+                                    offer.slots_per_gpu);
+}
+
+int free_among(std::span<const int> slots) { return static_cast<int>(std::ranges::count(slots, 0)); }
+
+}  // namespace
+
+Spots Place::spots() const {
+  if (lease.devices.empty()) return {{node, Spot::cpu}};
+  Spots spots;
+  for (const int device : lease.devices) spots.insert({node, device});
+  return spots;
+}
+
+bool is_wide(const Needs& needs) {
+  return needs.gpus == GpuCount::all || needs.max_gpus > 1 || needs.exclusive != Exclusive::no;
+}
+
+void Pool::add(NodeId node, const Offer& offer, const Facts& facts) {
+  nodes_[node] = {.offer = offer,
+                  .facts = facts,
+                  .states = std::vector(offer.devices.size(), DeviceState::ready),
+                  .holders = std::vector(offer.slots(), 0)};
+  refresh(node);
+}
+
+void Pool::remove(NodeId node) {
+  nodes_.at(node).present = false;
+  refresh(node);
+}
+
+void Pool::set_state(Spot spot, DeviceState state) {
+  nodes_.at(spot.node).states.at(spot.device) = state;
+  refresh(spot.node);
+}
+
+DeviceState Pool::state(Spot spot) const {
+  return spot.device == Spot::cpu ? DeviceState::ready : nodes_.at(spot.node).states.at(spot.device);
+}
+
+void Pool::retire_slot(NodeId node, int slot) {
+  Node& found = nodes_.at(node);
+  if (found.retired_slots.insert(slot).second) ++found.holders.at(slot);
+  refresh(node);
+}
+
+std::vector<std::vector<int>> Pool::candidates(NodeId id, const Needs& needs, const Spots& avoid,
+                                               Horizon horizon) const {
+  const Node& node = nodes_.at(id);
+  if (!node.present && horizon == Horizon::now) return {};
+  if (needs.exclusive == Exclusive::node && !node.retired_slots.empty()) return {};
+  if (!needs_gpu(needs)) {
+    const auto retired =
+        std::distance(node.retired_slots.lower_bound(node.offer.gpu_slots()), node.retired_slots.end());
+    const bool fits = node.offer.cpu_slots > retired && !avoid.contains({id, Spot::cpu}) &&
+                      holds(needs.when, {node.facts, node.offer.devices});
+    return std::vector<std::vector<int>>(fits ? 1 : 0);
+  }
+
+  std::map<std::pair<Vendor, std::string_view>, std::vector<int>> by_arch;
+  for (const Device& device : node.offer.devices) {
+    const DeviceState state = node.states[device.index];
+    const bool usable = horizon == Horizon::now ? state == DeviceState::ready : state != DeviceState::retired;
+    if (usable && !avoid.contains({id, device.index}) &&
+        holds(needs.when, {node.facts, node.offer.devices, &device})) {
+      by_arch[{device.vendor, device.arch}].push_back(device.index);
+    }
+  }
+  std::vector<std::vector<int>> groups;
+  for (auto& [arch, devices] : by_arch) {
+    if (devices.size() >= least_gpus(needs)) groups.push_back(std::move(devices));
+  }
+  // A job that takes as many as it can should not settle for the odd card of a mixed machine.
+  if (needs.gpus == GpuCount::all || needs.max_gpus > needs.min_gpus) {
+    const auto granted = [&](const auto& group) {
+      return needs.gpus == GpuCount::all ? group.size() : std::min<std::size_t>(group.size(), needs.max_gpus);
+    };
+    std::size_t most = 0;
+    for (const auto& group : groups) most = std::max(most, granted(group));
+    std::erase_if(groups, [&](const auto& group) { return granted(group) < most; });
+  }
+  return groups;
+}
+
+std::optional<Lease> Pool::free_gpus(const Node& node, const Needs& needs, const std::vector<int>& devices) {
+  const int shares = node.offer.slots_per_gpu;
+  const auto free_shares = [&](int device) {
+    return free_among(shares_of(node.offer, node.holders, device));
+  };
+  if (may_share_gpu(needs)) {
+    const int emptiest = *std::ranges::max_element(devices, {}, free_shares);
+    const auto slots = shares_of(node.offer, node.holders, emptiest);
+    const auto share = std::ranges::find(slots, 0);
+    if (share == slots.end()) return std::nullopt;
+    return Lease{emptiest * shares + static_cast<int>(share - slots.begin()), {emptiest}, shares};
+  }
+  const std::size_t count =
+      needs.gpus == GpuCount::all ? devices.size() : std::min<std::size_t>(needs.max_gpus, devices.size());
+  std::vector<int> free = devices;
+  std::erase_if(free, [&](int device) { return free_shares(device) < shares; });
+  if (free.size() < count) return std::nullopt;
+  const auto chosen = closest_devices(node.offer.devices, std::move(free), count);
+  return Lease{.slot = chosen.front() * shares, .devices = chosen};
+}
+
+std::optional<Lease> Pool::free_lease(NodeId id, const Needs& needs, const Spots& avoid) const {
+  const Node& node = nodes_.at(id);
+  const bool whole_node = needs.exclusive == Exclusive::node;
+  if (reserved_ && reserved_->node == id && (reserved_->whole_node || whole_node || needs_gpu(needs)))
+    return std::nullopt;
+  if (whole_node && free_among(node.holders) < node.offer.slots()) return std::nullopt;
+  if (std::ranges::any_of(needs.locks, [&](const std::string& lock) { return node.locks.contains(lock); }))
+    return std::nullopt;
+
+  for (const auto& devices : candidates(id, needs, avoid, Horizon::now)) {
+    if (devices.empty()) {
+      const auto slot = std::find(node.holders.begin() + node.offer.gpu_slots(), node.holders.end(), 0);
+      if (slot != node.holders.end()) return Lease{.slot = static_cast<int>(slot - node.holders.begin())};
+    } else if (auto lease = free_gpus(node, needs, devices)) {
+      return lease;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Place> Pool::find(const Needs& needs, const Spots& avoid) const {
+  const std::set<NodeId>& open = needs_gpu(needs) ? with_free_gpu_ : with_free_cpu_;
+  if (open.empty()) return std::nullopt;
+  if (!avoid.empty() && !could_fit(needs, avoid)) return find(needs);
+  auto node = open.upper_bound(last_taken_);
+  for (std::size_t tried = 0; tried < open.size(); ++tried, ++node) {
+    if (node == open.end()) node = open.begin();
+    if (auto lease = free_lease(*node, needs, avoid)) return Place{*node, std::move(*lease)};
+  }
+  return std::nullopt;
+}
+
+void Pool::take(const Place& place, const Needs& needs) {
+  nodes_.at(place.node).locks.insert(needs.locks.begin(), needs.locks.end());
+  last_taken_ = place.node;
+  hold(place, needs, 1);
+}
+
+void Pool::give_back(const Place& place, const Needs& needs) {
+  for (const std::string& lock : needs.locks) nodes_.at(place.node).locks.erase(lock);
+  hold(place, needs, -1);
+}
+
+void Pool::hold(const Place& place, const Needs& needs, int change) {
+  Node& node = nodes_.at(place.node);
+  const int shares = node.offer.slots_per_gpu;
+  if (needs.exclusive == Exclusive::node) {
+    for (int& holders : node.holders) holders += change;
+  } else if (place.lease.devices.empty() || may_share_gpu(needs)) {
+    node.holders[place.lease.slot] += change;
+  } else {
+    for (const int device : place.lease.devices) {
+      for (int share = 0; share < shares; ++share) node.holders[device * shares + share] += change;
+    }
+  }
+  refresh(place.node);
+}
+
+void Pool::refresh(NodeId id) {
+  const Node& node = nodes_.at(id);
+  const bool free_gpu = std::ranges::any_of(node.offer.devices, [&](const Device& device) {
+    return node.states[device.index] == DeviceState::ready &&
+           free_among(shares_of(node.offer, node.holders, device.index)) > 0;
+  });
+  const bool free_cpu = free_among(std::span(node.holders).subspan(node.offer.gpu_slots())) > 0;
+  const auto list = [&](std::set<NodeId>& nodes, bool belongs) {
+    if (belongs && node.present) {
+      nodes.insert(id);
+    } else {
+      nodes.erase(id);
+    }
+  };
+  list(with_free_gpu_, free_gpu);
+  list(with_free_cpu_, free_cpu);
+}
+
+std::optional<NodeId> Pool::reserve(const Needs& needs, const Spots& avoid, std::optional<NodeId> before) {
+  if (!avoid.empty() && !could_fit(needs, avoid)) return reserve(needs, {}, before);
+  const auto suits = [&](NodeId id) { return !candidates(id, needs, avoid, Horizon::now).empty(); };
+  const auto busy = [&](NodeId id) {
+    return nodes_.at(id).offer.slots() - free_among(nodes_.at(id).holders);
+  };
+  std::optional<NodeId> chosen = before && suits(*before) ? before : std::nullopt;
+  if (!chosen) {
+    for (const auto& [id, node] : nodes_) {
+      if (suits(id) && (!chosen || busy(id) < busy(*chosen))) chosen = id;
+    }
+  }
+  if (chosen) reserved_ = {*chosen, needs.exclusive == Exclusive::node || !needs.locks.empty()};
+  return chosen;
+}
+
+bool Pool::may_keep(const Place& place) const {
+  if ((reserved_ && reserved_->node == place.node) ||
+      nodes_.at(place.node).retired_slots.contains(place.lease.slot))
+    return false;
+  return std::ranges::all_of(place.lease.devices, [&](int device) {
+    return state({place.node, device}) == DeviceState::ready;
+  });
+}
+
+bool Pool::could_fit(const Needs& needs, const Spots& avoid) const {
+  return std::ranges::any_of(
+      nodes_, [&](const auto& node) { return !candidates(node.first, needs, avoid, Horizon::now).empty(); });
+}
+
+bool Pool::could_fit_later(const Needs& needs) const {
+  return std::ranges::any_of(
+      nodes_, [&](const auto& node) { return !candidates(node.first, needs, {}, Horizon::later).empty(); });
+}
+
+bool Pool::wanted_anywhere(const Needs& needs) const {
+  return std::ranges::any_of(nodes_, [&](const auto& node) {
+    return holds(needs.when, {node.second.facts, node.second.offer.devices});
+  });
+}
+
+std::string Pool::explain_misfit(const Needs& needs) const {
+  if (!needs_gpu(needs))
+    return "it needs a CPU slot, and no node has one for it. Raise --slots or add a node";
+  Needs one = needs;
+  one.gpus = GpuCount::all;
+  std::size_t most = 0;
+  for (const auto& [id, node] : nodes_) {
+    for (const auto& group : candidates(id, one, {}, Horizon::now)) most = std::max(most, group.size());
+  }
+  return fmt::format("it needs {} on one node; the largest has {} in service. Lower `gpus` or add a node",
+                     counted(least_gpus(needs), "GPU"), most);
+}
+
+int Pool::capacity(const Needs& needs) const {
+  int total = 0;
+  for (const auto& [id, node] : nodes_) {
+    int here = 0;
+    for (const auto& group : candidates(id, needs, {}, Horizon::now)) {
+      const int devices = static_cast<int>(group.size());
+      if (group.empty()) {
+        here += node.offer.cpu_slots;
+      } else if (may_share_gpu(needs)) {
+        here += devices * node.offer.slots_per_gpu;
+      } else {
+        here += needs.gpus == GpuCount::all ? 1 : std::max(1, devices / needs.max_gpus);
+      }
+    }
+    total += needs.exclusive == Exclusive::node || !needs.locks.empty() ? std::min(here, 1) : here;
+  }
+  return total;
+}
+
+}  // namespace coord::schedule

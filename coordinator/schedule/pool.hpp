@@ -1,0 +1,109 @@
+#pragma once
+
+#include <compare>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "common/model/job.hpp"
+
+namespace coord::schedule {
+
+/// One GPU, or a node's CPU slots.
+struct Spot {
+  static constexpr int cpu = -1;
+
+  NodeId node = 0;
+  int device = cpu;
+
+  auto operator<=>(const Spot&) const = default;
+};
+using Spots = std::set<Spot>;
+
+struct Place {
+  NodeId node = 0;
+  Lease lease;
+
+  Spots spots() const;
+};
+
+enum class DeviceState {
+  ready,
+  occupied,   ///< By someone else, for now.
+  suspected,  ///< Rests while its failures are tried elsewhere.
+  retired,
+};
+
+/// Whether the job takes more than one slot at once, and could starve without a reservation.
+bool is_wide(const Needs& needs);
+
+/// The cluster's slots, and who holds them. `Needs` must not be `GpuCount::automatic` here.
+class Pool {
+ public:
+  void add(NodeId node, const Offer& offer, const Facts& facts);
+  /// The node is remembered, for `could_fit_later`.
+  void remove(NodeId node);
+  void set_state(Spot spot, DeviceState state);
+  DeviceState state(Spot spot) const;
+  /// Takes a slot out of service for good.
+  void retire_slot(NodeId node, int slot);
+
+  /// A free place. It is on none of `avoid`, unless the job could run nowhere else.
+  std::optional<Place> find(const Needs& needs, const Spots& avoid = {}) const;
+  void take(const Place& place, const Needs& needs);
+  void give_back(const Place& place, const Needs& needs);
+
+  /// Keeps other jobs off one machine that could take this one, until `cancel_reservation`. Prefers `before`.
+  std::optional<NodeId> reserve(const Needs& needs, const Spots& avoid, std::optional<NodeId> before);
+  void cancel_reservation() { reserved_.reset(); }
+  /// Whether a job may follow the one that holds this place.
+  bool may_keep(const Place& place) const;
+
+  /// Whether the job could run, away from `avoid`, once the running jobs have ended.
+  bool could_fit(const Needs& needs, const Spots& avoid = {}) const;
+  /// Whether it could once a lost node or an occupied device is back.
+  bool could_fit_later(const Needs& needs) const;
+  /// Whether its `when` holds on any node that was ever there.
+  bool wanted_anywhere(const Needs& needs) const;
+  /// Why it fits nowhere, and what to do.
+  std::string explain_misfit(const Needs& needs) const;
+
+  bool has_free_slot() const { return !with_free_gpu_.empty() || !with_free_cpu_.empty(); }
+  /// How many such jobs could run at once.
+  int capacity(const Needs& needs) const;
+
+ private:
+  struct Node {
+    Offer offer;
+    Facts facts;
+    std::vector<DeviceState> states;
+    std::vector<int> holders;  ///< Per slot: 0 if it is free.
+    std::set<int> retired_slots;
+    std::set<std::string> locks;
+    bool present = true;
+  };
+  enum class Horizon { now, later };
+  struct Reservation {
+    NodeId node = 0;
+    bool whole_node = false;
+  };
+
+  /// The devices that could serve the job together, one list per architecture; an empty list for the CPU.
+  std::vector<std::vector<int>> candidates(NodeId id, const Needs& needs, const Spots& avoid,
+                                           Horizon horizon) const;
+  std::optional<Lease> free_lease(NodeId id, const Needs& needs, const Spots& avoid) const;
+  static std::optional<Lease> free_gpus(const Node& node, const Needs& needs,
+                                        const std::vector<int>& devices);
+  void hold(const Place& place, const Needs& needs, int change);
+  void refresh(NodeId id);
+
+  std::map<NodeId, Node> nodes_;
+  std::set<NodeId> with_free_gpu_;
+  std::set<NodeId> with_free_cpu_;
+  NodeId last_taken_ = ~NodeId{0};  ///< The search starts after it, which spreads work over the nodes.
+  std::optional<Reservation> reserved_;
+};
+
+}  // namespace coord::schedule

@@ -1,0 +1,282 @@
+#include "coordinator/schedule/scheduler.hpp"
+
+#include <algorithm>
+
+#include "coordinator/schedule/tail.hpp"
+
+namespace coord::schedule {
+
+Scheduler::Scheduler(const RunRecord& run, Sink& sink, std::vector<Estimate> estimates, Policy policy)
+    : board_(run, sink, std::move(estimates)),
+      ledger_(run, sink, policy.repeat),
+      max_failures_(policy.max_failures) {
+  for (JobId job = 0; job < run.jobs.size(); ++job) {
+    if (run.jobs[job].ended) continue;
+    for (Piece& piece : ledger_.open_pieces(job)) board_.enqueue(std::move(piece));
+    if (board_.jobs[job].waiting == 0) {
+      sink.emit(event::Warning{
+          job, "the coordinator went away after the last test, so nobody saw how the process ended"});
+    }
+    board_.end_if_done(job);
+  }
+}
+
+void Scheduler::add_node(NodeId node, double speed) {
+  const event::NodeJoined& joined = board_.run.nodes.at(node).joined;
+  board_.pool.add(node, joined.offer, joined.facts);
+  speeds_[node] = speed;
+}
+
+void Scheduler::remove_node(NodeId node, Closure closure, Seconds now) {
+  board_.pool.remove(node);
+  speeds_.erase(node);
+  std::vector<AttemptId> there;
+  for (const auto& [id, attempt] : board_.attempts) {
+    if (attempt.place.node == node) there.push_back(id);
+  }
+  for (const AttemptId id : there) close(id, closure, {}, now);
+}
+
+void Scheduler::on_message(NodeId node, msg::ToCoordinator message, Seconds now) {
+  std::visit(
+      Overloaded{
+          [&](msg::Started& m) { attempt_of(node, m.attempt, now); },
+          [&](msg::Collected& m) { on_collected(attempt_of(node, m.attempt, now), std::move(m), now); },
+          [&](msg::TestBegan& m) { on_test_began(attempt_of(node, m.attempt, now), m.position, now); },
+          [&](msg::TestEnded& m) { on_test_ended(attempt_of(node, m.attempt, now), std::move(m), now); },
+          [&](msg::Reported& m) { ledger_.report(attempt_of(node, m.attempt, now), std::move(m), now); },
+          [&](msg::Released& m) {
+            if (job_of(node, m.attempt)) splitter_.on_released(board_.attempts.at(m.attempt), m.count);
+          },
+          [&](msg::Finished& m) {
+            if (!job_of(node, m.attempt)) throw Error("it finished an attempt that it does not hold");
+            close(m.attempt, m.ending == msg::Ending::ran ? Closure::ran : Closure::interrupted,
+                  std::move(m.usage), now);
+          },
+          [&](msg::DeviceHealth& m) {
+            quarantine_.on_health(spot_of(node, m.device), m.health, m.reason, now);
+          },
+          [&](msg::LeaseStuck& m) { on_stuck(node, m, now); },
+          [](auto&) { throw Error("it sent a message out of turn"); },
+      },
+      message);
+}
+
+/// The first word of an attempt shows that it has started.
+Attempt& Scheduler::attempt_of(NodeId node, AttemptId id, Seconds now) {
+  if (!job_of(node, id)) throw Error("it spoke of an attempt that it does not hold");
+  Attempt& attempt = board_.attempts.at(id);
+  if (!std::exchange(attempt.started, true)) {
+    attempt.since = now;
+    board_.sink.emit(event::AttemptStarted{id, now, attempt.job, node, attempt.place.lease, attempt.purpose});
+    lookahead_.on_progress(attempt, now);
+  }
+  return attempt;
+}
+
+std::optional<JobId> Scheduler::job_of(NodeId node, AttemptId attempt) const {
+  const auto found = board_.attempts.find(attempt);
+  if (found == board_.attempts.end() || found->second.place.node != node) return std::nullopt;
+  return found->second.job;
+}
+
+Spot Scheduler::spot_of(NodeId node, int device) const {
+  if (device < 0 || device >= std::ssize(board_.run.nodes.at(node).joined.offer.devices)) {
+    throw Error("it spoke of a device that it does not offer");
+  }
+  return {node, device};
+}
+
+void Scheduler::on_collected(Attempt& attempt, msg::Collected collected, Seconds now) {
+  if (std::exchange(attempt.collected, true)) throw Error("it collected twice");
+  if (max_failures_ == 0) max_failures_ = std::max(collected.max_failures, 0);
+  Board::JobState& job = board_.jobs[attempt.job];
+  // The quickest start is the best guess for a taker's: the first may have waited for a server.
+  if (job.pace.startup() == Seconds(0) || now - attempt.since < job.pace.startup())
+    job.pace.observe_startup(now - attempt.since);
+  attempt.since = now;
+
+  if (attempt.purpose == Purpose::steal) return splitter_.on_collected(attempt, std::move(collected.digest));
+  if (!attempt.tests.empty()) return;
+  if (attempt.shadow) {
+    attempt.tests.resize(collected.cases.size());  // It only has to count them.
+    return;
+  }
+  job.splittable = job.splittable && !collected.digest.empty();
+  ledger_.collect(attempt, std::move(collected.cases), std::move(collected.digest), now);
+  if (!attempt.tests.empty()) job.pace.weigh(board_.run.jobs[attempt.job]);
+  attempt.weight_left = job.pace.weight(attempt.tests);
+}
+
+void Scheduler::on_test_began(Attempt& attempt, std::size_t position, Seconds now) {
+  if (position != attempt.done || position >= attempt.tests.size())
+    throw Error("it began a test out of turn");
+  attempt.in_test = true;
+  attempt.since = now;
+  if (!attempt.shadow) board_.sink.emit(event::TestBegan{attempt.id, now, attempt.tests[position]});
+  lookahead_.on_progress(attempt, now);
+}
+
+void Scheduler::on_test_ended(Attempt& attempt, msg::TestEnded ended, Seconds now) {
+  if (ended.position != attempt.done || attempt.done >= attempt.tests.size())
+    throw Error("it ended a test out of turn");
+  Pace& pace = board_.jobs[attempt.job].pace;
+  const TestIndex test = attempt.tests[attempt.done];
+  if (ended.result.outcome != Outcome::error) pace.observe(test, ended.result.duration);
+  attempt.weight_left -= pace.weight(test);
+  attempt.in_test = false;
+  attempt.since = now;
+  // Results that race with the cancellation are dropped, so that a limit of N failures gives N.
+  attempt.shadow = attempt.shadow || reached_failure_limit();
+  ledger_.test_ended(attempt, std::move(ended), quarantine_.liable_at(attempt.place), now);
+}
+
+void Scheduler::on_stuck(NodeId node, const msg::LeaseStuck& stuck, Seconds now) {
+  const Offer& offer = board_.run.nodes.at(node).joined.offer;
+  if (stuck.lease.slot < 0 || stuck.lease.slot >= offer.slots())
+    throw Error("it spoke of a slot that it does not offer");
+  board_.pool.retire_slot(node, stuck.lease.slot);
+  for (const int device : stuck.lease.devices)
+    quarantine_.on_health(spot_of(node, device), msg::Health::sick, stuck.reason, now);
+  if (stuck.lease.devices.empty()) {
+    board_.sink.emit(
+        event::Fault{.at = now,
+                     .node = offer.name,
+                     .text = fmt::format("slot {} is out of service: {}", stuck.lease.slot, stuck.reason)});
+  }
+}
+
+void Scheduler::close(AttemptId id, Closure closure, Usage usage, Seconds now) {
+  Attempt attempt = board_.remove(id);
+  splitter_.on_gone(attempt, id);
+  if (!attempt.started && closure == Closure::ran) closure = Closure::interrupted;
+  if (closure == Closure::ran && attempt.purpose == Purpose::steal && !attempt.collected)
+    board_.jobs[attempt.job].splittable = false;
+
+  if (!reached_failure_limit() || attempt.done > 0) {
+    for (Piece& piece : ledger_.close(attempt, closure, quarantine_.liable_at(attempt.place), now))
+      board_.enqueue(std::move(piece));
+  }
+  if (attempt.started) {
+    board_.sink.emit(event::AttemptEnded{id, now, std::move(usage), closure != Closure::ran});
+    if (closure == Closure::ran) lookahead_.on_job_ran(attempt, now - board_.run.attempts.at(id).started.at);
+  }
+  if (stopped_ || reached_failure_limit()) return;
+  quarantine_.on_closed(attempt, closure, now);
+  board_.end_if_done(attempt.job);
+}
+
+void Scheduler::advance(Seconds now) {
+  if (reached_failure_limit()) stop();
+  if (stopped_) return;
+  place_backlog(now);
+  if (stranded() && quarantine_.drop_trials()) place_backlog(now);
+  splitter_.serve_takers(now);
+  lookahead_.advance(now);
+  if (board_.pool.has_free_slot()) splitter_.steal(now);
+}
+
+void Scheduler::place_backlog(Seconds now) {
+  while (place_one(now)) {
+  }
+}
+
+/// Starts the most pressing piece that fits. The first wide one that does not fit reserves a machine.
+bool Scheduler::place_one(Seconds now) {
+  board_.pool.cancel_reservation();
+  std::optional<NodeId> reserved;
+  for (const auto* line : board_.backlog.by_priority()) {
+    const Needs& needs = board_.needs_of(line->second.begin()->second.job);
+    const auto place = board_.pool.find(needs, line->first.avoid);
+    if (!place) {
+      if (!reserved && is_wide(needs))
+        reserved = board_.pool.reserve(needs, line->first.avoid, last_reserved_);
+      if (reserved) last_reserved_ = reserved;
+      continue;
+    }
+    if (!reserved && is_wide(needs)) last_reserved_.reset();
+    Piece piece = board_.dequeue(line->first, *place);
+    if (piece.purpose == Purpose::steal &&
+        (board_.find(piece.giver) == nullptr || !board_.jobs[piece.job].splittable)) {
+      splitter_.on_gone(piece);
+      board_.end_if_done(piece.job);
+    } else if (Attempt& attempt = board_.assign(std::move(piece), *place, now);
+               attempt.purpose == Purpose::first) {
+      splitter_.divide(attempt, now);
+    }
+    return true;
+  }
+  return false;
+}
+
+void Scheduler::stop() {
+  if (std::exchange(stopped_, true)) return;
+  // Newest first, or a job that was sent ahead would start in the place of the one before it.
+  for (auto attempt = board_.attempts.rbegin(); attempt != board_.attempts.rend(); ++attempt)
+    board_.withdraw(attempt->second);
+}
+
+void Scheduler::give_up(Seconds now) {
+  const std::vector<Piece> pieces = board_.dequeue_all();
+  std::set<JobId> jobs;
+  for (const Piece& piece : pieces) {
+    const Needs& needs = board_.needs_of(piece.job);
+    const bool unwanted = piece.purpose == Purpose::first && !board_.pool.wanted_anywhere(needs);
+    ledger_.abandon(piece,
+                    unwanted
+                        ? skipped_result("no agent has " + describe_condition(needs.when))
+                        : error_result(error_type::not_run, "not run: " + board_.pool.explain_misfit(needs)),
+                    now);
+    jobs.insert(piece.job);
+  }
+  for (const JobId job : jobs) board_.end_if_done(job);
+}
+
+bool Scheduler::could_go_on_later() const {
+  return std::ranges::any_of(board_.backlog.lines(), [&](const auto& line) {
+    return board_.pool.could_fit_later(board_.needs_of(line.second.begin()->second.job));
+  });
+}
+
+bool Scheduler::reached_failure_limit() const {
+  return max_failures_ > 0 && std::cmp_greater_equal(board_.run.counts.red(), max_failures_);
+}
+
+Seconds Scheduler::forecast(Seconds now) const {
+  Seconds work = board_.backlog.work();
+  Seconds longest_whole{};
+  double speed = 0;
+  for (const auto& [id, attempt] : board_.attempts) {
+    const Board::JobState& job = board_.jobs[attempt.job];
+    const Seconds left = time_left(attempt, job.pace, now);
+    work += left;
+    if (!job.splittable) longest_whole = std::max(longest_whole, left);
+    if (!attempt.leader) speed += speeds_.at(attempt.place.node);
+  }
+  return speed > 0 ? std::max(work / speed, longest_whole) : work;
+}
+
+Strings Scheduler::why_waiting() const {
+  Strings reasons;
+  for (const auto* line : board_.backlog.by_priority()) {
+    const JobId job = line->second.begin()->second.job;
+    const Needs& needs = board_.needs_of(job);
+    std::string reason = "every slot that suits is busy";
+    if (!board_.pool.could_fit(needs)) {
+      reason = board_.pool.explain_misfit(needs);
+    } else if (is_wide(needs) && last_reserved_) {
+      reason = fmt::format("it needs several slots at once, and {} is being emptied",
+                           board_.run.nodes.at(*last_reserved_).name());
+    } else if (!needs.locks.empty()) {
+      reason = "it needs a slot on a node where nothing holds " + join(needs.locks, " or ");
+    } else if (!line->first.avoid.empty()) {
+      reason = "it waits for a place where it has not failed";
+    }
+    const std::size_t others = line->second.size() - 1;
+    reasons.push_back(fmt::format("{}{}: {}", board_.run.plan.jobs[job].label(),
+                                  others > 0 ? fmt::format(" and {} more", others) : "", reason));
+  }
+  return reasons;
+}
+
+}  // namespace coord::schedule

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "coordinator/schedule/board.hpp"
+#include "coordinator/schedule/ledger.hpp"
+#include "coordinator/schedule/lookahead.hpp"
+#include "coordinator/schedule/quarantine.hpp"
+#include "coordinator/schedule/splitter.hpp"
+
+namespace coord::schedule {
+
+struct Policy {
+  int repeat = 1;
+  int max_failures = 0;  ///< 0 for no limit.
+};
+
+/// Decides what runs where. It does no I/O and reads no clock, so a live run, a forecast and the fault
+/// simulation all drive this code. Tell it what happened, then call `advance`.
+class Scheduler {
+ public:
+  /// Takes up whatever the planned run has left to do.
+  Scheduler(const RunRecord& run, Sink& sink, std::vector<Estimate> estimates, Policy policy = {});
+
+  /// The node must be in the record. One that is twice as fast has a `speed` of 2.
+  void add_node(NodeId node, double speed = 1);
+  /// Its work goes back to the backlog.
+  void remove_node(NodeId node, Closure closure, Seconds now);
+
+  /// For the messages about attempts and devices. Throws an `Error` for one that breaks the protocol.
+  void on_message(NodeId node, msg::ToCoordinator message, Seconds now);
+
+  /// Starts what fits.
+  void advance(Seconds now);
+
+  /// Cancels all attempts and starts no more.
+  void stop();
+  /// Gives the waiting work its outcome: skipped where `when` holds nowhere, and otherwise not run.
+  void give_up(Seconds now);
+
+  bool running() const { return !board_.attempts.empty(); }
+  bool done() const { return !running() && board_.backlog.empty(); }
+  /// After `advance`: work is left that none of the present nodes can take.
+  bool stranded() const { return !running() && !board_.backlog.empty(); }
+  /// Whether some of it would fit a node that has left, or a device that is occupied.
+  bool could_go_on_later() const;
+  bool reached_failure_limit() const;
+
+  /// The job of one of the node's attempts, while that is under way.
+  std::optional<JobId> job_of(NodeId node, AttemptId attempt) const;
+  Seconds forecast(Seconds now) const;
+  Strings why_waiting() const;
+
+ private:
+  Attempt& attempt_of(NodeId node, AttemptId id, Seconds now);
+  Spot spot_of(NodeId node, int device) const;
+  void on_collected(Attempt& attempt, msg::Collected collected, Seconds now);
+  void on_test_began(Attempt& attempt, std::size_t position, Seconds now);
+  void on_test_ended(Attempt& attempt, msg::TestEnded ended, Seconds now);
+  void on_stuck(NodeId node, const msg::LeaseStuck& stuck, Seconds now);
+  void close(AttemptId id, Closure closure, Usage usage, Seconds now);
+  void place_backlog(Seconds now);
+  bool place_one(Seconds now);
+
+  Board board_;
+  Ledger ledger_;
+  Splitter splitter_{board_};
+  Lookahead lookahead_{board_};
+  Quarantine quarantine_{board_, ledger_};
+  int max_failures_;
+  std::map<NodeId, double> speeds_;
+  std::optional<NodeId> last_reserved_;
+  bool stopped_ = false;
+};
+
+}  // namespace coord::schedule

@@ -1,0 +1,148 @@
+#include "coordinator/schedule/splitter.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <queue>
+
+#include "coordinator/schedule/tail.hpp"
+
+namespace coord::schedule {
+
+void Splitter::divide(Attempt& first, Seconds now) {
+  const Board::JobState& state = board_.jobs[first.job];
+  const Job& job = board_.run.plan.jobs[first.job];
+  const Seconds work = state.pace.expected();
+  if (!state.splittable || !state.pace.known() || work < job.split_over) return;
+
+  auto [capacity, unknown] = capacities_.try_emplace(state.needs);
+  if (unknown) capacity->second = std::max(board_.pool.capacity(board_.needs_of(first.job)), 1);
+  Seconds all_work = board_.backlog.work();
+  for (const auto& [id, attempt] : board_.attempts)
+    all_work += time_left(attempt, board_.jobs[attempt.job].pace, now);
+
+  // A part must be worth its start-up several times over.
+  const Seconds part =
+      std::max({all_work / capacity->second, 4 * state.pace.startup(), job.split_over / 2, Seconds(0.1)});
+  const int parts = std::min(static_cast<int>(std::ceil(work / part - 0.1)), capacity->second);
+  for (int taker = 1; taker < parts; ++taker) {
+    Piece piece{.job = first.job, .purpose = Purpose::steal};
+    attach(piece, &first);
+    board_.enqueue(std::move(piece));
+  }
+}
+
+void Splitter::steal(Seconds now) {
+  std::priority_queue<std::pair<Seconds, AttemptId>> givers;
+  const auto consider = [&](const Attempt& giver) {
+    const Board::JobState& state = board_.jobs[giver.job];
+    if (!state.splittable) return;
+    const Job& job = board_.run.plan.jobs[giver.job];
+    const Seconds gain = gain_from_taker(giver, job, state.pace, now);
+    if (gain > Seconds(0)) givers.emplace(gain, giver.id);
+  };
+  for (const auto& [id, attempt] : board_.attempts) consider(attempt);
+
+  while (!givers.empty() && board_.pool.has_free_slot()) {
+    Attempt& giver = board_.attempts.at(givers.top().second);
+    givers.pop();
+    const auto place = board_.pool.find(board_.needs_of(giver.job), giver.avoid);
+    const JobRecord& record = board_.run.jobs[giver.job];
+    if (!place ||
+        tail_length(giver, board_.run.plan.jobs[giver.job], record, board_.jobs[giver.job].pace, now) == 0)
+      continue;
+    Piece piece{.job = giver.job, .purpose = Purpose::steal, .avoid = giver.avoid};
+    attach(piece, &giver);
+    board_.assign(std::move(piece), *place, now);
+    consider(giver);
+  }
+}
+
+void Splitter::on_collected(Attempt& taker, std::string digest) { waiting_[taker.id] = std::move(digest); }
+
+void Splitter::serve_takers(Seconds now) {
+  std::erase_if(waiting_, [&](const auto& entry) {
+    return !serve(board_.attempts.at(entry.first), entry.second, now);
+  });
+}
+
+bool Splitter::serve(Attempt& taker, const std::string& digest, Seconds now) {
+  Board::JobState& state = board_.jobs[taker.job];
+  const JobRecord& record = board_.run.jobs[taker.job];
+  if (record.digest && record.digest != digest && std::exchange(state.splittable, false)) {
+    board_.sink.emit(
+        event::Warning{taker.job, "it is not split, since two processes collected different test ids"});
+  }
+  const Attempt* meant = board_.find(taker.giver);
+  if (state.splittable && meant != nullptr && !meant->withdrawn && !meant->has_begun()) return true;
+
+  Attempt* giver = state.splittable && record.digest ? best_giver(taker, now) : nullptr;
+  attach(taker, giver);
+  if (giver != nullptr && giver->releasing_to) return true;
+  const Job& job = board_.run.plan.jobs[taker.job];
+  const std::size_t count = giver != nullptr ? tail_length(*giver, job, record, state.pace, now) : 0;
+  if (count == 0) {
+    select(taker, {});
+  } else {
+    giver->releasing_to = taker.id;
+    board_.sink.send(giver->place.node, msg::Release{giver->id, static_cast<std::uint32_t>(count),
+                                                     job.split == Split::by_class});
+  }
+  return false;
+}
+
+Attempt* Splitter::best_giver(const Attempt& taker, Seconds now) {
+  const Board::JobState& state = board_.jobs[taker.job];
+  Attempt* best = nullptr;
+  Seconds best_share{-1};
+  for (const AttemptId id : state.attempts) {
+    Attempt& giver = board_.attempts.at(id);
+    if (!has_tail(giver) || !giver.has_begun() || giver.avoid != taker.avoid) continue;
+    const int sharers = 1 + giver.takers + (taker.giver == id ? 0 : 1);
+    const Seconds share = time_left(giver, state.pace, now) / sharers;
+    if (share <= best_share) continue;
+    best_share = share;
+    best = &giver;
+  }
+  return best;
+}
+
+void Splitter::on_released(Attempt& giver, std::size_t count) {
+  if (!giver.releasing_to || count + giver.done + (giver.in_test ? 1 : 0) > giver.tests.size()) {
+    throw Error("it released tests that it could not give");
+  }
+  std::vector<TestIndex> tail(giver.tests.end() - static_cast<std::ptrdiff_t>(count), giver.tests.end());
+  giver.tests.resize(giver.tests.size() - count);
+  giver.weight_left -= board_.jobs[giver.job].pace.weight(tail);
+  if (Attempt* taker = board_.find(std::exchange(giver.releasing_to, std::nullopt))) {
+    select(*taker, std::move(tail));
+  } else if (!tail.empty()) {
+    board_.enqueue({giver.job, Purpose::rest, std::move(tail), giver.avoid});
+  }
+}
+
+void Splitter::on_gone(Piece& piece, std::optional<AttemptId> attempt) {
+  attach(piece, nullptr);
+  if (!attempt) return;
+  waiting_.erase(*attempt);
+  // A taker whose request will never be answered looks for another giver.
+  for (const AttemptId id : board_.jobs[piece.job].attempts) {
+    const Attempt& taker = board_.attempts.at(id);
+    if (taker.giver == attempt && taker.collected)
+      waiting_.try_emplace(id, board_.run.jobs[piece.job].digest.value_or(""));
+  }
+}
+
+void Splitter::attach(Piece& taker, Attempt* giver) {
+  if (Attempt* before = board_.find(taker.giver)) --before->takers;
+  taker.giver = giver != nullptr ? std::optional(giver->id) : std::nullopt;
+  if (giver != nullptr) ++giver->takers;
+}
+
+void Splitter::select(Attempt& taker, std::vector<TestIndex> tests) {
+  attach(taker, nullptr);
+  taker.tests = std::move(tests);
+  taker.weight_left = board_.jobs[taker.job].pace.weight(taker.tests);
+  board_.sink.send(taker.place.node, msg::Select{taker.id, board_.ids_of(taker)});
+}
+
+}  // namespace coord::schedule
