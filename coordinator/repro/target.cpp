@@ -1,0 +1,173 @@
+#include "coordinator/repro/target.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include "coordinator/store/journal.hpp"
+#include "coordinator/store/run_folder.hpp"
+#include "coordinator/suite/suite.hpp"
+
+namespace coord::repro {
+namespace {
+
+struct Match {
+  JobId job = 0;
+  std::string id;
+  const CaseRecord* record = nullptr;
+  bool exact = false;  ///< The label has the job's variant, if there is one.
+};
+
+/// The jobs that a label could belong to, judged by file and variant alone.
+std::vector<Match> jobs_for(const Plan& plan, const std::string& label) {
+  std::vector<Match> matches;
+  for (JobId number = 0; number < plan.jobs.size(); ++number) {
+    const Job& job = plan.jobs[number];
+    const std::string suffix = job.with_variant("");
+    const bool exact = label.ends_with(suffix);
+    std::string id = label.substr(0, label.size() - (exact ? suffix.size() : 0));
+    if (id == job.file() || id.starts_with(job.file() + "::"))
+      matches.push_back({.job = number, .id = std::move(id), .exact = exact});
+  }
+  return matches;
+}
+
+template <class Predicate>
+void prefer(std::vector<Match>& matches, Predicate preferred) {
+  if (std::ranges::any_of(matches, preferred)) std::erase_if(matches, std::not_fn(preferred));
+}
+
+void refuse_several_variants(const Plan& plan, const std::vector<Match>& matches, const std::string& label) {
+  Strings suffixes;
+  for (const Match& match : matches) {
+    const std::string suffix = plan.jobs[match.job].with_variant("");
+    if (std::ranges::find(suffixes, suffix) == suffixes.end()) suffixes.push_back(suffix);
+  }
+  if (suffixes.size() > 1) throw Error("{} has several variants; add one of {}", label, join(suffixes, ", "));
+}
+
+/// The try to see again: the first red one, or else the last that ran.
+const Try* telling_try(const CaseRecord& record) {
+  const Try* chosen = nullptr;
+  for (const Try& one : record.tries) {
+    if (!one.attempt) continue;
+    chosen = &one;
+    if (is_red(one.result.outcome)) break;
+  }
+  return chosen;
+}
+
+Strings ids_before(const JobRecord& job, const AttemptRecord& attempt, const std::string& id) {
+  Strings ids;
+  for (const TestIndex test : attempt.tests) {
+    if (job.cases[test].test.id == id) break;
+    ids.push_back(job.cases[test].test.id);
+  }
+  return ids;
+}
+
+cli::Arguments offer_of(const event::RunStarted& started) {
+  cli::Arguments offer;
+  for (const std::string name : {"arch", "devices", "topology", "kfd", "dev"}) {
+    if (!started.arguments.has(name)) continue;
+    Strings& texts = (offer.options[name] = started.arguments.options.at(name)).texts;
+    if (name == "arch" || name == "devices") continue;
+    for (std::string& path : texts) path = fs::path(started.cwd) / path;
+  }
+  return offer;
+}
+
+std::optional<Target> find_in_runs(const fs::path& state, const Strings& profiles, const std::string& label) {
+  std::vector<fs::path> folders;
+  std::error_code no_runs;
+  for (const auto& entry : fs::directory_iterator(state / "runs", no_runs)) folders.push_back(entry.path());
+  std::ranges::sort(folders, std::greater{});
+  for (const fs::path& folder : folders) {
+    RunRecord run;
+    try {
+      run = store::read_run(store::journal_in(folder));
+    } catch (const Error&) {
+      continue;  // One that never began, or of another format, must not hide the older ones.
+    }
+    if (!profiles.empty() && run.started.arguments.list("profile") != profiles) continue;
+    if (auto target = find_in_run(run, label)) return target;
+  }
+  return std::nullopt;
+}
+
+/// For a line from the log of a run that was made elsewhere.
+std::optional<Target> find_in_suite(const cli::Arguments& arguments, const std::string& label,
+                                    const RunOptions& run_options) {
+  cli::Arguments chosen;
+  for (const std::string name : {"config", "profile"}) {
+    if (arguments.has(name)) chosen.options[name] = arguments.options.at(name);
+  }
+  const suite::Suite suite(chosen, run_options);
+  const auto at = label.rfind('@');
+  const std::string file = label.substr(0, std::min(label.find("::"), at));
+  suite::PlanInputs inputs;
+  if (fs::is_regular_file(suite.root() / file)) inputs.listed = {file};
+  if (at != std::string::npos) inputs.architectures = {label.substr(at + 1)};
+
+  const Plan plan = suite.plan(inputs).plan;
+  std::vector<Match> matches = jobs_for(plan, label);
+  prefer(matches, [&](const Match& match) { return match.id != label; });
+  prefer(matches, [](const Match& match) { return match.exact; });
+  if (matches.empty()) return std::nullopt;
+  refuse_several_variants(plan, matches, label);
+  if (matches.size() > 1)
+    throw Error("rules set some tests of {} apart, and no run here tells which; `coord run` the test first",
+                file);
+  return Target{.id = matches.front().id,
+                .job = plan.jobs[matches.front().job],
+                .setup = suite.setup(),
+                .source = "the suite's settings, as no run here has it"};
+}
+
+}  // namespace
+
+std::optional<Target> find_in_run(const RunRecord& run, const std::string& label) {
+  std::vector<Match> matches = jobs_for(run.plan, label);
+  for (Match& match : matches) {
+    const auto& cases = run.jobs[match.job].cases;
+    const auto found =
+        std::ranges::find_if(cases, [&](const CaseRecord& one) { return one.test.id == match.id; });
+    if (found != cases.end()) match.record = &*found;
+  }
+  std::erase_if(matches, [&](const Match& match) {
+    return match.record == nullptr && match.id != run.plan.jobs[match.job].file();
+  });
+  prefer(matches, [](const Match& match) { return match.exact; });
+  prefer(matches, [](const Match& match) { return match.record != nullptr && match.record->red(); });
+  if (matches.empty()) return std::nullopt;
+  refuse_several_variants(run.plan, matches, label);
+
+  const Match& match = matches.front();
+  Target target{.id = match.id,
+                .job = run.plan.jobs[match.job],
+                .setup = run.started.setup,
+                .source = "run " + run.started.id,
+                .offer = offer_of(run.started)};
+  if (const Try* shown = match.record != nullptr ? telling_try(*match.record) : nullptr) {
+    const AttemptRecord& attempt = run.attempts.at(*shown->attempt);
+    target.before = ids_before(run.jobs[match.job], attempt, match.id);
+    target.lease = attempt.started.lease;
+    target.source +=
+        fmt::format(" ({} on {})", name_of(shown->result.outcome), run.place_of(*shown->attempt));
+  }
+  return target;
+}
+
+Target find_target(const cli::Arguments& arguments, const std::string& label, const RunOptions& run_options) {
+  const fs::path state = store::state_folder(arguments.text("state"));
+  if (arguments.has("run")) {
+    const RunRecord run = store::read_run(store::journal_in(store::find_run(state, arguments.text("run"))));
+    if (auto target = find_in_run(run, label)) return *target;
+    throw Error("run {} has no test {}; give its id as that run printed it", run.started.id, label);
+  }
+  if (auto target = find_in_runs(state, arguments.list("profile"), label)) return *target;
+  if (auto target = find_in_suite(arguments, label, run_options)) return *target;
+  throw Error("neither the runs in {} nor the suite have a test {}; give its id as `coord run` prints it",
+              state.string(), label);
+}
+
+}  // namespace coord::repro
