@@ -1,0 +1,138 @@
+#include "coordinator/cli/history_command.hpp"
+
+#include <algorithm>
+
+#include <unistd.h>
+
+#include "coordinator/store/findings.hpp"
+#include "coordinator/store/history.hpp"
+#include "coordinator/store/journal.hpp"
+#include "coordinator/store/run_folder.hpp"
+
+namespace coord::commands {
+namespace {
+
+fs::path state_for_history(const cli::Arguments& arguments) {
+  return store::state_folder(arguments.text("state"));
+}
+
+void print_history_text(std::string_view text) {
+  if (!write_all(STDOUT_FILENO, text) && errno != EPIPE)
+    throw Error("cannot write to standard output: {}", errno_text());
+}
+
+ExitCode show_history(const cli::Arguments& arguments) {
+  const fs::path state = state_for_history(arguments);
+  const store::Findings findings =
+      store::findings_in(store::History(state), arguments.number("top", 1).value_or(10));
+  if (arguments.flag("json")) {
+    print_history_text(store::findings_as_json(findings));
+  } else if (findings.slowest_files.empty() && findings.slowest.empty()) {
+    print_history_text(
+        fmt::format("{} has no history yet. `coord run` and `coord history import` add to it.\n",
+                    printable(state.string())));
+  } else {
+    print_history_text(store::findings_as_tables(findings));
+  }
+  return ExitCode::success;
+}
+
+store::Timings timings_to_import(const std::string& path, const cli::Arguments& arguments) {
+  store::Timings timings = store::read_timings(path, arguments.text("history-table"));
+  for (const std::string& warning : timings.warnings) fmt::print(stderr, "warning: {}\n", printable(warning));
+  for (store::FileTiming& file : timings.files) {
+    if (file.key.arch.empty()) file.key.arch = arguments.text("arch").value_or("");
+  }
+  return timings;
+}
+
+ExitCode import_history(const cli::Arguments& arguments) {
+  // Timing files are read first, so that a bad one leaves the history as it was.
+  std::vector<fs::path> journals;
+  std::vector<store::Timings> sources;
+  for (const std::string& path : arguments.operands) {
+    if (std::error_code ignored; fs::is_directory(path, ignored)) {
+      journals.push_back(store::journal_in(store::find_run(state_for_history(arguments), path)));
+    } else {
+      sources.push_back(timings_to_import(path, arguments));
+    }
+  }
+
+  store::History history(state_for_history(arguments));
+  if (!sources.empty()) {
+    const store::Timings timings = store::combined(sources);
+    history.import_timings(timings);
+    std::size_t tests = 0;
+    for (const store::FileTiming& file : timings.files) tests += file.tests.size();
+    print_history_text(fmt::format("Imported the times of {}{}.\n", counted(timings.files.size(), "file"),
+                                   tests > 0 ? " and " + counted(tests, "test") : ""));
+  }
+  for (const fs::path& journal : journals) history.record(store::read_run(journal));
+  if (!journals.empty())
+    print_history_text(fmt::format("Learned from {}.\n", counted(journals.size(), "run")));
+  return ExitCode::success;
+}
+
+ExitCode export_history(const cli::Arguments& arguments) {
+  const std::string json = store::export_timings(store::History(state_for_history(arguments)).timings());
+  if (arguments.operands.size() > 1) throw Error("`coord history export` takes one FILE");
+  if (arguments.operands.empty() || arguments.operands.front() == "-") {
+    print_history_text(json);
+  } else {
+    write_file(arguments.operands.front(), json);
+  }
+  return ExitCode::success;
+}
+
+}  // namespace
+
+cli::Command history_command() {
+  const cli::Option state{.name = "state", .value = "DIR", .help = "The state folder (default: .coord)"};
+  const cli::OptionGroup show_options{
+      "Options",
+      {state,
+       {.name = "top", .value = "N", .help = "How many to show of each kind (default: 10)"},
+       {.name = "json", .help = "Print JSON instead of tables"}}};
+  const cli::OptionGroup import_options{
+      "Options",
+      {state,
+       {.name = "history-table",
+        .value = "ENV/CONFIG",
+        .help = "The table to take from PyTorch's test-times.json"},
+       {.name = "arch", .value = "NAME", .help = "The GPU architecture that the times were measured on"}}};
+
+  return {
+      .name = "history",
+      .summary = "Show, import or export what earlier runs have taught",
+      .groups = {show_options},
+      .examples = {"coord history", "coord history import .test_durations",
+                   "coord history export times.json"},
+      .reads_environment = true,
+      .run = show_history,
+      .commands = {{.name = "show",
+                    .summary = "Show the slowest files, and the slowest, flakiest and newly slow tests",
+                    .groups = {show_options},
+                    .examples = {"coord history show --top 30", "coord history show --json"},
+                    .reads_environment = true,
+                    .run = show_history},
+                   {.name = "import",
+                    .summary = "Add times from files, or from the folders of earlier runs",
+                    .operands = "FILE...",
+                    .operands_help =
+                        "coord's export, PyTorch's test-times.json, .test_durations, JUnit or a run's folder",
+                    .groups = {import_options},
+                    .examples = {"coord history import shard-*.xml",
+                                 "coord history import test-times.json --history-table default/distributed"},
+                    .reads_environment = true,
+                    .run = import_history},
+                   {.name = "export",
+                    .summary = "Write the times as JSON, for `coord run --history` or another state folder",
+                    .operands = "[FILE]",
+                    .operands_help = "Where to write (default: standard output)",
+                    .groups = {{"Options", {state}}},
+                    .examples = {"coord history export times.json"},
+                    .reads_environment = true,
+                    .run = export_history}}};
+}
+
+}  // namespace coord::commands
