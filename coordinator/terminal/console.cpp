@@ -19,10 +19,19 @@ constexpr Seconds forecast_gap{1};
 constexpr Seconds shortest_line_gap{10};
 constexpr Seconds longest_line_gap{60};
 
+void append_step_summary(const std::string& path, const std::string& markdown) {
+  const Fd file(::open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666));
+  if (!file || !write_all(file.get(), markdown))
+    throw Error("cannot write the step summary {}: {}", path, errno_text());
+}
+
+}  // namespace
+
 /// Asks for a forecast seldom, since that may be costly, and counts down in between.
 class Forecast {
  public:
-  Seconds remaining(Seconds now) const { return std::max(end_ - now, Seconds(0)); }
+  /// One that is overdue says nothing.
+  Seconds remaining(Seconds now) const { return end_ > now ? end_ - now : never; }
 
   void refresh(Seconds now, const std::function<Seconds()>& ask) {
     if (now < due_ || !ask) return;
@@ -34,14 +43,6 @@ class Forecast {
   Seconds due_{};
   Seconds end_ = never;
 };
-
-void append_step_summary(const std::string& path, const std::string& markdown) {
-  const Fd file(::open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666));
-  if (!file || !write_all(file.get(), markdown))
-    throw Error("cannot write the step summary {}: {}", path, errno_text());
-}
-
-}  // namespace
 
 struct Console::State {
   explicit State(const Settings& chosen) : settings(chosen), feed(chosen) {}

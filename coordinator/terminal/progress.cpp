@@ -69,7 +69,7 @@ std::string bar_line(const Moment& moment, std::size_t columns, const Style& sty
   const std::size_t length = std::clamp<std::size_t>(columns - std::min<std::size_t>(columns, 48), 10, 40);
   const auto full =
       static_cast<std::size_t>(std::clamp(share_done(moment), 0.0, 1.0) * static_cast<double>(length));
-  const std::string bar = (std::string(full, '=') + ">").substr(0, length);
+  const std::string bar = std::string(std::min(full, length - 1), '=') + ">";
   return fmt::format("[{}] {}  {}",
                      pad_end(style.paint(moment.run.counts.red() > 0 ? Tone::bad : Tone::good, bar), length),
                      jobs_text(moment.run), times_text(moment));

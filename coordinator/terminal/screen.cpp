@@ -27,11 +27,12 @@ void Screen::print(std::string_view lines) {
 
 void Screen::draw(const Strings& view) {
   // The cursor rests on an empty line above the view. From there "erase below" removes the view however a
-  // resize has wrapped it, and what another process prints lands on a clean line.
+  // resize has wrapped it, and what another process prints lands on a clean line. Wrapping is off
+  // while it is drawn, for a frame that was made just before the window shrank.
   std::string bytes = std::exchange(printed_, {});
   if (has_view_) bytes.insert(0, "\r\x1b[J");
   has_view_ = !view.empty();
-  if (has_view_) bytes += fmt::format("\n{}\r\x1b[{}A", join(view, "\n"), view.size());
+  if (has_view_) bytes += fmt::format("\n\x1b[?7l{}\x1b[?7h\r\x1b[{}A", join(view, "\n"), view.size());
   writer_.write(bytes);
 }
 

@@ -1,0 +1,154 @@
+"""`coord repro` runs a test again as its run did."""
+
+import re
+import shutil
+import subprocess
+
+from harness.gpus import amd_machine
+from harness.project import COORD
+from harness.waiting import LIMIT
+
+VARIANTS = """
+    [suite]
+    root = "test"
+    env = { SCRATCH_FILE = "{tmp}/made" }
+    args = ["-o", "console_output_style=classic"]
+    setup = [["touch", "{tmp}/made"]]
+    variants = [{ name = "gloo", env = { BACKEND = "gloo" } }, { name = "mpi", env = { BACKEND = "m p'i" } }]
+"""
+BACKEND_TEST = r"""
+    import os, pytest
+
+    @pytest.mark.parametrize("text", ["plain", "it's \"a b\" [x]y[ ::$HOME`id`"])
+    def test_backend(text, pytestconfig):
+        assert os.path.exists(os.environ["SCRATCH_FILE"])
+        assert pytestconfig.getini("console_output_style") == "classic"
+        if text != "plain" and os.environ["BACKEND"] != "gloo":
+            raise RuntimeError("broken under " + os.environ["BACKEND"])
+"""
+
+
+def shell(project, line, stdin=""):
+    env = project.env | {"PATH": f"{COORD.parent}:{project.env['PATH']}"}
+    done = subprocess.run(
+        ["sh", "-c", f"exec 2>&1; {line}"],
+        cwd=project.root,
+        env=env,
+        input=stdin,
+        text=True,
+        capture_output=True,
+        timeout=LIMIT,
+    )
+    print(done.stdout)
+    return done
+
+
+def test_the_printed_line_reproduces_a_failure_of_one_variant(project):
+    project.write("coord.toml", VARIANTS)
+    project.write("test/test_a.py", BACKEND_TEST)
+    (line,) = set(re.findall(r"^ +(coord repro .*)$", project.run("--state", "my state").output, re.M))
+
+    again = shell(project, line)
+    assert again.returncode == 1
+    assert "RuntimeError: broken under m p'i" in again.stdout and re.search(r"= 1 failed in", again.stdout)
+    assert shell(project, line.replace("@mpi", "@gloo")).returncode == 0
+
+    debugged = shell(project, line + " -- --pdb", stdin="p len(text) * 1000\nc\n")
+    assert "(Pdb) 28000" in debugged.stdout
+
+    plain = shell(project, line + " --print").stdout
+    assert " -m pytest " in plain and "coord repro" not in plain
+    assert "RuntimeError: broken under m p'i" in shell(project, plain).stdout
+
+    # As for a line that was copied from the log of another machine.
+    shutil.rmtree(project.root / "my state")
+    assert "RuntimeError: broken under m p'i" in shell(project, line).stdout
+
+
+def test_it_gets_as_many_gpus_as_it_had(project):
+    project.write("coord.toml", "[suite]\ngpus = { min = 2, max = 3 }\nenv = { WORLD = '{gpus}' }")
+    project.write(
+        "test_a.py",
+        """
+        import os
+        def test_a():
+            raise RuntimeError(f"world of {os.environ['WORLD']} on GPUs {os.environ['COORD_GPUS']}, "
+                               f"{len(os.environ['ROCR_VISIBLE_DEVICES'].split(','))} visible")
+        """,
+    )
+    assert project.run(*amd_machine(project.scratch / "small", 2)).code == 1
+    larger = amd_machine(project.scratch / "large", 8)
+    for options in ([], larger):
+        assert (
+            "world of 2 on GPUs 0,1, 2 visible"
+            in project.coord("repro", "test_a.py::test_a", *options).output
+        )
+
+    refused = project.coord("repro", "test_a.py::test_a", "--devices", "1")
+    assert refused.code == 2 and "needs 2 GPUs and this machine has 1" in refused.output
+    assert "world of 1" in project.coord("repro", "test_a.py::test_a", "--devices", "1", "--gpus", "1").output
+
+
+def test_replay_runs_what_the_process_had_run_before(project):
+    project.write(
+        "test_a.py",
+        """
+        state = []
+        def test_pollutes(): state.append(1)
+        def test_victim(): assert not state
+        def test_later(): pass
+        """,
+    )
+    assert project.run().code == 1
+    assert project.coord("repro", "test_a.py::test_victim").code == 0
+    replayed = project.coord("repro", "test_a.py::test_victim", "--replay")
+    assert replayed.code == 1
+    assert "after 1 earlier test" in replayed.output and "1 failed, 1 passed in" in replayed.output
+
+
+def test_scripts_commands_and_crashes_are_reproduced_too(project):
+    project.write(
+        "coord.toml",
+        """
+        [suite]
+        files = ["test_*.py"]
+        runner = "script"
+
+        [[job]]
+        name = "smoke"
+        runner = "command"
+        command = ["sh", "-c", "echo smoke with $0 GPUs; kill -SEGV $$", "{gpus}"]
+        gpus = 0
+        """,
+    )
+    project.write(
+        "test_a.py",
+        """
+        import unittest
+        class Case(unittest.TestCase):
+            def test_one(self): self.fail("run as " + __name__)
+            def test_two(self): pass
+        unittest.main()
+        """,
+    )
+    assert project.run().code == 1
+
+    script = project.coord("repro", "test_a.py::Case::test_one")
+    assert script.code == 1 and "run as __main__" in script.output and "Ran 1 test " in script.output
+    command = project.coord("repro", "smoke")
+    assert command.code == 1 and "smoke with 0 GPUs" in command.output and "SIGSEGV" in command.output
+
+
+def test_what_cannot_be_reproduced_is_refused_in_one_line(project):
+    project.write("coord.toml", VARIANTS)
+    project.write("test/test_a.py", BACKEND_TEST)
+    for arguments, message in [
+        (["test_a.py::test_backend[plain]"], "has several variants; add one of @gloo, @mpi"),
+        (["test_b.py::test_x"], "have a test test_b.py::test_x"),
+        (["test_a.py::test_backend[plain]@mpi", "--replay"], "nothing to replay"),
+    ]:
+        run = project.coord("repro", *arguments)
+        assert run.code == 2 and message in run.output and run.output.count("\n") == 1
+
+    renamed = project.coord("repro", "test_a.py::test_gone@mpi")
+    assert renamed.code == 1 and "test_a.py::test_gone is not among the 2 tests" in renamed.output
