@@ -24,8 +24,9 @@ msg::ToCoordinator await_listing(Worker& worker, Vigil& vigil, const Timeouts& t
   Seconds deadline = vigil.now() + timeouts.start;
   while (!worker.status() && !vigil.cancelled() && vigil.now() < deadline) {
     worker.wait(deadline);
-    if (answer || !(answer = take_answer(worker, vigil))) continue;
-    deadline = vigil.now() + timeouts.exit;
+    if (answer) continue;
+    answer = take_answer(worker, vigil);
+    if (answer) deadline = vigil.now() + timeouts.exit;
   }
   while (!answer && worker.read_channel()) answer = take_answer(worker, vigil);
   if (answer) return std::move(*answer);

@@ -1,0 +1,199 @@
+"""What an agent does before and after the tests: prepare, check, setup and artifacts."""
+
+import shutil
+import signal
+
+from harness.waiting import is_running, wait_until_gone
+
+
+def test_steps_run_in_order_and_a_flaky_one_is_tried_again(project):
+    project.write("note.sh", 'echo "$1" >> "$SCRATCH/order"')
+    project.write("flaky.sh", "sh note.sh install; [ -e installed ] || { touch installed; exit 1; }")
+    project.write(
+        "coord.toml",
+        """
+        [suite]
+        files = ["test_*.py"]
+        preload = ["built"]
+        setup = [["sh", "note.sh", "setup"], ["mkdir", "{tmp}/barrier"]]
+
+        [[prepare]]
+        run = ["sh", "flaky.sh"]
+        retries = 1
+        [[prepare]]
+        run = ["sh", "-c", "echo VALUE = 42 > built.py; sleep 1000 & echo $! > $SCRATCH/daemon"]
+        when = { python = ">=3" }
+        [[prepare]]
+        run = ["sh", "note.sh", "never"]
+        when = { vendor = "amd" }
+
+        [[check]]
+        name = "imports"
+        run = ["{python}", "-c", "import built, os; os.system('sh note.sh check')"]
+        [[check]]
+        name = "optional"
+        run = ["false"]
+        required = false
+
+        [[skip]]
+        tests = ["test_a.py::test_needs_optional"]
+        when = { check = { optional = false } }
+        reason = "not here"
+        """,
+    )
+    project.write(
+        "test_a.py",
+        """
+        import os, pathlib, sys
+        def test_finds_all():
+            assert sys.modules["built"].VALUE == 42
+            assert pathlib.Path(os.environ["TMPDIR"], "barrier").is_dir()
+            os.kill(int(pathlib.Path(os.environ["SCRATCH"], "daemon").read_text()), 0)
+        def test_needs_optional(): assert False
+        """,
+    )
+
+    run = project.run("-j", 1)
+
+    assert run.outcomes == {"test_finds_all": "passed", "test_needs_optional": "skipped"}
+    assert project.wait_for_note("order").split() == ["install", "install", "check", "setup"]
+    assert "trying again" in run.output
+    wait_until_gone(project.wait_for_note("daemon").strip())
+
+
+def test_a_failed_check_removes_the_agent_and_says_why(project):
+    project.write(
+        "coord.toml",
+        """
+        [[job]]
+        name = "never"
+        command = ["touch", "ran"]
+        [[check]]
+        name = "driver"
+        run = ["sh", "-c", "echo version mismatch; exit 4"]
+        """,
+    )
+
+    run = project.run()
+
+    assert run.code == 3
+    assert "the check `driver` exited with status 4" in run.output
+    assert "version mismatch" in run.output
+    assert not (project.root / "ran").exists()
+
+
+def test_a_check_that_needs_a_gpu_fails_without_one(project):
+    project.write(
+        "coord.toml",
+        '[[job]]\nname = "a"\ncommand = ["true"]\n[[check]]\nname = "gpu"\nrun = ["true"]\ngpus = 64',
+    )
+
+    run = project.run()
+
+    assert run.code == 3
+    assert "the check `gpu` needs 64 GPUs" in run.output
+
+
+def test_a_step_that_hangs_is_ended_by_its_timeout_or_by_ctrl_c(project):
+    suite = """
+        [[job]]
+        name = "a"
+        command = ["true"]
+        [[prepare]]
+        run = ["sh", "-c", "echo $$ > $SCRATCH/step; exec sleep 1000"]
+        """
+    project.write("coord.toml", suite)
+    run = project.start("run")
+    pid = project.wait_for_note("step").strip()
+    run.signal(signal.SIGINT)
+    assert run.code == 130
+    wait_until_gone(pid)
+
+    project.write("coord.toml", suite + 'timeout = "0.2s"')
+    run = project.run()
+    assert run.code == 3
+    assert "timed out" in run.output
+
+
+def test_a_failing_setup_is_an_error_on_its_file_and_leaves_nothing_running(project):
+    project.write(
+        "coord.toml",
+        """
+        [suite]
+        files = ["test_*.py"]
+        [[rule]]
+        files = ["test_bad.py"]
+        setup = [["sh", "-c", "sleep 1000 & echo $! > $SCRATCH/pid; echo no compiler; exit 1"]]
+        """,
+    )
+    project.write("test_bad.py", "def test_never(): pass")
+    project.write("test_good.py", "def test_good(): pass")
+
+    run = project.run("-j", 1)
+
+    assert run.code == 1
+    assert sorted(run.outcomes.values()) == ["error", "passed"]
+    (error,) = [case for case in run.cases.values() if case.outcome == "error"]
+    assert "the setup command" in error.message
+    assert "no compiler" in error.text
+    assert not is_running(project.wait_for_note("pid").strip())
+
+
+def test_artifacts_come_back_from_an_agent_with_its_own_checkout(project):
+    project.write(
+        "coord.toml",
+        """
+        [[job]]
+        name = "writer"
+        command = ["sh", "-c", "touch reports/empty; seq 300000 > reports/long.txt; touch unwanted"]
+        artifacts = ["reports/**"]
+        """,
+    )
+    project.write("reports/stale.txt", "from an earlier run")
+    checkout = shutil.copytree(project.root, project.scratch / "checkout")
+    run = project.coordinator(1)
+    project.agent(run.address, "--workdir", checkout)
+
+    assert run.code == 0
+    copies = {path.name: path for path in (run.wait().out / "artifacts").rglob("*") if path.is_file()}
+    assert copies.keys() == {"empty", "long.txt"}
+    assert copies["long.txt"].read_bytes() == (checkout / "reports/long.txt").read_bytes()
+
+
+def test_an_agent_without_the_folder_says_so(project):
+    project.write("test_a.py", "def test_a(): pass")
+    run = project.coordinator(1, "--wait", "60s")
+    project.agent(run.address, "--workdir", project.scratch / "absent")
+
+    run.wait_for_output(r"there is no folder \S+/absent")
+
+
+def test_secrets_stay_out_of_the_record(project):
+    project.write("coord.toml", '[[job]]\nname = "a"\ncommand = ["true"]')
+    run = project.coordinator(1)
+    env = {"HF_TOKEN": "hunter2", "PIP_INDEX_URL": "https://me:hunter2@index.example", "PLAIN": "readable"}
+    project.agent(run.address, env=env)
+
+    assert run.code == 0
+    written = b"".join(path.read_bytes() for path in (project.root / ".coord").rglob("*") if path.is_file())
+    assert b"readable" in written
+    assert b"hunter2" not in written
+
+
+def test_an_agent_warns_of_a_readable_key_and_refuses_a_missing_one(project):
+    project.write("coord.toml", '[[job]]\nname = "a"\ncommand = ["true"]')
+    key = project.home / "cluster.key"
+    assert project.coord("keygen", key).code == 0
+    run = project.coordinator(1, "--key", key)
+
+    keyless = project.agent(run.address, "--key", project.home / "absent.key")
+    assert keyless.code == 2
+    (line,) = keyless.output.splitlines()
+    assert "absent.key" in line
+
+    key.chmod(0o644)
+    agent = project.agent(run.address, "--key", key, "--once", "--quiet")
+    assert agent.code == 0
+    (line,) = agent.output.splitlines()
+    assert "warning" in line
+    assert "cluster.key" in line
