@@ -8,6 +8,6 @@ int main(int argc, char** argv) {
   // The agent starts its own program again for these roles, so that one file is all there is to install.
   const std::string_view role = argc > 1 ? argv[1] : "";
   if (role == process::keeper_role) return process::keeper_main({argv + 2, argv + argc});
-  if (role == jobs::gtest_role) return runners::gtest_worker_main({argv + 2, argv + argc});
+  if (role == jobs::gtest_role) return runners::gtest_worker_main();
   return cli::run_program(agent_commands::program(), argc, argv);
 }

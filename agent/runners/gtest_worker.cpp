@@ -122,7 +122,7 @@ int end_like(ExitStatus status) {
 
 }  // namespace
 
-int gtest_worker_main(const Strings& /*arguments*/) {
+int gtest_worker_main() {
   std::signal(dump_signal, SIG_IGN);
   for (const int fd : {channel_fd, tokens_fd}) ::fcntl(fd, F_SETFD, FD_CLOEXEC);
   try {

@@ -13,7 +13,9 @@ namespace {
 bool path_matches(const std::string& glob, std::string_view file) {
   if (file.starts_with(glob) && (file.size() == glob.size() || file[glob.size()] == '/')) return true;
   if (file.ends_with(".py") && file.substr(0, file.size() - 3) == glob) return true;
-  if (glob.find_first_of("*?[") == std::string::npos) return false;
+  const auto wildcard = glob.find_first_of("*?[");
+  if (wildcard == std::string::npos || !file.starts_with(std::string_view(glob).substr(0, wildcard)))
+    return false;
   return glob_matches(glob, file) ||
          (file.ends_with(".py") && glob_matches(glob, file.substr(0, file.size() - 3)));
 }

@@ -55,7 +55,8 @@ json parse_json(std::string_view text, const std::string& name) {
     return json::parse(text, bound_depth);
   } catch (const json::parse_error& error) {
     const auto line = 1 + std::ranges::count(text.substr(0, error.byte - 1), '\n');
-    throw Error("{}:{}: not valid JSON. Is the file complete?", name, line);
+    const std::string_view cause = error.what();
+    throw Error("{}:{}: not valid JSON: {}", name, line, valid_utf8(cause.substr(cause.find(": ") + 2, 160)));
   } catch (const json::out_of_range&) {
     throw Error("{}: a number is out of range", name);
   }
