@@ -1,0 +1,11 @@
+#pragma once
+
+#include "common/cli/arguments.hpp"
+
+namespace coord::launch {
+
+/// The hosts of `--hosts` and `--host-file`, in order and each once. Throws an `Error` if there are none, or
+/// for a name that ssh or a shell could take for something else.
+Strings chosen_hosts(const cli::Arguments& arguments);
+
+}  // namespace coord::launch

@@ -1,0 +1,79 @@
+#include "coordinator/launch/launcher.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+#include "common/cli/agent_options.hpp"
+#include "coordinator/launch/starter.hpp"
+
+namespace coord::launch {
+namespace {
+
+AgentOrder order_for(const cli::Arguments& arguments, const Rendezvous& rendezvous) {
+  Strings options = cli::forwarded_offer_options(arguments);
+  options.insert(options.end(), {"--once", "--until-eof", "--quiet"});
+  for (const wire::Address& address : rendezvous.addresses) options.push_back("--connect=" + address.text());
+  if (!rendezvous.agent_key.empty()) options.emplace_back("--key=-");
+  if (const auto workdir = arguments.text("workdir")) options.push_back("--workdir=" + *workdir);
+  return {.options = options, .key = rendezvous.agent_key};
+}
+
+Starters start_agents(const cli::Arguments& arguments, int nodes, const AgentOrder& order) {
+  switch (chosen_kind(arguments)) {
+    case Kind::plain:
+      return start_plain(order);
+    case Kind::local:
+      return start_local(order, nodes);
+    case Kind::ssh:
+      return start_ssh(order, nodes, arguments);
+    case Kind::slurm:
+      return start_slurm(order, nodes, arguments);
+    case Kind::none:
+      break;
+  }
+  return {};
+}
+
+}  // namespace
+
+Launcher::Launcher(const cli::Arguments& arguments, int nodes, const Rendezvous& rendezvous)
+    : starters_(start_agents(arguments, nodes, order_for(arguments, rendezvous))) {}
+
+Launcher::~Launcher() {
+  for (const auto& starter : starters_) starter->process().close_input();
+
+  const Seconds closed = monotonic_now();
+  for (const auto& starter : starters_) {
+    Child& child = starter->process().child();
+    if (!child.wait(closed + starter->grace() - monotonic_now())) child.signal(SIGTERM);
+  }
+
+  // srun needs this time to cancel its job. Whatever still runs afterwards is killed with its owner.
+  const Seconds deadline = monotonic_now() + Seconds(10);
+  for (const auto& starter : starters_) starter->process().child().wait(deadline - monotonic_now());
+}
+
+std::vector<int> Launcher::descriptors() const {
+  std::vector<int> descriptors;
+  for (const auto& starter : starters_) starter->process().add_descriptors(descriptors);
+  return descriptors;
+}
+
+std::vector<News> Launcher::take_news() {
+  std::vector<News> news;
+  for (const auto& starter : starters_) starter->take_news(news);
+  return news;
+}
+
+bool Launcher::queueing() const {
+  return std::ranges::any_of(starters_, [](const auto& starter) { return starter->queueing(); });
+}
+
+std::optional<int> Launcher::agents_left() const {
+  if (starters_.empty()) return std::nullopt;
+  int left = 0;
+  for (const auto& starter : starters_) left += starter->agents_left();
+  return left;
+}
+
+}  // namespace coord::launch

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "common/cli/command.hpp"
+#include "common/wire/address.hpp"
+
+/// Starts the agents of a run: beside `coord`, through ssh or through Slurm.
+namespace coord::launch {
+
+cli::OptionGroup options();
+
+enum class Kind {
+  plain,  ///< Neither `--nodes` nor `--launcher`: one agent with the whole machine.
+  none,   ///< `--nodes` alone: someone else starts the agents.
+  local,
+  ssh,
+  slurm,
+};
+
+/// Throws an `Error` if an option belongs to another launcher.
+Kind chosen_kind(const cli::Arguments& arguments);
+
+/// Whether its agents run on this machine, and so need neither a port nor a key.
+constexpr bool is_local(Kind kind) { return kind == Kind::plain || kind == Kind::local; }
+
+/// `--nodes`, or else the number of hosts, the size of the Slurm allocation, or 1.
+int node_count(const cli::Arguments& arguments);
+
+/// Where others reach a coordinator that listens on `listening`: for all interfaces, this machine's name
+/// and then its addresses; otherwise just that address.
+std::vector<wire::Address> reachable_addresses(const wire::Address& listening);
+
+/// Something to show the user.
+struct Notice {
+  std::string line;
+};
+
+/// An agent is gone, or ssh or srun failed to start it. Agents also end, with `failed` unset, once they are
+/// sent `End`.
+struct AgentEnded {
+  std::string name;  ///< "srun" for agents that never got a node.
+  bool failed = false;
+  bool bad_usage = false;
+  std::string last_words;  ///< One line, never empty: what it last printed, or else how it ended.
+};
+
+using News = std::variant<Notice, AgentEnded>;
+
+/// Where the agents find their coordinator.
+struct Rendezvous {
+  std::vector<wire::Address> addresses;
+  std::string agent_key;  ///< `ClusterKey::agent_text()`. Empty for a private socket.
+};
+
+class Starter;
+
+/// Owns the agents that it starts. They end with it, and with this process however that ends.
+class Launcher {
+ public:
+  /// Does not wait for the agents. Starts none for `Kind::none`. Throws an `Error`.
+  Launcher(const cli::Arguments& arguments, int nodes, const Rendezvous& rendezvous);
+  Launcher(const Launcher&) = delete;
+  Launcher& operator=(const Launcher&) = delete;
+  ~Launcher();
+
+  /// One of them is readable when there may be news. The list changes with each `take_news`.
+  std::vector<int> descriptors() const;
+  /// Never blocks.
+  std::vector<News> take_news();
+
+  /// Whether Slurm has yet to grant the nodes.
+  bool queueing() const;
+  /// The agents that have not ended, joined or not. Nothing for `Kind::none`, where any number may come.
+  std::optional<int> agents_left() const;
+
+ private:
+  std::vector<std::unique_ptr<Starter>> starters_;
+};
+
+}  // namespace coord::launch

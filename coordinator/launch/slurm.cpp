@@ -1,0 +1,122 @@
+#include <map>
+
+#include "coordinator/launch/starter.hpp"
+
+namespace coord::launch {
+namespace {
+
+// Each task says when its agent starts and how it ends, and itself succeeds: after a failed task, srun may
+// kill the step and drop its output. The trap keeps the task alive while its agent answers a signal.
+constexpr auto task_script = R"(exec 2>&1; trap : INT TERM
+echo "coord-task-began $SLURMD_NODENAME"
+"$@" --name="$SLURMD_NODENAME"
+echo "coord-task-ended $?")";
+
+std::optional<std::string_view> after_prefix(std::string_view text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return std::nullopt;
+  return text.substr(prefix.size());
+}
+
+/// An srun with one agent on each of its nodes.
+class SlurmStep : public Starter {
+ public:
+  SlurmStep(const ProcessOptions& options, int nodes) : Starter(options), unstarted_(nodes) {}
+
+  int agents_left() const override { return unstarted_ + static_cast<int>(tasks_.size()); }
+  bool queueing() const override { return queueing_; }
+  Seconds grace() const override { return Seconds(queueing_ ? 0 : 10); }
+
+ private:
+  struct Task {
+    std::string node;
+    std::string last_line;
+  };
+
+  void on_line(const std::string& line, std::vector<News>& news) override {
+    const std::size_t colon = line.find(':');
+    const auto rank = parse_integer(std::string_view(line).substr(0, colon));
+    if (rank && colon != std::string::npos) {
+      on_task_line(*rank, trim(std::string_view(line).substr(colon + 1)), news);
+      return;
+    }
+    // Above all, "job 12 queued and waiting for resources".
+    news.emplace_back(Notice{line});
+    if (!line.starts_with("Try \"srun")) last_line_ = after_prefix(line, "srun: ").value_or(line);
+  }
+
+  void on_task_line(std::int64_t rank, std::string_view text, std::vector<News>& news) {
+    if (const auto node = after_prefix(text, "coord-task-began ")) {
+      tasks_[rank].node = *node;
+      unstarted_ = std::max(unstarted_ - 1, 0);
+      queueing_ = false;
+      return;
+    }
+    const auto task = tasks_.find(rank);
+    if (task == tasks_.end()) {
+      if (!text.empty()) news.emplace_back(Notice{std::string(text)});
+    } else if (const auto code = after_prefix(text, "coord-task-ended ")) {
+      const std::string& words = task->second.last_line;
+      news.emplace_back(
+          AgentEnded{.name = task->second.node,
+                     .failed = *code != "0",
+                     .bad_usage = parse_integer(*code) == static_cast<int>(ExitCode::bad_usage),
+                     .last_words = words.empty() ? fmt::format("exited with status {}", *code) : words});
+      tasks_.erase(task);
+    } else if (!text.empty()) {
+      task->second.last_line = without_program_name(text);
+    }
+  }
+
+  void on_exit(ExitStatus status, std::vector<News>& news) override {
+    const std::string reason = last_line_.empty() ? "srun " + status.describe() : last_line_;
+    for (const auto& [rank, task] : tasks_) {
+      news.emplace_back(AgentEnded{
+          .name = task.node, .failed = true, .last_words = task.last_line.empty() ? reason : task.last_line});
+    }
+    if (unstarted_ > 0) {
+      news.emplace_back(AgentEnded{.name = "srun",
+                                   .failed = true,
+                                   .bad_usage = queueing_ && status.code() == bad_option_status,
+                                   .last_words = std::string(without_program_name(reason))});
+    }
+    tasks_.clear();
+    unstarted_ = 0;
+    queueing_ = false;
+  }
+
+  static constexpr int bad_option_status = 255;
+
+  std::map<std::int64_t, Task> tasks_;  ///< Those that run, by rank.
+  int unstarted_;
+  bool queueing_ = true;
+  std::string last_line_;  ///< Of srun itself.
+};
+
+Strings srun_command(const AgentOrder& order, int nodes, const cli::Arguments& arguments) {
+  // The agent binds its workers itself, and tests that use MPI must not take themselves for ranks.
+  Strings command{"srun", "--job-name=coord", "--cpu-bind=none", "--mpi=none"};
+  const auto add = [&](const Strings& words) { command.insert(command.end(), words.begin(), words.end()); };
+  // coord may itself be a step that holds the allocation's resources.
+  if (env_value("SLURM_STEP_ID")) add({"--overlap"});
+  add(arguments.list("srun-arg"));
+  // srun keeps the last value of an option, and these must hold.
+  add({fmt::format("--nodes={}", nodes), fmt::format("--ntasks={}", nodes), "--ntasks-per-node=1", "--label",
+       "--input=all", "--kill-on-bad-exit=0", "--wait=0"});
+  add({"/bin/sh", "-c", task_script, "coord-task"});
+  add(remote_agent(arguments));
+  add(order.options);
+  return command;
+}
+
+}  // namespace
+
+Starters start_slurm(const AgentOrder& order, int nodes, const cli::Arguments& arguments) {
+  require_program("srun", "slurm");
+  const ProcessOptions options{
+      .command = srun_command(order, nodes, arguments), .input = order.key, .guarded = true};
+  Starters starters;
+  starters.push_back(std::make_unique<SlurmStep>(options, nodes));
+  return starters;
+}
+
+}  // namespace coord::launch

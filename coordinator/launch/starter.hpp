@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "coordinator/launch/launcher.hpp"
+#include "coordinator/launch/process.hpp"
+
+namespace coord::launch {
+
+/// One process that stands for one or more agents, and turns what it prints into news.
+class Starter {
+ public:
+  explicit Starter(const ProcessOptions& options) : process_(options) {}
+  Starter(const Starter&) = delete;
+  Starter& operator=(const Starter&) = delete;
+  virtual ~Starter() = default;
+
+  Process& process() { return process_; }
+  void take_news(std::vector<News>& news);
+
+  virtual int agents_left() const = 0;
+  virtual bool queueing() const { return false; }
+  /// How long it may take to end once its input is closed.
+  virtual Seconds grace() const = 0;
+
+ private:
+  virtual void on_line(const std::string& line, std::vector<News>& news) = 0;
+  virtual void on_exit(ExitStatus status, std::vector<News>& news) = 0;
+
+  Process process_;
+};
+
+using Starters = std::vector<std::unique_ptr<Starter>>;
+
+/// What is the same for all the agents of a run.
+struct AgentOrder {
+  Strings options;
+  std::string key;  ///< For its standard input.
+};
+
+Starters start_plain(const AgentOrder& order);
+Starters start_local(const AgentOrder& order, int nodes);
+Starters start_ssh(const AgentOrder& order, int nodes, const cli::Arguments& arguments);
+Starters start_slurm(const AgentOrder& order, int nodes, const cli::Arguments& arguments);
+
+/// The path of the `coord-agent` beside this program.
+fs::path own_agent();
+
+/// Words that start the agent on another machine, given its options after them.
+Strings remote_agent(const cli::Arguments& arguments);
+
+/// Throws an `Error` unless `program` is in PATH.
+void require_program(const std::string& program, std::string_view launcher);
+
+/// An agent's line without the program's name in front.
+std::string_view without_program_name(std::string_view line);
+
+}  // namespace coord::launch
