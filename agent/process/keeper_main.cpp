@@ -65,13 +65,16 @@ class KeeperLoop {
       if (!await_news(end)) break;
     }
     swept.stuck = describe_processes(left);
+    stuck_.insert(left.begin(), left.end());
     return swept;
   }
 
   std::vector<pid_t> strays(const Sweep& wanted) {
     if (!reap()) return {};
     std::vector<pid_t> children = own_children();
-    std::erase_if(children, [&](pid_t pid) { return std::ranges::count(wanted.spare, pid) > 0; });
+    std::erase_if(children, [&](pid_t pid) {
+      return stuck_.contains(pid) || std::ranges::count(wanted.spare, pid) > 0;
+    });
     return children;
   }
 
@@ -91,6 +94,7 @@ class KeeperLoop {
       int status = 0;
       const pid_t pid = ::waitpid(-1, &status, WNOHANG | __WALL);
       if (pid <= 0) return pid == 0;
+      stuck_.erase(pid);
       if (spawned_.erase(pid) > 0) send_reply(keeper_fd, Exited{.pid = pid, .status = status});
     }
   }
@@ -98,6 +102,7 @@ class KeeperLoop {
   // A service manager signals all processes at once. The keeper must outlast the others, so it drops these.
   SignalPipe signals_{SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGPIPE};
   std::set<pid_t> spawned_;
+  std::set<pid_t> stuck_;  ///< Killed, reported, and not waited for again.
 };
 
 }  // namespace

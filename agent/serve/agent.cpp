@@ -21,6 +21,8 @@ bool has_closed(const pollfd& input) {
 }  // namespace
 
 ExitCode Agent::serve() {
+  // With more arenas, an idle agent would keep what its busiest run has used.
+  ::mallopt(M_ARENA_MAX, 1);
   const Offer& offer = home_.machine.offer();
   say(fmt::format("{} offers {} and {}{}", options_.name, describe_devices(offer.devices),
                   counted(offer.cpu_slots, "CPU slot"),
@@ -93,8 +95,8 @@ void Agent::forward_messages() {
 void Agent::end_run() {
   run_.reset();
   if (exit_) return;
-  ::malloc_trim(0);
   open_session();
+  ::malloc_trim(0);
 }
 
 void Agent::open_session() {
