@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import faulthandler
 import fcntl
 import json
@@ -75,8 +76,7 @@ class Job:
         self.request = Request(self.receive())
 
     def close(self) -> None:
-        for file in (self._channel, self._tokens, self._log):
-            file.close()
+        release(self._channel, self._tokens, self._log)
 
     def adopt(self) -> None:
         """Makes this process the job's worker."""
@@ -93,7 +93,7 @@ class Job:
         faulthandler.disable()
         faulthandler.unregister(DUMP_SIGNAL)
         if self._stacks:
-            self._stacks.close()
+            release(self._stacks)
 
     def watch_stacks(self) -> None:
         if self._stacks:
@@ -170,17 +170,23 @@ class Job:
             write_all(self._log, utf8(line + "\n"))
 
     def disown_in_forks(self) -> None:
-        os.register_at_fork(after_in_child=self._close_links)
-
-    def _close_links(self) -> None:
-        self._channel.close()
-        self._tokens.close()
+        os.register_at_fork(after_in_child=lambda: release(self._channel, self._tokens))
 
 
 def own(fd: int, mode: str) -> FileIO:
+    """Only `release` closes it. Python 3.9 crashes if it has to warn of an open file late in its shutdown."""
     moved = fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, HIGH_FD)
     os.close(fd)
-    return FileIO(moved, mode)
+    return FileIO(moved, mode, closefd=False)
+
+
+def release(*files: FileIO) -> None:
+    for file in files:
+        if not file.closed:
+            fd = file.fileno()
+            file.close()
+            with contextlib.suppress(OSError):  # A test may have closed every descriptor.
+                os.close(fd)
 
 
 def write_all(file: FileIO, data: bytes) -> None:

@@ -116,7 +116,7 @@ class Setup:
         self.job.watch_stacks()  # pytest has pointed faulthandler at standard error.
         manager = session.config.pluginmanager
         # They stay registered, since plugins look the reporter up and write through it.
-        for plugin in map(manager.get_plugin, ("terminalreporter", "lfplugin", "nfplugin")):
+        for plugin in map(manager.get_plugin, ("terminalreporter", "lfplugin", "nfplugin", "stepwise")):
             for hook in (plugin and manager.get_hookcallers(plugin)) or []:
                 hook._remove_plugin(plugin)
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from time import perf_counter
 from typing import Any, Callable
 
-from .job import Job, own
+from .job import Job, own, release
 from .model import Outcome, Result, describe, make_case
 from .selection import Candidate
 from .server import flush_streams
@@ -86,8 +86,7 @@ class Capture:
         self._saved = {fd: own(os.dup(fd), "w") for fd in streams}
 
     def close(self) -> None:
-        for file in (*self._files.values(), *self._saved.values()):
-            file.close()
+        release(*self._files.values(), *self._saved.values())
 
     @contextlib.contextmanager
     def into(self, result: Result) -> Iterator[None]:

@@ -1,0 +1,153 @@
+"""Files that run as `__main__`."""
+
+import pytest
+from harness.plain import coord_outcomes, plain_outcomes
+
+STARTS = {"unittest": "unittest.main()", "pytest": "import pytest; sys.exit(pytest.main([__file__]))"}
+
+
+def write_script(project, name, body, start):
+    path = project.write(name, body)
+    header = "import os, sys, unittest\n"
+    path.write_text(f"{header}{path.read_text()}\nif __name__ == '__main__':\n    {STARTS[start]}\n")
+
+
+def configure(project, more=""):
+    project.write("coord.toml", f'[suite]\nfiles = ["**/test_*.py"]\nrunner = "script"\n{more}')
+
+
+@pytest.mark.parametrize("start", STARTS)
+def test_a_script_gives_the_cases_that_pytest_gives(project, start):
+    configure(project)
+    write_script(
+        project,
+        "sub/test_it.py",
+        """
+        class Plain(unittest.TestCase):
+            def test_passes(self): pass
+            def test_fails(self):
+                print("loud " + "words")
+                self.assertEqual(1, 2)
+            def test_raises(self): raise KeyError("key")
+            def test_skips(self): self.skipTest("not today")
+            @unittest.expectedFailure
+            def test_expected(self): self.fail()
+            @unittest.expectedFailure
+            def test_unexpected(self): pass
+            def test_subtests(self):
+                for number in (1, 2):
+                    with self.subTest(number=number):
+                        self.assertEqual(number, 1)
+
+        class BadSetUp(unittest.TestCase):
+            @classmethod
+            def setUpClass(cls): raise OSError("no device")
+            def test_first(self): pass
+            def test_second(self): pass
+
+        class BadTearDown(unittest.TestCase):
+            @classmethod
+            def tearDownClass(cls): raise OSError("still busy")
+            def test_early(self): pass
+            def test_last(self): pass
+
+        @unittest.skip("whole")
+        class Skipped(unittest.TestCase):
+            def test_in_skipped(self): pass
+        """,
+        start,
+    )
+
+    run = project.run("-j", 1)
+
+    assert run.code == 1
+    assert coord_outcomes(run) == plain_outcomes(project)
+    assert "loud words" in run.case("test_fails").text
+    assert "no device" in run.case("test_second").message
+
+
+@pytest.mark.parametrize("start", STARTS)
+def test_a_script_gets_selection_skips_retries_and_crash_recovery(project, start):
+    configure(project, 'retries = 1\n[[skip]]\ntests = ["test_it.py::Case::test_leaks"]\nreason = "leaks"\n')
+    write_script(
+        project,
+        "test_it.py",
+        """
+        class Case(unittest.TestCase):
+            def test_crashes(self):
+                print("last " + "words")
+                os.abort()
+            def test_flaky(self):
+                if not os.listdir(os.environ["SCRATCH"]):
+                    os.mkdir(os.environ["SCRATCH"] + "/tried")
+                    self.fail()
+            def test_leaks(self): self.fail()
+            def test_unwanted(self): self.fail()
+        """,
+        start,
+    )
+
+    run = project.run("-j", 1, "-k", "not unwanted")
+
+    assert run.outcomes == {"test_crashes": "error", "test_flaky": "passed", "test_leaks": "skipped"}
+    assert run.case("test_flaky").earlier == ["flakyFailure"]
+    assert "last words" in run.case("test_crashes").text
+
+
+@pytest.mark.parametrize("start", STARTS)
+def test_an_idle_slot_takes_the_tail_of_a_script(project, start):
+    configure(project, 'split_over = "10ms"\n')
+    write_script(
+        project,
+        "test_it.py",
+        """
+        import time
+        def meet(self):
+            open(f"{os.environ['SCRATCH']}/{os.getpid()}", "w").close()
+            while len(os.listdir(os.environ["SCRATCH"])) < 2:
+                time.sleep(0.01)
+        Case = type("Case", (unittest.TestCase,), {f"test_{number}": meet for number in range(20)})
+        """,
+        start,
+    )
+
+    run = project.run("-j", 2)
+
+    assert run.outcomes == {f"test_{number}": "passed" for number in range(20)}
+
+
+def test_a_script_without_a_framework_is_one_case_and_a_bad_ending_counts(project):
+    configure(project, 'args = ["--flag"]\n')
+    project.write("sub/neighbour.py", "")
+    project.write("sub/test_ok.py", "import sys, neighbour\nassert sys.argv[1:] == ['--flag']\n")
+    project.write("test_status.py", "import sys\nsys.exit(3)\n")
+    project.write("test_raises.py", "import no_such_module\n")
+    project.write("test_skips.py", "import unittest\nraise unittest.SkipTest('no GPU')\n")
+    project.write(
+        "test_forks.py",
+        "import os, sys\nif not os.fork():\n    sys.exit(7)\nassert os.waitstatus_to_exitcode(os.wait()[1]) == 7\n",
+    )
+    project.write(
+        "test_late.py",
+        """
+        import sys, unittest
+        class Case(unittest.TestCase):
+            def test_fine(self): pass
+        unittest.TextTestRunner().run(unittest.defaultTestLoader.loadTestsFromTestCase(Case))
+        sys.exit("leak check failed")
+        """,
+    )
+
+    run = project.run("-j", 1)
+
+    assert run.outcomes == {
+        "sub.test_ok": "passed",
+        "test_status": "failed",
+        "test_raises": "error",
+        "test_skips": "skipped",
+        "test_forks": "passed",
+        "test_fine": "passed",
+        "test_late": "error",
+    }
+    assert "status 3" in run.case("test_status").message
+    assert "leak check failed" in run.case("test_late").message
