@@ -20,9 +20,10 @@ std::string dotted(std::string_view file) {
 
 /// `file` if the class name is that file's module followed by classes.
 std::optional<Origin> origin_in(const std::string& file, const std::string& classname) {
+  if (file.empty()) return std::nullopt;
   const std::string module = dotted(file);
   if (classname == module) return Origin{.file = file};
-  if (file.empty() || !classname.starts_with(module + ".")) return std::nullopt;
+  if (!classname.starts_with(module + ".")) return std::nullopt;
   return Origin{.file = file, .classes = split(classname.substr(module.size() + 1), '.')};
 }
 
@@ -78,8 +79,9 @@ Timings timings_from_junit(const junit::Report& report) {
       if (test.result.duration > longest_time) throw Error("the time of '{}' is too long", test.test.id);
       Origin origin = origin_of(test, suite_file);
       origin.classes.push_back(without_variant(test.test.name));
+      const char* separator = origin.file.ends_with(".py") ? "::" : ".";  // pytest's, or GoogleTest's.
       builder.add_test({.file = origin.file, .variant = variant},
-                       origin.file + "::" + join(origin.classes, "::"), test.result.duration);
+                       origin.file + "::" + join(origin.classes, separator), test.result.duration);
     }
   }
   return {.files = std::move(builder).finish()};

@@ -74,8 +74,6 @@ class Roll {
     return tests_[found->second];
   }
 
-  bool was_empty() const { return called_.empty(); }
-
   bool all_called() const {
     for (std::size_t place = 0; place < called_.size(); ++place) {
       if (!called_[place] && tests_[place].present()) return false;
@@ -99,7 +97,8 @@ class Roll {
 
 /// Whether a narrowed run has met as much as the history knows of, so that it can stand for the job.
 bool covers(const Roll& roll, const JobHistory& history) {
-  return roll.was_empty() ? total_of(history.tests).work >= history.work / 2 : roll.all_called();
+  // An imported time comes without tests, so only its size can tell.
+  return roll.all_called() && total_of(history.tests).work >= history.work / 2;
 }
 
 }  // namespace
