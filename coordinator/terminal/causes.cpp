@@ -92,7 +92,8 @@ bool never_ran(const Result& result) {
 
 std::string describe_fault(const event::Fault& fault) {
   if (fault.text.starts_with(fault.node)) return fault.text;
-  const std::string device = fault.device ? fmt::format(", GPU {}", fault.device->index) : "";
+  std::string device = fault.device ? fmt::format(", GPU {}", fault.device->index) : "";
+  if (fault.device && !fault.device->pci.empty()) device += fmt::format(" ({})", fault.device->pci);
   return fmt::format("{}{}: {}", fault.node, device, fault.text);
 }
 
