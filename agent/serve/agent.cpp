@@ -58,7 +58,11 @@ void Agent::step() {
 void Agent::on_message(msg::ToAgent message) {
   last_trouble_.clear();
   if (const auto* end = std::get_if<msg::End>(&message)) return on_end(*end);
-  if (const auto* begin = std::get_if<msg::Begin>(&message)) say("joined a run as " + begin->name);
+  if (const auto* begin = std::get_if<msg::Begin>(&message)) {
+    say("joined a run as " + begin->name);
+    // Whoever reads the run's output may never see this agent's.
+    for (const std::string& warning : home_.machine.warnings()) link_.send(msg::Warning{.text = warning});
+  }
   if (!run_) run_.emplace(home_);
   run_->on_message(std::move(message));
 }
