@@ -11,6 +11,15 @@
 namespace coord::devices {
 namespace {
 
+/// No runtime orders two vendors, so they go by where their first cards sit.
+void order_vendors(Gpus& gpus) {
+  std::map<Vendor, std::string> first_card;
+  for (const Gpu& gpu : gpus) {
+    if (gpu.left_out.empty()) first_card.try_emplace(gpu.device.vendor, gpu.device.pci);
+  }
+  std::ranges::stable_sort(gpus, {}, [&](const Gpu& gpu) { return first_card[gpu.device.vendor]; });
+}
+
 /// Numbers those on offer, and moves the rest behind them.
 void renumber(Inventory& inventory) {
   Gpus offered;
@@ -89,6 +98,7 @@ Inventory take_inventory(const cli::Arguments& arguments, const Environment& inh
   const Part part = Part::from(arguments);
   Inventory inventory = detect(sources_from(arguments, inherited));
   apply_inherited_masks(inherited, inventory.gpus, inventory.warnings);
+  order_vendors(inventory.gpus);
   renumber(inventory);
   keep_listed(inventory, arguments);
   keep_architectures(inventory, arguments);

@@ -69,7 +69,9 @@ Gpu gpu_of_node(const fs::path& node, const Properties& properties, const KfdNod
                      .memory_bytes = kfd_memory(node, properties)},
           .sources = {"kfd"},
           .unit = static_cast<int>(location & 7)};
-  name_chip(properties["device_id"], gpu.device);
+  Device chip{.vendor = Vendor::amd};
+  name_chip(properties["device_id"], chip);
+  gpu.device.model = chip.model;
   if (const auto id = properties["unique_id"]) gpu.uuid = fmt::format("GPU-{:016x}", id);
   if (const auto minor = properties["drm_render_minor"]) gpu.file = fmt::format("dri/renderD{}", minor);
   return gpu;

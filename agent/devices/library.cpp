@@ -34,8 +34,7 @@ bool ready_within(const std::future<Result>& result, Seconds limit) {
 }  // namespace
 
 std::optional<Listing> Library::consult(const Strings& files, Lister list, Seconds limit, Strings& warnings) {
-  const auto library = std::make_shared<Library>();
-  library->reading_limit_ = std::min(limit, Seconds{5});
+  const auto library = std::make_shared<Library>(std::min(limit, Seconds{5}));
   for (const std::string& file : files) {
     library->handle_ = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
     if (!library->handle_) continue;

@@ -24,6 +24,8 @@ class Library : public std::enable_shared_from_this<Library> {
   using Lister = std::optional<Listing> (*)(Library&);
   static constexpr int missing_symbol = -1;
 
+  explicit Library(Seconds reading_limit) : reading_limit_(reading_limit) {}
+
   /// Loads the first of `files` that exists and runs `list`. Gives nothing if there is none or it fails, and
   /// also if it takes longer than `limit`, which adds a warning.
   static std::optional<Listing> consult(const Strings& files, Lister list, Seconds limit, Strings& warnings);
@@ -48,7 +50,7 @@ class Library : public std::enable_shared_from_this<Library> {
   void* find(const char* symbol) const;
 
   void* handle_ = nullptr;
-  Seconds reading_limit_{};
+  Seconds reading_limit_;
   std::mutex mutex_;  ///< Few of these libraries are safe for two threads.
   std::future<Reading> pending_;
 };

@@ -14,6 +14,11 @@ constexpr std::uint64_t noise_bytes = 64 << 20;
 
 }  // namespace
 
+void Tenancy::Stay::note_use(std::uint64_t arrivals_now, std::optional<std::uint64_t> bytes) {
+  const bool alone = arrivals_now == arrivals;
+  peak_bytes = alone ? std::max(peak_bytes, bytes) : std::nullopt;
+}
+
 Tenancy::Tenancy(Watch& watch, const std::vector<int>& devices) : watch_(&watch) {
   for (const int device : devices) {
     const Watch::Sight sight = watch.arrive(device);
@@ -47,8 +52,7 @@ std::vector<msg::DeviceHealth> Tenancy::sample() {
   std::vector<msg::DeviceHealth> fallen_sick;
   for (Stay& stay : stays_) {
     const Watch::Sight sight = watch_->look(stay.device);
-    const bool alone = sight.arrivals == stay.arrivals;
-    stay.peak_bytes = alone ? std::max(stay.peak_bytes, sight.added_bytes) : std::nullopt;
+    stay.note_use(sight.arrivals, sight.added_bytes);
     if (sight.health.health == msg::Health::sick && !std::exchange(stay.told_sick, true))
       fallen_sick.push_back(sight.health);
   }
@@ -66,6 +70,7 @@ bool Tenancy::settled() {
   bool clean = true;
   for (Stay& stay : stays_) {
     const Watch::Sight sight = watch_->look(stay.device);
+    stay.note_use(sight.arrivals, sight.added_bytes);
     // Of several who share a GPU the last one waits, and none is blamed.
     const bool dirty = sight.tenants == 1 && sight.added_bytes > noise_bytes;
     stay.left_bytes = dirty && sight.arrivals == stay.arrivals ? *sight.added_bytes : 0;

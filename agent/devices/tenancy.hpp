@@ -54,6 +54,8 @@ class Tenancy {
         0;  ///< The device's count, so that company can be noticed. 0 if it began in some.
     std::optional<std::uint64_t> peak_bytes;
     std::uint64_t left_bytes = 0;
+
+    void note_use(std::uint64_t arrivals_now, std::optional<std::uint64_t> bytes);
   };
 
   void leave();

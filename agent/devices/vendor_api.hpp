@@ -33,7 +33,7 @@ struct Event {
   char message[1024];
 };
 
-constexpr int memory_block = 1;
+constexpr std::uint64_t memory_block = 1;
 
 constexpr Symbol<int(std::uint64_t)> init{"rsmi_init"};
 constexpr Symbol<int(std::uint32_t*)> count{"rsmi_num_monitor_devices"};
@@ -41,7 +41,7 @@ constexpr Symbol<int(std::uint32_t, std::uint64_t*)> pci_id{"rsmi_dev_pci_id_get
 constexpr Symbol<int(std::uint32_t, char*, std::size_t)> name{"rsmi_dev_name_get"};
 constexpr Symbol<int(std::uint32_t, int, std::uint64_t*)> memory_total{"rsmi_dev_memory_total_get"};
 constexpr Symbol<int(std::uint32_t, int, std::uint64_t*)> memory_used{"rsmi_dev_memory_usage_get"};
-constexpr Symbol<int(std::uint32_t, int, AmdErrorCount*)> ecc_count{"rsmi_dev_ecc_count_get"};
+constexpr Symbol<int(std::uint32_t, std::uint64_t, AmdErrorCount*)> ecc_count{"rsmi_dev_ecc_count_get"};
 constexpr Symbol<int(std::uint32_t)> events_init{"rsmi_event_notification_init"};
 constexpr Symbol<int(std::uint32_t, std::uint64_t)> events_mask{"rsmi_event_notification_mask_set"};
 constexpr Symbol<int(int, std::uint32_t*, Event*)> events_get{"rsmi_event_notification_get"};

@@ -1,0 +1,54 @@
+#include "tests/fakes/script.hpp"
+
+using namespace coord::devices;
+using namespace coord::fakes;
+
+// It lacks nvmlDeviceGetName on purpose, as an old library lacks some call.
+extern "C" {
+
+int nvmlInit_v2() {
+  hang_on(0, "hang_at_start");
+  return 0;
+}
+
+int nvmlSystemGetDriverVersion(char* text, unsigned size) { return answer_text(text, size, "555.1"); }
+int nvmlDeviceGetCount_v2(unsigned* count) { return answer(count, gpu_count()); }
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, Handle* gpu) { return answer(gpu, handle_of(index)); }
+
+int nvmlDeviceGetPciInfo_v3(Handle gpu, nvml::Pci* pci) {
+  pci->id = 0x233010de;
+  return answer(&pci->bus, number(gpu_of(gpu), "bus"));
+}
+
+int nvmlDeviceGetUUID(Handle gpu, char* text, unsigned size) {
+  const std::string card = "fa4e000" + std::to_string(gpu_of(gpu));
+  if (unit_of(gpu) == 0) return answer_text(text, size, "GPU-" + card);
+  return answer_text(text, size, "MIG-" + card + "-" + std::to_string(unit_of(gpu)));
+}
+
+int nvmlDeviceGetCudaComputeCapability(Handle, int* major, int* minor) {
+  *major = 9;
+  return answer(minor, 0);
+}
+
+int nvmlDeviceGetMinorNumber(Handle gpu, unsigned* minor) {
+  return answer(minor, number(gpu_of(gpu), "minor", gpu_of(gpu)));
+}
+
+int nvmlDeviceGetMemoryInfo(Handle gpu, nvml::Memory* memory) {
+  memory->total = number(gpu_of(gpu), "total") / (unit_of(gpu) == 0 ? 1 : number(gpu_of(gpu), "mig"));
+  memory->used = take_used(gpu_of(gpu));
+  return static_cast<int>(number(gpu_of(gpu), "status"));
+}
+
+int nvmlDeviceGetTotalEccErrors(Handle gpu, int, int, std::uint64_t* errors) {
+  return answer(errors, number(gpu_of(gpu), "ecc"));
+}
+
+int nvmlDeviceGetMaxMigDeviceCount(Handle, unsigned* limit) { return answer(limit, 7); }
+
+int nvmlDeviceGetMigDeviceHandleByIndex(Handle gpu, unsigned index, Handle* instance) {
+  constexpr int not_found = 6;
+  return index < number(gpu_of(gpu), "mig") ? answer(instance, handle_of(gpu_of(gpu), index + 1)) : not_found;
+}
+}

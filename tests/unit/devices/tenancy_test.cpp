@@ -1,0 +1,117 @@
+#include "tests/unit/devices/fixtures.hpp"
+
+namespace coord::devices::test {
+namespace {
+
+using msg::Health;
+
+class WatchedGpus : public ::testing::Test {
+ protected:
+  WatchedGpus() {
+    for (const Gpu& gpu : some_gpus(Vendor::amd, 2)) write_file(dev.path() / gpu.file, "");
+  }
+
+  /// Two GPUs. The first reads as `reading`.
+  Machine machine(const std::string& clean_timeout = "1h") {
+    Inventory inventory = offering(some_gpus(Vendor::amd, 2));
+    inventory.gpus[0].sensor = [this] { return reading; };
+    inventory.dev = dev.path();
+    return {inventory, arguments_of({{"clean-timeout", clean_timeout}})};
+  }
+
+  const Lease first{.devices = {0}};
+  TempFolder dev;
+  Reading reading{.used_bytes = gib, .uncorrectable_errors = 3};
+};
+
+TEST_F(WatchedGpus, ThePeakCountsFromTheBaseline) {
+  Machine host = machine();
+  Tenancy tenancy = host.occupy(first);
+  for (const std::uint64_t used : {3 * gib, 6 * gib, 2 * gib}) {
+    reading.used_bytes = used;
+    EXPECT_THAT(tenancy.sample(), IsEmpty());
+  }
+  EXPECT_EQ(tenancy.peak_bytes(), 5 * gib);
+}
+
+TEST_F(WatchedGpus, MemoryThatIsFreedLateIsWaitedForAndIsNoLeak) {
+  Machine host = machine();
+  Tenancy tenancy = host.occupy(first);
+  reading.used_bytes = 9 * gib;
+  EXPECT_FALSE(tenancy.settled());
+  reading.used_bytes = gib + 4096;
+  EXPECT_TRUE(tenancy.settled());
+  EXPECT_EQ(tenancy.leak(), std::nullopt);
+}
+
+TEST_F(WatchedGpus, ALeakIsBlamedOnItsJobAndNotOnTheNext) {
+  Machine host = machine("1ms");
+  {
+    Tenancy tenancy = host.occupy(first);
+    reading.used_bytes = 3 * gib;
+    while (!tenancy.settled()) {
+    }
+    EXPECT_EQ(tenancy.leak(), "left 2.0 GiB in use on GPU 0 (0000:01:00.0)");
+  }
+  Tenancy next = host.occupy(first);
+  EXPECT_TRUE(next.settled());
+  EXPECT_EQ(next.leak(), std::nullopt);
+}
+
+TEST_F(WatchedGpus, OfThoseWhoShareAGpuTheLastWaitsAndNoneIsBlamed) {
+  Machine host = machine();
+  Tenancy last = host.occupy(first);
+  {
+    Tenancy other = host.occupy(first);
+    reading.used_bytes = 60 * gib;
+    EXPECT_THAT(host.occupy(first).refusals(), IsEmpty());
+    EXPECT_TRUE(other.settled());
+  }
+  last.sample();
+  EXPECT_FALSE(last.settled());
+  EXPECT_EQ(last.leak(), std::nullopt);
+  EXPECT_EQ(last.peak_bytes(), std::nullopt);
+}
+
+TEST_F(WatchedGpus, AGpuThatSomeoneElseHasFilledIsRefusedUntilItIsFree) {
+  Machine host = machine();
+  reading.used_bytes = 60 * gib;
+  EXPECT_EQ(host.occupy(first).refusals().at(0).reason, "another process holds 60.0 GiB of its 64.0 GiB");
+  EXPECT_EQ(host.health(0).health, Health::occupied);
+  reading.used_bytes = 0;
+  EXPECT_EQ(host.health(0).health, Health::ready);
+}
+
+TEST_F(WatchedGpus, OnlyNewEccErrorsMakeItSickAndThatIsToldOnce) {
+  Machine host = machine();
+  Tenancy tenancy = host.occupy(first);
+  EXPECT_THAT(tenancy.sample(), IsEmpty());
+  reading.uncorrectable_errors = 5;
+  EXPECT_EQ(tenancy.sample().at(0).reason, "2 uncorrectable ECC errors");
+  EXPECT_THAT(tenancy.sample(), IsEmpty());
+  reading = {};
+  EXPECT_EQ(host.health(0).health, Health::sick);
+}
+
+TEST_F(WatchedGpus, AGpuWhoseFileHasGoneIsSick) {
+  Machine host = machine();
+  fs::remove(dev.path() / "amd1");
+  EXPECT_EQ(host.health(1).health, Health::sick);
+}
+
+TEST_F(WatchedGpus, TwoAgentsTakeTurnsAndARefusedLeaseHoldsNothing) {
+  Machine one = machine();
+  Machine other = machine();
+  {
+    const Tenancy held = one.occupy({.devices = {1}});
+    const Tenancy refused = other.occupy({.devices = {0, 1}});
+    ASSERT_EQ(refused.refusals().size(), 1U);
+    EXPECT_EQ(refused.refusals()[0].device, 1);
+    EXPECT_EQ(refused.refusals()[0].health, Health::occupied);
+    EXPECT_THAT(one.occupy(first).refusals(), IsEmpty());
+  }
+  EXPECT_THAT(other.occupy({.devices = {0, 1}}).refusals(), IsEmpty());
+}
+
+}  // namespace
+}  // namespace coord::devices::test
