@@ -208,19 +208,22 @@ void Conductor::work(const Supply& supply, Seconds now) {
   if (scheduler_->reached_failure_limit())
     return stop(Stop::failure_limit, "the run stopped at its limit of failures", now);
   if (scheduler_->done()) return stop(Stop::finished, "", now);
-  if (!scheduler_->stranded() || roster_.count(Stage::greeted) > roster_.count(Stage::working)) {
+  most_present_ = std::max(most_present_, roster_.count(Stage::working));
+  if (scheduler_->stranded() && roster_.count(Stage::greeted) == roster_.count(Stage::working)) {
+    wait_or_give_up(supply, now);
+  } else {
     wait_deadline_ = never;
-    return;
   }
+}
+
+void Conductor::wait_or_give_up(const Supply& supply, Seconds now) {
   const int present = roster_.count(Stage::working);
-  const bool help_may_come = scheduler_->could_go_on_later() || std::ssize(run_.nodes) < settings_.nodes;
-  // An occupied GPU may come free without any new agent.
-  const int wanted =
-      present >= std::ssize(run_.nodes) && scheduler_->could_go_on_later() ? present : present + 1;
+  const bool help_may_come = scheduler_->could_go_on_later() || most_present_ < settings_.nodes;
+  // Where no agent is missing, the wait is for an occupied GPU.
+  const int wanted = present == most_present_ && scheduler_->could_go_on_later() ? present : present + 1;
   if (help_may_come && !out_of_patience(supply, wanted, now)) {
-    if (std::string line = "waiting for an agent or a GPU that can take the remaining work";
-        said_.insert(line).second)
-      host_.say(line);
+    const std::string line = "Waiting for an agent or a GPU that can take the remaining work.";
+    if (said_.insert(line).second) host_.say(line);
     return;
   }
   if (present == 0) return stop(Stop::incomplete, "no agent was left", now);

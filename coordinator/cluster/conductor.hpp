@@ -53,6 +53,7 @@ class Conductor : private schedule::Sink {
   void gather(const Supply& supply, Seconds now);
   void plan(Seconds now);
   void work(const Supply& supply, Seconds now);
+  void wait_or_give_up(const Supply& supply, Seconds now);
   /// Whether waiting for more agents has become pointless, or has lasted long enough.
   bool out_of_patience(const Supply& supply, int wanted, Seconds now);
   void end(Seconds now);
@@ -71,6 +72,7 @@ class Conductor : private schedule::Sink {
   Seconds run_deadline_;
   Seconds wait_deadline_ = never;
   Seconds stop_deadline_ = never;
+  int most_present_ = 0;
   int misconfigured_nodes_ = 0;
   std::string last_setback_;  ///< Why the latest agent could not serve.
   std::optional<event::RunEnded> stopping_;

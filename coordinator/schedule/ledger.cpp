@@ -22,6 +22,10 @@ Piece rest_of(const Attempt& attempt) {
   return rest;
 }
 
+bool gave_up_on(const Job& job, const CaseRecord& test) {
+  return job.launch.collects() && test.red() && test.result().type != error_type::collection;
+}
+
 bool has_rest(const Attempt& attempt) { return attempt.done < attempt.tests.size(); }
 bool is_idle_taker(const Attempt& attempt) {
   return attempt.purpose == Purpose::steal && attempt.tests.empty();
@@ -43,6 +47,7 @@ std::vector<Piece> Ledger::open_pieces(JobId job) {
         std::ranges::count_if(test.tries, [](const Try& t) { return is_red(t.result.outcome); }));
     const Tally tally{.failures = failures, .passes = static_cast<int>(test.tries.size()) - failures};
     if (index < record.collected_from || index >= record.collected_from + record.collected_count) {
+      if (!record.digest && gave_up_on(run_.plan.jobs[job], test)) return {};
       account.unlisted[test.test.id] = index;
       rest.rechecks_file = rest.rechecks_file || (!record.digest && !test.settled);
       if (!test.settled) account.file = tally;

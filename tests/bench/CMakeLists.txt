@@ -1,0 +1,3 @@
+add_executable(swarm swarm.cpp)
+target_link_libraries(swarm PRIVATE coord_wire)
+set_target_properties(swarm PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,0 +1,6 @@
+foreach(name wire_messages worker_pipe)
+  add_executable(fuzz_${name} ${name}.cpp)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+endforeach()
+target_link_libraries(fuzz_wire_messages PRIVATE coord_wire)
+target_link_libraries(fuzz_worker_pipe PRIVATE coord_runners)

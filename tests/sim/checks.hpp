@@ -1,0 +1,19 @@
+#pragma once
+
+#include <vector>
+
+#include "common/model/messages.hpp"
+#include "coordinator/record/events.hpp"
+#include "tests/sim/story.hpp"
+
+/// Each check throws an `Error` that says what it found.
+namespace coord::sim {
+
+/// What one machine runs at one moment: no GPU, lock or exclusive node is held twice, and every job has what
+/// it needs.
+void check_leases(const Story& story, const Offer& offer, const std::vector<const msg::Assign*>& running);
+
+/// The journal of an ended run: every test is there once, with an outcome that it can have had.
+void check_outcomes(const Story& story, const std::vector<Event>& journal);
+
+}  // namespace coord::sim

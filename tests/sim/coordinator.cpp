@@ -1,0 +1,50 @@
+#include "tests/sim/coordinator.hpp"
+
+#include <algorithm>
+
+namespace coord::sim {
+
+Coordinator::Coordinator(const Story& story, std::vector<Event>& journal, Bug bug, Seconds now)
+    : story_(story), journal_(journal) {
+  for (std::size_t i = 0; i < journal.size(); ++i) {
+    const bool overlooked = bug == Bug::forgets_settled_tests && i + 3 >= journal.size() &&
+                            std::holds_alternative<event::TestEnded>(journal[i]);
+    if (!overlooked) run_.apply(journal[i]);
+  }
+  if (!journal.empty()) Coordinator::emit(event::RunResumed{now});
+  const int nodes = static_cast<int>(story.offers.size());
+  hub_.emplace(nodes, story.node_timeout, run_.nodes.empty() ? 0 : run_.nodes.rbegin()->first + 1);
+  conductor_.emplace(cluster::Settings{.nodes = nodes, .min_nodes = nodes, .repeat = story.repeat}, run_,
+                     *hub_, static_cast<Host&>(*this), now);
+}
+
+void Coordinator::emit(Event event) {
+  if (!std::holds_alternative<event::TestBegan>(event)) unrecorded_.push_back(event);
+  run_.apply(std::move(event));
+}
+
+void Coordinator::receive(const Datagram& datagram, Seconds now) {
+  std::vector<wire::HubEvent> events;
+  hub_->receive({std::to_string(datagram.machine), datagram.bytes}, now, events);
+  for (wire::HubEvent& event : events) conductor_->on_event(std::move(event), now);
+}
+
+void Coordinator::advance(Seconds now) {
+  std::vector<wire::HubEvent> events;
+  hub_->expire(now, events);
+  for (wire::HubEvent& event : events) conductor_->on_event(std::move(event), now);
+  conductor_->advance({}, now);
+}
+
+void Coordinator::record(std::optional<std::size_t> at_most) {
+  if (at_most && *at_most < unrecorded_.size()) unrecorded_.resize(*at_most);
+  std::ranges::move(unrecorded_, std::back_inserter(journal_));
+  unrecorded_.clear();
+}
+
+void Coordinator::answer(Network& network, Seconds now) {
+  for (wire::Packet& packet : hub_->flush(now))
+    network.send({std::stoul(packet.route), Direction::to_agent, std::move(packet.bytes)}, now);
+}
+
+}  // namespace coord::sim

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "coordinator/cluster/conductor.hpp"
+#include "tests/sim/network.hpp"
+
+namespace coord::sim {
+
+enum class Bug {
+  none,
+  forgets_settled_tests,  ///< A resumed run does not see the last results in its journal.
+};
+
+/// One life of the coordinator's process. Only the journal outlives it.
+class Coordinator : private cluster::Host {
+ public:
+  Coordinator(const Story& story, std::vector<Event>& journal, Bug bug, Seconds now);
+
+  void receive(const Datagram& datagram, Seconds now);
+  void advance(Seconds now);
+  /// Journals the events so far. A kill may cut that short after any of them.
+  void record(std::optional<std::size_t> at_most = std::nullopt);
+  void answer(Network& network, Seconds now);
+
+  Seconds wake_at(Seconds now) const { return std::min(conductor_->wake_at(now), hub_->wake_at()); }
+  bool ended() const { return conductor_->ended(); }
+
+ private:
+  void emit(Event event) override;
+  void store(const msg::Output& /*output*/) override {}
+  void store(const msg::FilePiece& /*piece*/) override {}
+  void say(const std::string& /*line*/) override {}
+  Plan plan(const Strings& /*listed_files*/) override { return story_.plan; }
+  std::vector<Estimate> estimate(const Plan& /*plan*/) override { return story_.estimates; }
+  double speed_of(const std::string& /*node*/) override { return 1; }
+  std::vector<TreeEntry> files_to_verify(const Plan& /*plan*/) override { return {}; }
+
+  const Story& story_;
+  std::vector<Event>& journal_;
+  std::vector<Event> unrecorded_;
+  RunRecord run_;
+  std::optional<wire::Hub> hub_;
+  std::optional<cluster::Conductor> conductor_;
+};
+
+}  // namespace coord::sim

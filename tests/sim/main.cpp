@@ -1,0 +1,83 @@
+// simulate FIRST_SEED COUNT [--plant]
+
+#include <map>
+
+#include "tests/sim/world.hpp"
+
+namespace {
+
+using namespace coord;
+
+/// Shows that the seeds reach the paths they are meant to test.
+void count_paths(const std::vector<Event>& journal, std::map<std::string, long>& counts) {
+  for (const Event& event : journal) {
+    std::visit(Overloaded{
+                   [&](const event::AttemptStarted& started) {
+                     ++counts[fmt::format("attempts: {}", name_of(started.purpose))];
+                   },
+                   [&](const event::RunResumed&) { ++counts["resumed runs"]; },
+                   [&](const event::Fault& fault) { ++counts[fault.device ? "sick GPUs" : "lost nodes"]; },
+                   [](const auto&) {},
+               },
+               event);
+  }
+}
+
+void print_journal(const std::vector<Event>& journal) {
+  for (const Event& event : journal) {
+    fmt::print(
+        "{}\n",
+        std::visit(
+            Overloaded{
+                [](const event::RunResumed&) { return std::string("resumed"); },
+                [](const event::AttemptStarted& e) {
+                  return fmt::format("attempt {}: {} of f{} on node {}, {}", e.attempt, name_of(e.purpose),
+                                     e.job, e.node, describe_lease(e.lease));
+                },
+                [](const event::CasesAdded& e) {
+                  return fmt::format("  f{} gets {}", e.job, counted(e.cases.size(), "case"));
+                },
+                [](const event::TestEnded& e) {
+                  return fmt::format("  f{} case {}: {} {}{}", e.job, e.test, name_of(e.result.outcome),
+                                     e.result.message, e.will_rerun ? "(to rerun)" : "");
+                },
+                [](const event::AttemptEnded& e) {
+                  return fmt::format("attempt {} {}", e.attempt, e.interrupted ? "was interrupted" : "ended");
+                },
+                [](const event::JobEnded& e) { return fmt::format("f{} ended", e.job); },
+                [](const event::Fault& e) { return e.node + ": " + e.text; },
+                [&](const auto&) { return fmt::format("event of kind {}", event.index()); },
+            },
+            event));
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const Strings words(argv, argv + argc);
+  const auto first = argc > 2 ? parse_integer(words[1]) : std::nullopt;
+  const auto count = argc > 2 ? parse_integer(words[2]) : std::nullopt;
+  const bool plant = words.back() == "--plant";
+  if (!first || !count) {
+    fmt::print(stderr, "usage: simulate FIRST_SEED COUNT [--plant]\n");
+    return 2;
+  }
+
+  std::map<std::string, long> paths;
+  for (std::int64_t seed = *first; seed < *first + *count; ++seed) {
+    sim::World world(seed, plant ? sim::Bug::forgets_settled_tests : sim::Bug::none);
+    try {
+      world.play();
+      count_paths(world.journal(), paths);
+    } catch (const std::exception& error) {
+      if (*count == 1) print_journal(world.journal());
+      fmt::print("seed {}: {}\nReplay it with: {} {} 1{}\n", seed, error.what(), words[0], seed,
+                 plant ? " --plant" : "");
+      return 1;
+    }
+  }
+  fmt::print("{} seeds passed\n", *count);
+  for (const auto& [path, times] : paths) fmt::print("{:>10} {}\n", times, path);
+  return 0;
+}

@@ -1,0 +1,22 @@
+#include "tests/sim/network.hpp"
+
+namespace coord::sim {
+
+void Network::send(const Datagram& datagram, Seconds now) {
+  if (now >= weather_.calm_from) {
+    flying_.emplace(now + Seconds(0.001), datagram);
+    return;
+  }
+  if (now < cut_until_[{datagram.machine, datagram.direction}] || random_.chance(weather_.loss)) return;
+  do {
+    const double longest = random_.chance(0.1) ? weather_.longest_delay.count() : 0.002;
+    flying_.emplace(now + random_.time(0, longest), datagram);
+  } while (random_.chance(weather_.duplication));
+}
+
+std::optional<Datagram> Network::take_due(Seconds now) {
+  if (next_arrival() > now) return std::nullopt;
+  return std::move(flying_.extract(flying_.begin()).mapped());
+}
+
+}  // namespace coord::sim

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "tests/sim/agent.hpp"
+#include "tests/sim/coordinator.hpp"
+
+namespace coord::sim {
+
+/// A cluster on a simulated clock, which one seed decides from start to end.
+class World {
+ public:
+  World(std::uint64_t seed, Bug bug);
+
+  /// Throws an `Error` if a check fails.
+  void play();
+
+  const std::vector<Event>& journal() const { return journal_; }
+
+ private:
+  struct Machine {
+    std::unique_ptr<Agent> agent;
+    Seconds starts_at{};
+    int lives = 0;
+  };
+
+  void step();
+  void start_what_is_down();
+  void strike();
+  void deliver();
+  void run_coordinator();
+  Seconds next_moment() const;
+
+  Random random_;
+  Story story_;
+  Bug bug_;
+  Network network_;
+  Seconds now_{};
+  Seconds next_strike_{};
+  std::vector<Machine> machines_;
+  std::vector<Event> journal_;
+  std::unique_ptr<Coordinator> coordinator_;
+  Seconds coordinator_starts_at_{};
+  bool coordinator_is_doomed_ = false;
+};
+
+}  // namespace coord::sim

@@ -1,0 +1,100 @@
+#include <gtest/gtest.h>
+
+#include "common/base/error.hpp"
+#include "common/model/limits.hpp"
+#include "common/wire/hub.hpp"
+#include "common/wire/uplink.hpp"
+
+namespace coord::wire {
+namespace {
+
+/// A hub with room for one agent, and two agents that want in.
+class Link : public testing::Test {
+ protected:
+  void exchange(Uplink& agent, const std::string& route) {
+    for (std::string& frame : agent.flush(now)) hub.receive({route, std::move(frame)}, now, heard);
+    for (const Packet& packet : hub.flush(now))
+      (packet.route == "a" ? first : second).receive(packet.bytes, now, told);
+  }
+  void seat_first() {
+    first.open({}, now);
+    exchange(first, "a");
+    heard.clear();
+  }
+
+  Seconds now{};
+  Hub hub{1, Seconds(8)};
+  Uplink first{"first"};
+  Uplink second{"second"};
+  std::vector<HubEvent> heard;
+  std::vector<LinkEvent> told;
+};
+
+TEST_F(Link, AHeartbeatBringsBackALostMessageOnce) {
+  seat_first();
+  first.send(msg::Started{5});
+  const Strings lost = first.flush(now);
+  now += Seconds(1);
+  exchange(first, "a");
+  exchange(first, "a");
+  hub.receive({"a", lost.at(0)}, now, heard);
+  ASSERT_EQ(heard.size(), 1U);
+  EXPECT_EQ(std::get<msg::Started>(std::get<Heard>(heard[0]).message).attempt, 5U);
+  EXPECT_EQ(first.backlog(), 0U);
+}
+
+TEST_F(Link, ASpareAgentTakesTheSeatOfASilentOne) {
+  seat_first();
+  second.open({}, now);
+  exchange(second, "b");
+  EXPECT_TRUE(std::holds_alternative<StandingBy>(heard.at(0)));
+
+  now += Seconds(9);
+  hub.expire(now, heard);
+  exchange(second, "b");
+  EXPECT_EQ(std::get<Gone>(heard.at(1)).node, 0U);
+  EXPECT_EQ(std::get<Heard>(heard.at(2)).node, 1U);
+
+  first.send(msg::Started{5});
+  exchange(first, "a");
+  EXPECT_EQ(heard.size(), 3U);
+  EXPECT_TRUE(std::holds_alternative<Lost>(told.at(0)));
+}
+
+TEST_F(Link, AMalformedFrameCostsOnlyItsSender) {
+  seat_first();
+  hub.receive({"b", "\xC1"}, now, heard);
+  EXPECT_TRUE(heard.empty());
+  hub.receive({"a", "\xC1"}, now, heard);
+  EXPECT_TRUE(contains(std::get<Gone>(heard.at(0)).reason, "broke the protocol"));
+}
+
+TEST_F(Link, BothSidesNameAWrongVersion) {
+  const std::string future = encode(Frame{.protocol = 99});
+  hub.receive({"a", future}, now, heard);
+  EXPECT_TRUE(contains(std::get<TurnedAway>(heard.at(0)).reason, "protocol version 99"));
+  first.open({}, now);
+  first.receive(future, now, told);
+  EXPECT_TRUE(contains(std::get<Refused>(told.at(0)).reason, "protocol version 99"));
+}
+
+TEST_F(Link, ADismissedAgentGetsItsLastMessageAndStaysOut) {
+  seat_first();
+  hub.send(0, msg::End{"unfit"});
+  hub.dismiss(0);
+  exchange(first, "a");
+  EXPECT_EQ(std::get<msg::End>(std::get<msg::ToAgent>(told.at(0))).reason, "unfit");
+  first.open({}, now);
+  exchange(first, "a");
+  EXPECT_TRUE(heard.empty());
+  EXPECT_TRUE(hub.empty());
+}
+
+TEST_F(Link, AMessageOverTheLimitIsRefusedBeforeItIsSent) {
+  seat_first();
+  EXPECT_THROW(first.send(msg::Output{0, std::string(limits::message_bytes, 'x')}), Error);
+  EXPECT_EQ(first.backlog(), 0U);
+}
+
+}  // namespace
+}  // namespace coord::wire

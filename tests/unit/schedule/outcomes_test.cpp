@@ -1,0 +1,117 @@
+#include <gtest/gtest.h>
+
+#include "tests/unit/schedule/rig.hpp"
+
+namespace coord::schedule {
+namespace {
+
+msg::Reported file_error(AttemptId attempt, const char* type) {
+  return {attempt, file_case("a"), error_result(type, "boom")};
+}
+
+TEST(Outcomes, ARetryWaitsForAnotherGpuAndAPassThereIsFlaky) {
+  Rig rig({gpu_node(2)}, {job_of("a", 1), job_of("b")}, {known(9), known(8)});
+  rig.orders();
+  rig.run_one_test(0, Outcome::failed);
+  EXPECT_EQ(rig.orders(), Strings{});
+  rig.run_one_test(1, Outcome::passed);
+  EXPECT_EQ(rig.orders(), Strings{"2: a t0 on node 0, GPU 1"});
+  rig.run_one_test(2, Outcome::passed);
+  EXPECT_TRUE(rig.scheduler->done());
+  EXPECT_TRUE(rig.run.jobs[0].cases.at(0).flaky());
+}
+
+TEST(Outcomes, ALostNodesTestsGoElsewhereButNotToAThird) {
+  Rig rig({gpu_node(1), gpu_node(1), gpu_node(1)}, {job_of("a")});
+  rig.collect(0, 3);
+  rig.test(0, 0, Outcome::passed);
+  rig.tell(0, msg::TestBegan{0, 1});
+  rig.scheduler->remove_node(0, Closure::lost, rig.now);
+  rig.scheduler->advance(rig.now);
+  EXPECT_THROW(rig.tell(0, msg::TestEnded{0, 1}), Error);
+
+  rig.tell(1, msg::TestBegan{1, 0});
+  rig.scheduler->remove_node(1, Closure::lost, rig.now);
+  rig.scheduler->advance(rig.now);
+  EXPECT_EQ(rig.orders(),
+            (Strings{"0: a on node 0, GPU 0", "1: a t1,t2 on node 1, GPU 0", "2: a t2 on node 2, GPU 0"}));
+  EXPECT_EQ(rig.run.jobs[0].cases[1].result().type, error_type::crash);
+}
+
+TEST(Outcomes, ADeathAtExitIsClearedOnlyByAllItsTestsAgain) {
+  Rig rig({gpu_node(1)}, {job_of("a", 1)});
+  for (const AttemptId attempt : {0, 1}) {
+    rig.collect(attempt, 2);
+    rig.test(attempt, 0, Outcome::passed);
+    rig.test(attempt, 1, Outcome::passed);
+    rig.tell(attempt, file_error(attempt, error_type::exit));
+    rig.finish(attempt);
+  }
+  EXPECT_EQ(rig.orders(), (Strings{"0: a on node 0, GPU 0", "1: a t0,t1 on node 0, GPU 0"}));
+  EXPECT_EQ(rig.run.counts.of(Outcome::passed), 2U);
+  EXPECT_EQ(rig.run.counts.of(Outcome::error), 1U);
+}
+
+TEST(Outcomes, AnImportThatWorksOnRetryLeavesAWarning) {
+  Rig rig({gpu_node(1)}, {job_of("a", 1)});
+  rig.tell(0, file_error(0, error_type::collection));
+  rig.collect(0, 0);
+  rig.finish(0);
+  rig.run_one_test(1, Outcome::passed);
+  EXPECT_EQ(rig.run.counts.cases, 1U);
+  EXPECT_EQ(rig.run.jobs[0].warnings, Strings{"it was started again after this: boom"});
+}
+
+TEST(Outcomes, AFileThatNeverGetsAnywhereStillEnds) {
+  Rig rig({gpu_node(1)}, {job_of("a")});
+  for (AttemptId attempt = 0; !rig.scheduler->done(); ++attempt) {
+    ASSERT_LT(attempt, 5U);
+    rig.collect(attempt, 2);
+    rig.finish(attempt);
+  }
+  EXPECT_EQ(rig.run.counts.not_run, 2U);
+}
+
+/// Plays one-test files to the end, the one that was assigned last first, as quick failures would have it.
+void play_out(Rig& rig, const std::function<Outcome(int device)>& outcome_on) {
+  std::vector<std::string> open;
+  while (!rig.scheduler->done()) {
+    for (const std::string& order : rig.orders()) {
+      if (contains(order, "GPU")) open.insert(order.ends_with("GPU 0") ? open.end() : open.begin(), order);
+    }
+    const std::string order = open.back();
+    open.pop_back();
+    rig.run_one_test(std::stoul(order), outcome_on(order.back() - '0'));
+  }
+}
+
+TEST(SickGpus, OneThatFailsWhatPassesElsewhereIsRetiredAndItsVictimsRunAgain) {
+  Rig rig({gpu_node(3)}, std::vector(20, job_of("a")), std::vector(20, known(5)));
+  play_out(rig, [](int device) { return device == 0 ? Outcome::failed : Outcome::passed; });
+  EXPECT_EQ(rig.run.counts.of(Outcome::passed), 20U);
+  EXPECT_EQ(rig.run.counts.flaky, 3U);
+  EXPECT_EQ(rig.run.faults.at(0).device->index, 0);
+}
+
+TEST(SickGpus, ASuiteThatFailsEverywhereRetiresNone) {
+  for (const int count : {1, 3}) {
+    Rig rig({gpu_node(count)}, std::vector(20, job_of("a", 1)), std::vector(20, known(5)));
+    play_out(rig, [](int /*device*/) { return Outcome::failed; });
+    EXPECT_EQ(rig.run.counts.of(Outcome::failed), 20U);
+    EXPECT_TRUE(rig.run.faults.empty());
+  }
+}
+
+TEST(SickGpus, ASignalFromTheDriverExcusesTheRunningFilesFailures) {
+  Rig rig({gpu_node(2)}, {job_of("a")});
+  rig.collect(0, 2);
+  rig.test(0, 0, Outcome::failed);
+  rig.tell(0, msg::DeviceHealth{0, msg::Health::sick, "reset"});
+  rig.tell(0, msg::Finished{0, msg::Ending::interrupted});
+  rig.run_one_test(1, Outcome::passed);
+  EXPECT_EQ(rig.orders(), (Strings{"0: a on node 0, GPU 0", "0: cancel", "1: a t0 on node 0, GPU 1",
+                                   "2: a t1 on node 0, GPU 1"}));
+}
+
+}  // namespace
+}  // namespace coord::schedule

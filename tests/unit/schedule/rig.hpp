@@ -1,0 +1,95 @@
+#pragma once
+
+#include <optional>
+#include <utility>
+
+#include "coordinator/schedule/scheduler.hpp"
+
+namespace coord::schedule {
+
+inline Offer gpu_node(int gpus) {
+  Offer offer{.name = "node"};
+  for (int index = 0; index < gpus; ++index) offer.devices.push_back({.index = index, .arch = "gfx942"});
+  return offer;
+}
+
+inline Job job_of(std::string file, int retries = 0) {
+  return {.launch = {.file = std::move(file)}, .retries = retries};
+}
+
+inline Needs gpus(int least, int most) {
+  return {.gpus = GpuCount::range, .min_gpus = least, .max_gpus = most};
+}
+
+inline Estimate known(double seconds) { return {.work = Seconds(seconds), .known = true}; }
+
+/// A scheduler whose agents the test plays, one message at a time.
+class Rig : private Sink {
+ public:
+  Rig(const std::vector<Offer>& offers, std::vector<Job> jobs, std::vector<Estimate> estimates = {},
+      Policy policy = {}) {
+    for (NodeId node = 0; node < offers.size(); ++node)
+      run.apply(event::NodeJoined{.node = node, .offer = offers[node]});
+    run.apply(event::Planned{.plan = {.jobs = std::move(jobs)}});
+    scheduler.emplace(run, static_cast<Sink&>(*this), std::move(estimates), policy);
+    for (NodeId node = 0; node < offers.size(); ++node) scheduler->add_node(node);
+    scheduler->advance(now);
+  }
+
+  /// What was sent since the last call, a line each.
+  Strings orders() { return std::exchange(orders_, {}); }
+
+  void tell(AttemptId attempt, msg::ToCoordinator message) {
+    scheduler->on_message(nodes_.at(attempt), std::move(message), now);
+    scheduler->advance(now);
+  }
+  void collect(AttemptId attempt, int tests, const std::string& digest = "same") {
+    msg::Collected collected{.attempt = attempt, .digest = digest};
+    for (int test = 0; test < tests; ++test) collected.cases.push_back({.id = fmt::format("t{}", test)});
+    tell(attempt, std::move(collected));
+  }
+  void test(AttemptId attempt, std::uint32_t position, Outcome outcome, double seconds = 1) {
+    tell(attempt, msg::TestBegan{attempt, position});
+    now += Seconds(seconds);
+    tell(attempt, msg::TestEnded{attempt, position, {outcome, Seconds(seconds)}});
+  }
+  void finish(AttemptId attempt) { tell(attempt, msg::Finished{attempt}); }
+  void run_one_test(AttemptId attempt, Outcome outcome) {
+    collect(attempt, 1);
+    test(attempt, 0, outcome);
+    finish(attempt);
+  }
+
+  RunRecord run;
+  Seconds now{};
+  std::optional<Scheduler> scheduler;
+
+ private:
+  void emit(Event event) override { run.apply(std::move(event)); }
+
+  void assign(NodeId node, JobId /*job*/, msg::Assign attempt) override {
+    nodes_[attempt.attempt] = node;
+    const std::string tests = attempt.scope == msg::Scope::ask ? " to take"
+                              : attempt.tests.empty()          ? ""
+                                                               : " " + join(attempt.tests, ",");
+    orders_.push_back(fmt::format("{}: {}{} on node {}, {}{}", attempt.attempt, attempt.launch.file, tests,
+                                  node, describe_lease(attempt.lease), attempt.sent_ahead ? ", ahead" : ""));
+  }
+
+  void send(NodeId /*node*/, msg::ToAgent message) override {
+    orders_.push_back(std::visit(
+        Overloaded{
+            [](const msg::Select& m) { return fmt::format("{}: select {}", m.attempt, join(m.tests, ",")); },
+            [](const msg::Release& m) { return fmt::format("{}: release {}", m.attempt, m.count); },
+            [](const msg::Recall& m) { return fmt::format("{}: recall", m.attempt); },
+            [](const msg::Cancel& m) { return fmt::format("{}: cancel", m.attempt); },
+            [](const auto&) { return std::string("unexpected"); },
+        },
+        message));
+  }
+
+  Strings orders_;
+  std::map<AttemptId, NodeId> nodes_;
+};
+
+}  // namespace coord::schedule
