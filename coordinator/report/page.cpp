@@ -4,6 +4,7 @@
 #include "coordinator/report/embedded.hpp"
 #include "coordinator/report/formats.hpp"
 #include "coordinator/report/lanes.hpp"
+#include "coordinator/report/packed_tests.hpp"
 #include "coordinator/report/page_texts.hpp"
 #include "coordinator/report/run_json.hpp"
 
@@ -16,14 +17,6 @@ constexpr std::size_t mib = 1024 * kib;
 constexpr std::size_t try_bytes = 40;
 
 std::int64_t milliseconds(Seconds time) { return std::llround(time.count() * 1e3); }
-
-/// How many bytes two texts start with. Only ASCII counts, whose length is the same in JavaScript.
-template <class Iterator>
-std::size_t shared_length(Iterator first, Iterator first_end, Iterator second, Iterator second_end) {
-  const auto same_ascii = [](char a, char b) { return a == b && static_cast<unsigned char>(a) < 0x80; };
-  return static_cast<std::size_t>(std::mismatch(first, first_end, second, second_end, same_ascii).first -
-                                  first);
-}
 
 /// When its tests failed, but no closer together than a timeline could show.
 std::vector<std::int64_t> failure_moments(const RunRecord& run, const AttemptRecord& attempt) {
@@ -68,6 +61,7 @@ class PageData {
       write_objects("attempts", run_.attempts, [&](const auto& attempt) { write_attempt(attempt.second); });
       JobId id = 0;
       write_objects("jobs", run_.jobs, [&](const JobRecord& job) { write_job(run_.plan.jobs[id++], job); });
+      json_.field("words", packed_.words());
       json_.key("texts").array([&] {
         for (const std::string& text : texts_.all()) json_.value(text);
       });
@@ -109,36 +103,24 @@ class PageData {
     json_.field("file", job.file());
     json_.field_unless_empty("variant", job.variant);
     json_.field("warnings", record.warnings);
-    json_.key("tests").array([&] {
-      std::string_view previous;
-      for (const CaseRecord& test : record.cases) {
-        write_id(test.test.id, std::exchange(previous, test.test.id));
-        write_outcome(test.tries.back());
-      }
-    });
+    for (const CaseRecord& test : record.cases) {
+      packed_.add_id(test.test.id);
+      for (const std::uint64_t number : numbers_of(test.tries.back())) packed_.add_number(number);
+    }
+    json_.field("tests", packed_.take());
     json_.key("tries").object([&] {
       for (std::size_t index = 0; index < record.cases.size(); ++index)
         write_tries(index, record.cases[index]);
     });
   }
 
-  /// Ids are most of a large page, and each is much like the one before it.
-  void write_id(std::string_view id, std::string_view previous) {
-    const std::size_t head = shared_length(id.begin(), id.end(), previous.begin(), previous.end());
-    id.remove_prefix(head);
-    const std::size_t tail = shared_length(id.rbegin(), id.rend(), previous.rbegin(), previous.rend());
-    id.remove_suffix(tail);
-    json_.value(head);
-    json_.value(id);
-    json_.value(tail);
-  }
-
-  void write_outcome(const Try& each) {
+  /// Its outcome, duration, attempt (from 1, or 0 for none) and message.
+  std::array<std::uint64_t, 4> numbers_of(const Try& each) {
     const Result& result = each.result;
-    json_.value(static_cast<int>(result.outcome));
-    json_.value(milliseconds(result.duration));
-    json_.value(each.attempt);
-    json_.value(texts_.add(result.message, is_red(result.outcome) ? causes_ : reasons_));
+    return {static_cast<std::uint64_t>(result.outcome),
+            static_cast<std::uint64_t>(std::max<std::int64_t>(milliseconds(result.duration), 0)),
+            each.attempt ? *each.attempt + std::uint64_t{1} : 0,
+            texts_.add(result.message, is_red(result.outcome) ? causes_ : reasons_)};
   }
 
   void write_tries(std::size_t index, const CaseRecord& test) {
@@ -160,7 +142,7 @@ class PageData {
     std::string properties;
     for (const Property& property : result.properties)
       properties += fmt::format("{} = {}\n", property.name, property.value);
-    write_outcome(each);
+    for (const std::uint64_t number : numbers_of(each)) json_.value(number);
     for (const std::string_view text :
          std::array<std::string_view, 5>{result.type, result.text, result.out, result.err, properties}) {
       json_.value(texts_.add(text, allowance));
@@ -169,6 +151,7 @@ class PageData {
 
   const RunRecord& run_;
   JsonWriter json_;
+  PackedTests packed_;
   PageTexts texts_;
   Allowance causes_{.left = mib, .longest = kib};
   Allowance reasons_{.left = mib / 2, .longest = kib};

@@ -19,7 +19,9 @@ def test_dialects_merge_into_one_valid_report_in_which_red_stays_red(project):
         "in/2 größe/RED.XML",
         """
         <testsuites><testsuite name="outer"><testsuite name="inner">
-          <testcase classname="a" name="same" file="a.cc" line="4"><skipped/><failure>boom &#27;</failure></testcase>
+          <testcase classname="a" name="same" file="a.cc" line="4">
+            <skipped/><failure>boom &#27;</failure>
+          </testcase>
           <testcase classname="a" name="flaky"><rerun message="first try"/></testcase>
           <testcase classname="a" name="off" status="notrun"/>
         </testsuite></testsuite></testsuites>

@@ -9,6 +9,9 @@ const STATUSES = ["failed", "error", "flaky", "xpassed", "passed", "xfailed", "s
 
 const isRed = (outcome) => outcome === "failed" || outcome === "error";
 
+/** A test with nothing more to show stands for its only try. */
+const triesOf = (test) => test.tries ?? [test];
+
 function readRun(json) {
   const run = JSON.parse(json);
   run.attempts = new Map(run.attempts.map((attempt) => [attempt.id, attempt]));
@@ -20,12 +23,11 @@ function readRun(json) {
     lane.attempts = lane.attempts.map((id) => Object.assign(run.attempts.get(id), { node: lane.node }));
   }
 
-  run.tests = [];
-  for (const job of run.jobs) readTests(run, job);
+  run.tests = readTests(run);
   run.tally = Object.fromEntries(STATUSES.map((status) => [status, 0]));
   for (const test of run.tests) {
     run.tally[test.status] += 1;
-    for (const { attempt, outcome } of test.tries ?? [test]) {
+    for (const { attempt, outcome } of triesOf(test)) {
       if (attempt) attempt.tests += 1;
       if (attempt && isRed(outcome)) attempt.red += 1;
     }
@@ -33,25 +35,56 @@ function readRun(json) {
   return run;
 }
 
-/** A test is seven values. Its id borrows a head and a tail from the id before it. */
-function readTests(run, job) {
-  const values = job.tests;
-  let id = "";
-  for (let at = 0; at < values.length; at += 7) {
-    id = id.slice(0, values[at]) + values[at + 1] + id.slice(id.length - values[at + 2]);
-    const outcome = OUTCOMES[values[at + 3]];
-    const tries = job.tries[at / 7]?.map((packed) => readTry(run, packed));
-    const flaky = outcome.endsWith("passed") && tries?.some((each) => isRed(each.outcome));
-    run.tests.push({
-      label: id + job.suffix,
-      status: flaky ? "flaky" : outcome,
-      outcome,
-      duration: values[at + 4],
-      attempt: run.attempts.get(values[at + 5]),
-      message: run.texts[values[at + 6]],
-      tries,
-    });
+const BASE = 31;
+const ZERO = "=".charCodeAt(0);
+const LAST_ZERO = "]".charCodeAt(0);
+
+/** Reads the numbers that packed_tests.cpp wrote. */
+class Numbers {
+  #text;
+  #at = 0;
+
+  constructor(text) {
+    this.#text = text;
   }
+
+  get done() {
+    return this.#at >= this.#text.length;
+  }
+
+  next() {
+    for (let number = 0, weight = 1; ; weight *= BASE) {
+      const code = this.#text.charCodeAt(this.#at++);
+      if (!(code < LAST_ZERO)) return number + (code - LAST_ZERO) * weight;
+      number += (code - ZERO) * weight;
+    }
+  }
+}
+
+function readTests(run) {
+  const tests = [];
+  const starts = [""]; // Of the latest id, by their number of words.
+  for (const job of run.jobs) {
+    for (let numbers = new Numbers(job.tests), index = 0; !numbers.done; index += 1) {
+      let length = numbers.next();
+      for (const end = length + numbers.next(); length < end; length += 1) {
+        starts[length + 1] = starts[length] + run.words[numbers.next()];
+      }
+      const tries = job.tries[index]?.map((each) => readTry(run, each));
+      tests.push(readTest(run, starts[length] + job.suffix, numbers, tries));
+    }
+  }
+  return tests;
+}
+
+function readTest(run, label, numbers, tries) {
+  const outcome = OUTCOMES[numbers.next()];
+  const duration = numbers.next();
+  const attempt = run.attempts.get(numbers.next() - 1);
+  const message = run.texts[numbers.next()];
+  const test = { label, status: outcome, outcome, duration, attempt, message, tries };
+  const overcome = tries && outcome.endsWith("passed") && tries.find((each) => isRed(each.outcome));
+  return overcome ? { ...test, status: "flaky", message: overcome.message } : test;
 }
 
 function readTry(run, [outcome, duration, attempt, ...texts]) {
@@ -59,7 +92,7 @@ function readTry(run, [outcome, duration, attempt, ...texts]) {
   return {
     outcome: OUTCOMES[outcome],
     duration,
-    attempt: run.attempts.get(attempt),
+    attempt: run.attempts.get(attempt - 1),
     message,
     type,
     text,
@@ -71,5 +104,5 @@ function readTry(run, [outcome, duration, attempt, ...texts]) {
 
 /** Whether `holds` is true of an attempt that ran the test. */
 function ranIn(test, holds) {
-  return (test.tries ?? [test]).some(({ attempt }) => attempt && holds(attempt));
+  return triesOf(test).some(({ attempt }) => attempt && holds(attempt));
 }

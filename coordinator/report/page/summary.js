@@ -40,7 +40,7 @@ function showHeader(run, nodes) {
     "Test time": formatDuration(run.tests.reduce((sum, test) => sum + test.duration, 0)),
     Nodes: nodes.length,
     GPUs: gpus,
-    [gpus ? "GPUs busy" : "Slots busy"]: busy && `${Math.round(busy * 100)}%`,
+    [gpus ? "GPUs in use" : "Slots in use"]: busy && `${Math.round(busy * 100)}%`,
     Shard: run.shard && `${run.shard.index}/${run.shard.count}`,
     "Started (UTC)": run.started.slice(0, 16).replace("T", " "),
   };
@@ -84,7 +84,8 @@ function causesOf(run) {
 }
 
 /** A cause that is seen on one GPU or node alone may be that machine's fault. */
-function whereabouts(attempts) {
+function whereabouts(tries) {
+  const attempts = tries.map((each) => each.attempt);
   if (attempts.length === 0) return "";
   const [places, nodes] = ["place", "node"].map((key) => new Set(attempts.map((attempt) => attempt[key])));
   if (places.size === 1) return attempts[0].place;
@@ -96,7 +97,7 @@ function showCauses(run, list) {
   const buttons = causes.slice(0, MOST_CAUSES).map((tests) => {
     const [{ message, outcome }] = tests;
     const title = firstLine(message) || "(no message)";
-    const where = whereabouts([...tests].map((test) => test.attempt).filter(Boolean));
+    const where = whereabouts([...tests].flatMap(triesOf).filter((each) => each.attempt && isRed(each.outcome)));
     return element(
       "button",
       { type: "button", onclick: () => list.narrow(title, (test) => tests.has(test)) },

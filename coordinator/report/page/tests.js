@@ -39,7 +39,7 @@ function tryView(each, number, count) {
 }
 
 function testView(test, reproOptions) {
-  const tries = test.tries ?? [test];
+  const tries = triesOf(test);
   const command = ["coord", "repro", test.label, ...reproOptions].map(shellQuote).join(" ");
   return element(
     "div",

@@ -1,4 +1,4 @@
-"""The rules of junit-10.xsd, the strictest schema that CI systems apply, for the elements that coord writes."""
+"""The rules of junit-10.xsd, the strictest schema of CI systems, for the elements that coord writes."""
 
 import re
 import xml.etree.ElementTree as ET
