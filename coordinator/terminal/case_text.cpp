@@ -1,5 +1,7 @@
 #include "coordinator/terminal/case_text.hpp"
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "common/base/files.hpp"
@@ -29,6 +31,24 @@ std::pair<Tone, std::string_view> verdict_of(const ShownTry& shown) {
   if (result.type == error_type::crash) return {Tone::bad, "CRASH"};
   if (result.type == error_type::timeout) return {Tone::bad, "TIMEOUT"};
   return {Tone::bad, never_ran(result) ? "NOT RUN" : "ERROR"};
+}
+
+bool is_runner_frame(std::string_view line) {
+  constexpr std::array runner_paths{"/_pytest/", "/pluggy/", "/coord_worker/", "/coord_start.py"};
+  return line.starts_with("  File \"") && !contains(line, ", in ") &&
+         std::ranges::any_of(runner_paths, [&](const char* path) { return contains(line, path); });
+}
+
+/// In a stack dump, some forty frames of the test runner lie below the test's own.
+std::string without_runner_frames(std::string_view text) {
+  const Strings lines = split_lines(text);
+  std::string result;
+  for (auto line = lines.begin(); line != lines.end();) {
+    const auto frames = std::find_if_not(line, lines.end(), is_runner_frame) - line;
+    result += frames > 1 ? fmt::format("  ... {} frames of the test runner\n", frames) : *line + "\n";
+    line += frames > 1 ? frames : 1;
+  }
+  return result;
 }
 
 }  // namespace
@@ -67,7 +87,8 @@ std::string failure_block(const RunRecord& run, const ShownTry& shown, const Set
   std::string block = result_line(run, shown, settings.style);
   if (!contains(result.text, first_line(trim(result.message))))
     block += quoted_block(settings, "", result.message);
-  block += quoted_block(settings, "", result.text) + captured_output(result, settings);
+  block += quoted_block(settings, "", settings.verbose() ? result.text : without_runner_frames(result.text));
+  block += captured_output(result, settings);
   if (shown.attempt) {
     const std::string log = run.log_of(*shown.attempt);
     std::error_code ignored;

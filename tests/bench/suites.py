@@ -37,8 +37,11 @@ class Workload:
     env: dict[str, str] = field(default_factory=dict)
 
 
-NETWORKX = Workload("networkx", ["numpy", "scipy"])
-TENSORLY = Workload("tensorly", ["numpy", "scipy", "torch"], {"TENSORLY_BACKEND": "pytorch"})
+# Each preloads what `coord init` suggests for it.
+NETWORKX = Workload("networkx", ["numpy", "sympy"])
+TENSORLY = Workload(
+    "tensorly", ["numpy", "scipy.special", "torch", "scipy.optimize"], {"TENSORLY_BACKEND": "pytorch"}
+)
 
 
 class Suite:

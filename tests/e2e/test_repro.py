@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 from harness.gpus import amd_machine
-from harness.project import COORD
+from harness.project import BUILD, COORD
 from harness.waiting import LIMIT
 
 VARIANTS = """
@@ -137,6 +137,14 @@ def test_scripts_commands_and_crashes_are_reproduced_too(project):
     assert script.code == 1 and "run as __main__" in script.output and "Ran 1 test " in script.output
     command = project.coord("repro", "smoke")
     assert command.code == 1 and "smoke with 0 GPUs" in command.output and "SIGSEGV" in command.output
+
+
+def test_one_case_of_a_googletest_program_is_reproduced(project):
+    (project.root / "sample").symlink_to(BUILD / "tests/fakes/gtest_sample")
+    project.write("coord.toml", '[suite]\nfiles = ["sample"]\nrunner = "gtest"')
+    line = re.search(r"coord repro .*", project.run("sample::Small/Valued").output)[0]
+    again = shell(project, line)
+    assert again.returncode == 1 and "Running 1 test " in again.stdout and "IsEven/0" in again.stdout
 
 
 def test_what_cannot_be_reproduced_is_refused_in_one_line(project):

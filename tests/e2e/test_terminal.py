@@ -9,7 +9,6 @@ import struct
 import subprocess
 import termios
 
-import pyte
 import pytest
 from harness.project import COORD
 from harness.waiting import LIMIT, wait_for
@@ -34,6 +33,7 @@ class Terminal:
     """`coord run` on a pseudo-terminal, and the screen that a terminal emulator makes of its output."""
 
     def __init__(self, project, columns, *arguments, env):
+        pyte = pytest.importorskip("pyte")
         self.master, slave = pty.openpty()
         os.set_blocking(self.master, False)
         self.screen = pyte.Screen(columns, 80)

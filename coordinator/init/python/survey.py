@@ -47,11 +47,14 @@ class ImportClock:
     """Stands in for the one function that both `import` and `importlib.import_module` go through."""
 
     def __init__(self) -> None:
-        machinery: Any = sys.modules["_frozen_importlib"]
-        self.load = machinery._find_and_load
+        self.machinery: Any = sys.modules["_frozen_importlib"]
+        self.load = self.machinery._find_and_load
         self.timing = False
         self.expected = settings()
-        machinery._find_and_load = self
+        self.machinery._find_and_load = self
+
+    def stop(self) -> None:
+        self.machinery._find_and_load = self.load
 
     def __call__(self, name: str, *rest: Any) -> Any:
         if self.timing or name in sys.modules:
@@ -83,7 +86,10 @@ def main() -> int:
     class Survey:
         # Plugins are loaded by now, and a warm worker has those anyway.
         def pytest_load_initial_conftests(self) -> None:
-            ImportClock()
+            self.clock = ImportClock()
+
+        def pytest_collection_modifyitems(self) -> None:
+            self.clock.stop()
 
         def pytest_make_collect_report(self, collector: Any) -> Any:
             if not isinstance(collector, pytest.Module) or isinstance(collector, pytest.Package):

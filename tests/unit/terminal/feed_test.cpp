@@ -50,6 +50,24 @@ WARNING  a.py: left a process running
 )"));
 }
 
+TEST(Feed, AStackDumpKeepsTheFramesOfTheSuite) {
+  Scene scene = started();
+  Result result = error_result(error_type::timeout, "timed out");
+  result.text = snapshot(R"(
+  File "/ci/a.py", line 3 in test_hang
+  File "/lib/_pytest/python.py", line 195 in pytest_pyfunc_call
+  File "/lib/pluggy/_callers.py", line 39 in _multicall
+  File "/tmp/python/coord_worker/walk.py", line 71 in run
+  File "/ci/conftest.py", line 9 in pytest_runtestloop
+)");
+  scene.test(0, "test_hang", {result});
+  EXPECT_THAT(scene.printed(), HasSubstr(snapshot(R"(
+    |   File "/ci/a.py", line 3 in test_hang
+    |   ... 3 frames of the test runner
+    |   File "/ci/conftest.py", line 9 in pytest_runtestloop
+)")));
+}
+
 TEST(Feed, VerbosePrintsEveryResultAndQuietOnlyFailures) {
   Scene verbose = started({.verbosity = Verbosity::verbose});
   verbose.test(0, "test_a");
