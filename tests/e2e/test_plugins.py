@@ -17,8 +17,9 @@ def configure(project, addopts, *plugins):
 
 
 def test_xdist_and_pytest_cov_start_nothing_and_write_nothing(project):
-    options = "-n 2 --dist loadfile --cov=. --cov-fail-under=100 --cov-report=xml --junitxml=own.xml --basetemp=base"
-    configure(project, f"-v -ra --lf --strict-markers {options}", "xdist", "pytest_cov")
+    own = "-v -ra --lf --strict-markers --junitxml=own.xml --basetemp=base"
+    others = "-n 2 --dist loadfile --cov=. --cov-fail-under=100 --cov-report=xml"
+    configure(project, f"{own} {others}", "xdist", "pytest_cov")
     project.write("unused.py", "print('never covered')\n")
     project.write(
         "test_it.py",

@@ -152,7 +152,8 @@ def test_a_test_sees_what_python_m_pytest_would_show_it(project):
         """
         import json, os, sys, conftest
         def test_view(pytestconfig):
-            view = [sys.path, os.getcwd(), str(pytestconfig.inipath), conftest.order, pytestconfig.option.depth]
+            view = [sys.path, os.getcwd(), str(pytestconfig.inipath), conftest.order]
+            assert pytestconfig.option.depth == "3"
             with open(os.environ["SCRATCH"] + "/view", "w") as note:
                 json.dump(view, note)
         """,

@@ -125,7 +125,12 @@ def test_a_script_without_a_framework_is_one_case_and_a_bad_ending_counts(projec
     project.write("test_skips.py", "import unittest\nraise unittest.SkipTest('no GPU')\n")
     project.write(
         "test_forks.py",
-        "import os, sys\nif not os.fork():\n    sys.exit(7)\nassert os.waitstatus_to_exitcode(os.wait()[1]) == 7\n",
+        """
+        import os, sys
+        if not os.fork():
+            sys.exit(7)
+        assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
+        """,
     )
     project.write(
         "test_late.py",

@@ -111,7 +111,10 @@ def test_a_long_lived_agent_sees_code_edited_between_two_runs(project):
         project.write("conftest.py", f"value = {value}\n")
         project.write(
             "test_it.py",
-            f"import conftest, library\ndef test_{value}(): assert conftest.value == library.value == {value}\n",
+            f"""
+            import conftest, library
+            def test_{value}(): assert conftest.value == library.value == {value}
+            """,
         )
 
     write_suite(1)
