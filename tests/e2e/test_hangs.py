@@ -14,6 +14,7 @@ def test_every_kind_of_hang_is_ended_and_named(project):
         [suite]
         files = ["test_*.py", "*.sh"]
         timeout = "12s"
+        split = false
         [[rule]]
         files = ["test_import.py"]
         start_timeout = "2s"
