@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, Callable
 
 from .model import Case
@@ -36,10 +36,17 @@ class Candidate:
 class Filter:
     def __init__(self, fields: dict[str, Any]) -> None:
         self._ids = set(fields["ids"])
-        self._names = [parse_name(key) for key in fields["names"]]
+        self._names: dict[str, list[str]] = {}  # The classes that each name is listed with.
+        for owner, name in map(parse_name, fields["names"]):
+            self._names.setdefault(name, []).append(owner)
         self._patterns = [pattern.split("*") for pattern in fields["patterns"]]
         self._k = compile_expression("-k", fields["k"])
         self._m = compile_expression("-m", fields["m"])
+
+    @property
+    def keys(self) -> Collection[str]:
+        """A test that matches has one of these among its `keys_of`. With none, any test may match."""
+        return self._ids or self._names
 
     def matches(self, test: Candidate) -> bool:
         test_id = test.case["id"]
@@ -54,25 +61,55 @@ class Filter:
         )
 
 
+class FilterSet:
+    """Finds the filters that match without trying each: a skip list makes thousands of them."""
+
+    def __init__(self, filters: Iterable[dict[str, Any]]) -> None:
+        self._filters = [Filter(each) for each in filters]
+        self._general = [index for index, each in enumerate(self._filters) if not each.keys]
+        self._by_key: dict[str, list[int]] = {}
+        for index, each in enumerate(self._filters):
+            for key in each.keys:
+                self._by_key.setdefault(key, []).append(index)
+
+    def matching(self, test: Candidate) -> list[int]:
+        """Their places, in order."""
+        possible = set(self._general)
+        if self._by_key:
+            for key in keys_of(test.case):
+                possible.update(self._by_key.get(key, ()))
+        return [index for index in sorted(possible) if self._filters[index].matches(test)]
+
+
 class Selection:
     def __init__(self, fields: dict[str, Any]) -> None:
         self._all_of = [Filter(each) for each in fields["all_of"]]
-        self._any_of = None if fields["any_of"] is None else [Filter(each) for each in fields["any_of"]]
-        self._none_of = [Filter(each) for each in fields["none_of"]]
-        self._skips = [(skip["number"], Filter(skip["filter"]), skip["reason"]) for skip in fields["skips"]]
+        self._any_of = None if fields["any_of"] is None else FilterSet(fields["any_of"])
+        self._none_of = FilterSet(fields["none_of"])
+        self._skips = fields["skips"]
+        self._skip_filters = FilterSet(skip["filter"] for skip in self._skips)
         self.skips_matched: set[int] = set()
 
     def holds(self, test: Candidate) -> bool:
         return (
             all(each.matches(test) for each in self._all_of)
-            and (self._any_of is None or any(each.matches(test) for each in self._any_of))
-            and not any(each.matches(test) for each in self._none_of)
+            and (self._any_of is None or bool(self._any_of.matching(test)))
+            and not self._none_of.matching(test)
         )
 
     def skip_reason(self, test: Candidate) -> str | None:
-        matched = {number: reason for number, each, reason in self._skips if each.matches(test)}
-        self.skips_matched.update(matched)
-        return next(iter(matched.values()), None)
+        matched = [self._skips[index] for index in self._skip_filters.matching(test)]
+        self.skips_matched.update(skip["number"] for skip in matched)
+        return matched[0]["reason"] if matched else None
+
+
+def keys_of(case: Case) -> list[str]:
+    return [*covering(case["id"]), *stems(case["name"])]
+
+
+def stems(name: str) -> list[str]:
+    """The name, and each name of which it may be a copy."""
+    return [name, *(name[: match.start()] for match in re.finditer(r"[_\[]", name))]
 
 
 def covering(test_id: str) -> Iterator[str]:
@@ -104,12 +141,13 @@ def parse_name(key: str) -> tuple[str, str]:
     return place.rstrip(")").removesuffix(f".{name}").rpartition(".")[2], name
 
 
-def is_named(case: Case, keys: list[tuple[str, str]]) -> bool:
+def is_named(case: Case, names: dict[str, list[str]]) -> bool:
     """As in PyTorch's lists, a key also names the copies of its test for each device and data type."""
     owner = case["classname"].rpartition(".")[2]
     return any(
-        case["name"].startswith(name) and owner.startswith(start) and COPY.fullmatch(case["name"], len(name))
-        for start, name in keys
+        owner.startswith(start) and COPY.fullmatch(case["name"], len(name))
+        for name in stems(case["name"])
+        for start in names.get(name, ())
     )
 
 
