@@ -10,7 +10,6 @@
 #include "common/wire/socket.hpp"
 
 namespace coord::wire {
-namespace {
 
 enum class Family { ipv4, ipv6 };
 
@@ -37,6 +36,8 @@ struct Line : WatchedSocket {
   bool connected = false;
   int failed_handshakes = 0;
 };
+
+namespace {
 
 /// ZeroMQ tries only a name's first address, so each family gets a line of its own.
 std::vector<Family> families_of(const Address& address) {

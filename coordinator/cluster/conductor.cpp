@@ -9,7 +9,8 @@ using event::Stop;
 using schedule::Closure;
 using Stage = Roster::Stage;
 
-constexpr Seconds stop_grace{20};
+/// Longer than an agent takes to get from SIGINT to SIGKILL.
+constexpr Seconds stop_grace{10};
 /// How often running files are looked at for tails worth taking, when nothing else happens.
 constexpr Seconds review_interval{0.25};
 

@@ -38,28 +38,30 @@ void Scheduler::remove_node(NodeId node, Closure closure, Seconds now) {
 }
 
 void Scheduler::on_message(NodeId node, msg::ToCoordinator message, Seconds now) {
-  std::visit(
-      Overloaded{
-          [&](msg::Started& m) { attempt_of(node, m.attempt, now); },
-          [&](msg::Collected& m) { on_collected(attempt_of(node, m.attempt, now), std::move(m), now); },
-          [&](msg::TestBegan& m) { on_test_began(attempt_of(node, m.attempt, now), m.position, now); },
-          [&](msg::TestEnded& m) { on_test_ended(attempt_of(node, m.attempt, now), std::move(m), now); },
-          [&](msg::Reported& m) { ledger_.report(attempt_of(node, m.attempt, now), std::move(m), now); },
-          [&](msg::Released& m) {
-            if (job_of(node, m.attempt)) splitter_.on_released(board_.attempts.at(m.attempt), m.count);
-          },
-          [&](msg::Finished& m) {
-            if (!job_of(node, m.attempt)) throw Error("it finished an attempt that it does not hold");
-            close(m.attempt, m.ending == msg::Ending::ran ? Closure::ran : Closure::interrupted,
-                  std::move(m.usage), now);
-          },
-          [&](msg::DeviceHealth& m) {
-            quarantine_.on_health(spot_of(node, m.device), m.health, m.reason, now);
-          },
-          [&](msg::LeaseStuck& m) { on_stuck(node, m, now); },
-          [](auto&) { throw Error("it sent a message out of turn"); },
-      },
-      message);
+  std::visit(Overloaded{
+                 [&](msg::Started& m) { attempt_of(node, m.attempt, now); },
+                 [&](msg::Collected& m) { on_collected(attempt_of(node, m.attempt, now), m, now); },
+                 [&](msg::TestBegan& m) { on_test_began(attempt_of(node, m.attempt, now), m.position, now); },
+                 [&](msg::TestEnded& m) { on_test_ended(attempt_of(node, m.attempt, now), m, now); },
+                 [&](msg::Reported& m) {
+                   Attempt& attempt = attempt_of(node, m.attempt, now);
+                   ledger_.report(attempt, std::move(m), now);
+                 },
+                 [&](msg::Released& m) {
+                   if (job_of(node, m.attempt)) splitter_.on_released(board_.attempts.at(m.attempt), m.count);
+                 },
+                 [&](msg::Finished& m) {
+                   if (!job_of(node, m.attempt)) throw Error("it finished an attempt that it does not hold");
+                   close(m.attempt, m.ending == msg::Ending::ran ? Closure::ran : Closure::interrupted,
+                         std::move(m.usage), now);
+                 },
+                 [&](msg::DeviceHealth& m) {
+                   quarantine_.on_health(spot_of(node, m.device), m.health, m.reason, now);
+                 },
+                 [&](msg::LeaseStuck& m) { on_stuck(node, m, now); },
+                 [](auto&) { throw Error("it sent a message out of turn"); },
+             },
+             message);
 }
 
 /// The first word of an attempt shows that it has started.
@@ -87,7 +89,7 @@ Spot Scheduler::spot_of(NodeId node, int device) const {
   return {node, device};
 }
 
-void Scheduler::on_collected(Attempt& attempt, msg::Collected collected, Seconds now) {
+void Scheduler::on_collected(Attempt& attempt, msg::Collected& collected, Seconds now) {
   if (std::exchange(attempt.collected, true)) throw Error("it collected twice");
   if (max_failures_ == 0) max_failures_ = std::max(collected.max_failures, 0);
   Board::JobState& job = board_.jobs[attempt.job];
@@ -117,7 +119,7 @@ void Scheduler::on_test_began(Attempt& attempt, std::size_t position, Seconds no
   lookahead_.on_progress(attempt, now);
 }
 
-void Scheduler::on_test_ended(Attempt& attempt, msg::TestEnded ended, Seconds now) {
+void Scheduler::on_test_ended(Attempt& attempt, msg::TestEnded& ended, Seconds now) {
   if (ended.position != attempt.done || attempt.done >= attempt.tests.size())
     throw Error("it ended a test out of turn");
   Pace& pace = board_.jobs[attempt.job].pace;

@@ -55,9 +55,9 @@ class Scheduler {
  private:
   Attempt& attempt_of(NodeId node, AttemptId id, Seconds now);
   Spot spot_of(NodeId node, int device) const;
-  void on_collected(Attempt& attempt, msg::Collected collected, Seconds now);
+  void on_collected(Attempt& attempt, msg::Collected& collected, Seconds now);
   void on_test_began(Attempt& attempt, std::size_t position, Seconds now);
-  void on_test_ended(Attempt& attempt, msg::TestEnded ended, Seconds now);
+  void on_test_ended(Attempt& attempt, msg::TestEnded& ended, Seconds now);
   void on_stuck(NodeId node, const msg::LeaseStuck& stuck, Seconds now);
   void close(AttemptId id, Closure closure, Usage usage, Seconds now);
   void place_backlog(Seconds now);
