@@ -11,7 +11,6 @@ add_custom_target(manuals ALL DEPENDS ${share}/man/man1/coord.1)
 
 install(TARGETS coord coord-agent)
 install(DIRECTORY ${share}/ TYPE DATA)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples TYPE DOC
   REGEX "/(\\.coord|\\.pytest_cache|__pycache__)$" EXCLUDE)
 install(FILES coord-agent.service DESTINATION lib/systemd/system)

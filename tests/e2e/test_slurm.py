@@ -1,0 +1,103 @@
+"""--launcher slurm, against a real Slurm."""
+
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness.gpus import nvidia_machine
+from harness.hosts import Host, wait_until_nothing_is_left
+from harness.project import COORD
+from harness.slurm import Slurm
+from harness.waiting import wait_for
+
+RUN = [COORD, "run", "--launcher=slurm"]
+
+HANGING_TEST = """
+    import os, pathlib, time
+
+    def test_hangs():
+        pathlib.Path(os.environ["SCRATCH"], "began").write_text("yes")
+        time.sleep(600)
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with tempfile.TemporaryDirectory(prefix="slurm-") as folder, Host() as host:
+        yield Slurm(host, Path(folder))
+
+
+@pytest.fixture
+def slurm(cluster, project):
+    """Checks that the test leaves neither a job nor a process."""
+    project.env |= cluster.env
+    yield cluster
+    cluster.wait_until_idle()
+    wait_until_nothing_is_left(project)
+
+
+def nodes_of(run):
+    return sorted(line["name"] for line in run.results if line["kind"] == "node")
+
+
+def test_from_a_login_node_workers_get_only_the_granted_gpus(project, slurm):
+    for number in range(4):
+        project.write(
+            f"test_{number}.py",
+            f"""
+            import os
+
+            def test_{number}():
+                assert os.environ["COORD_NODE"] == os.environ["SLURMD_NODENAME"]
+                assert os.environ["COORD_GPUS"].count(",") == 1
+                assert os.environ["CUDA_VISIBLE_DEVICES"] == os.environ["SLURM_STEP_GPUS"]
+            """,
+        )
+    project.write("coord.toml", '[suite]\ngpus = "all"\n')
+    machine = nvidia_machine(project.home, 4)
+    run = project.spawn(*slurm.host.enter, *RUN, "--nodes=2", "--srun-arg=--gres=gpu:2", *machine)
+    assert run.code == 0
+    assert run.outcomes == {f"test_{number}": "passed" for number in range(4)}
+    assert nodes_of(run) == ["n1", "n2"]
+
+
+def test_an_allocation_gives_the_number_of_nodes(project, slurm):
+    project.write("test_a.py", "def test_a(): pass")
+    run = project.spawn(*slurm.host.enter, "salloc", "--nodes=2", *RUN)
+    assert run.code == 0
+    assert run.outcomes == {"test_a": "passed"}
+    assert nodes_of(run) == ["n1", "n2"]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda ending: ending.name)
+def test_no_job_outlives_the_coordinator_whether_it_runs_or_queues(project, slurm, ending):
+    project.write("test_a.py", HANGING_TEST)
+    command = [*slurm.host.enter, *RUN, "--nodes=2", "--srun-arg=--exclusive", "--listen=127.0.0.1:0"]
+    running = project.spawn(*command)
+    project.wait_for_note("began")
+    # --wait would run out at once if time in the queue counted.
+    queueing = project.spawn(*command, "--state=second", "--wait=1ms")
+    queueing.wait_for_output("queued and waiting")
+    assert sorted(slurm.jobs()) == ["PENDING", "RUNNING"]
+
+    queueing.signal(ending)
+    wait_for(lambda: slurm.jobs() == ["RUNNING"], "the queued job to be cancelled")
+    running.signal(ending)
+    assert running.code == queueing.code == (130 if ending == signal.SIGINT else -ending)
+
+
+def test_what_cannot_start_is_explained(project, slurm):
+    project.write("test_a.py", "def test_a(): pass")
+
+    refused = project.spawn(*slurm.host.enter, *RUN, "--srun-arg=--partition=none-such")
+    assert refused.code == 3
+    assert "Invalid partition" in refused.output
+
+    mistyped = project.spawn(*slurm.host.enter, *RUN, "--srun-arg=--none-such")
+    assert mistyped.code == 2
+    assert "unrecognized option '--none-such'" in mistyped.output
+
+    no_capture = project.spawn(*slurm.host.enter, *RUN, "--topology=none-such.xml")
+    assert no_capture.code == 2
+    assert "none-such.xml" in no_capture.output

@@ -1,0 +1,78 @@
+#include <gmock/gmock.h>
+
+#include "coordinator/launch/hosts.hpp"
+#include "coordinator/launch/launcher.hpp"
+#include "coordinator/launch/process.hpp"
+
+namespace coord::launch {
+namespace {
+
+using testing::ElementsAre;
+
+cli::Arguments typed(const std::map<std::string, std::string>& options) {
+  cli::Arguments arguments;
+  for (const auto& [name, value] : options) arguments.options[name] = {{value}, "--" + name};
+  return arguments;
+}
+
+TEST(Options, ChooseTheKindAndTheNumberOfNodes) {
+  EXPECT_EQ(chosen_kind(typed({})), Kind::plain);
+  EXPECT_EQ(chosen_kind(typed({{"nodes", "2"}})), Kind::none);
+  EXPECT_EQ(chosen_kind(typed({{"hosts", "a"}})), Kind::ssh);
+  EXPECT_EQ(node_count(typed({{"hosts", "a, b,a,"}})), 2);
+  EXPECT_EQ(node_count(typed({{"hosts", "a,b"}, {"nodes", "1"}})), 1);
+  EXPECT_THROW(node_count(typed({{"hosts", "a,b"}, {"nodes", "3"}})), Error);
+  EXPECT_THROW(node_count(typed({{"launcher", "ssh"}})), Error);
+}
+
+TEST(Options, OfAnotherLauncherAreRefusedOnlyIfTyped) {
+  cli::Arguments arguments = typed({{"launcher", "local"}, {"srun-arg", "--exclusive"}});
+  EXPECT_THROW(chosen_kind(arguments), Error);
+  arguments.options["srun-arg"].origin = "coord.toml:3: srun-arg";
+  EXPECT_EQ(chosen_kind(arguments), Kind::local);
+}
+
+TEST(Hosts, AreNeverOptionsOrShellWords) {
+  for (const char* name : {"-v", "me@-v", "a b", "a;b", "$(a)", "`a`", "a\nb", "'a'"}) {
+    EXPECT_THROW(chosen_hosts(typed({{"hosts", name}})), Error) << name;
+  }
+  EXPECT_THAT(chosen_hosts(typed({{"hosts", "me@gpu-1.lan,ssh://b:22,fd00::1"}})),
+              ElementsAre("me@gpu-1.lan", "ssh://b:22", "fd00::1"));
+}
+
+TEST(Hosts, AreReadFromAFileAsPeopleWriteIt) {
+  const TempFolder folder;
+  const std::string file = folder.path() / "hosts";
+  write_file(file, "# Rack 1\r\n a \r\n\r\nb\tslots=8 max_slots=8\rc,d # spare");
+  EXPECT_THAT(chosen_hosts(typed({{"host-file", file}})), ElementsAre("a", "b", "c", "d"));
+  write_file(file, "a\nb c\n");
+  EXPECT_THAT(
+      [&] {
+        chosen_hosts(typed({{"host-file", file}}));
+      },
+      testing::ThrowsMessage<Error>(testing::HasSubstr("hosts:2: 'b c' is not a host")));
+}
+
+TEST(Addresses, ForAllInterfacesStartWithTheHostName) {
+  EXPECT_EQ(reachable_addresses({.host = "10.0.0.1", .port = 9}).size(), 1);
+  const auto addresses = reachable_addresses({.host = "*", .port = 9});
+  EXPECT_EQ(addresses.at(0).host, host_name());
+  for (const wire::Address& address : addresses) {
+    EXPECT_EQ(address.port, 9);
+    EXPECT_NE(address.host, "127.0.0.1");
+  }
+}
+
+TEST(Process, GetsItsInputAndGivesSafeLinesWithItsStatus) {
+  Process process({.command = {"sh", "-c", R"(read -r key; echo "$key"; printf '\n\033[2J' >&2; exit 2)"},
+                   .input = "secret\n",
+                   .guarded = true});
+  process.child().wait();
+  const Process::Progress progress = process.take_progress();
+  EXPECT_THAT(progress.lines, ElementsAre("secret", "\\x1b[2J"));
+  EXPECT_EQ(progress.status.value().code(), 2);
+  EXPECT_FALSE(process.take_progress().status);
+}
+
+}  // namespace
+}  // namespace coord::launch
