@@ -65,11 +65,12 @@ msg::ToCoordinator Preparer::begin(msg::Begin begin) {
 msg::ToCoordinator Preparer::verify(const msg::Verify& verify) const {
   if (!context_)
     return msg::Unfit{.reason = "its files cannot be compared, since the run has not begun there"};
+  if (verify.fingerprint) return msg::Verified{!tree::has_fingerprint(context_->root, *verify.fingerprint)};
   if (const auto difference = tree::first_difference(context_->root, verify.files)) {
     return msg::Unfit{.reason = fmt::format("{} in {}; update that checkout, or use --sync", *difference,
                                             context_->root.string())};
   }
-  return msg::Verified{static_cast<std::uint32_t>(verify.files.size())};
+  return msg::Verified{};
 }
 
 fs::path Preparer::find_base(const RunSetup& setup) {

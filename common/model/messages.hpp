@@ -46,8 +46,9 @@ struct List {
 
 /// Asks whether the agent has these very files under the root. The answer is `Verified` or `Unfit`.
 struct Verify {
+  std::optional<Fingerprint> fingerprint;  ///< Tried first: a list for every agent is slow in a large run.
   std::vector<TreeEntry> files;
-  COORD_FIELDS(files)
+  COORD_FIELDS(fingerprint, files)
 };
 
 /// A hint: this slot will probably get jobs with the suite's defaults.
@@ -149,8 +150,8 @@ struct Listed {
 };
 
 struct Verified {
-  std::uint32_t files = 0;
-  COORD_FIELDS(files)
+  bool wants_list = false;  ///< Its fingerprint differs, maybe in files that do not matter.
+  COORD_FIELDS(wants_list)
 };
 
 /// The attempt has its slot, and its devices are clean.

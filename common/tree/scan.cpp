@@ -4,6 +4,7 @@
 #include <set>
 
 #include "common/base/child.hpp"
+#include "common/base/digest.hpp"
 #include "common/base/error.hpp"
 #include "common/tree/walk.hpp"
 
@@ -56,6 +57,21 @@ void add_tracked_files(const fs::path& folder, const std::vector<fs::path>& left
   }
 }
 
+std::string digest_of_kinds(const fs::path& root, const std::map<std::string, Strings>& extensions) {
+  Strings paths;
+  for (const auto& [folder, wanted] : extensions) {
+    std::error_code unreadable;
+    for (const fs::directory_entry& entry : fs::directory_iterator(root / folder, unreadable)) {
+      if (std::ranges::count(wanted, entry.path().extension().string()) == 0) continue;
+      paths.push_back(folder / entry.path().filename());
+    }
+  }
+  std::ranges::sort(paths);
+  Digest digest;
+  for (const TreeEntry& file : hash_files(root, paths)) digest.add(file.path + '\0' + file.digest);
+  return digest.hex();
+}
+
 }  // namespace
 
 std::vector<TreeEntry> scan(const fs::path& folder, const std::vector<fs::path>& left_out) {
@@ -98,6 +114,22 @@ std::optional<std::string> first_difference(const fs::path& root, const std::vec
                            : fmt::format("{} cannot be read: {}", file.path, errno_text());
   }
   return std::nullopt;
+}
+
+Fingerprint fingerprint_of(const fs::path& root, const std::vector<TreeEntry>& files) {
+  Fingerprint fingerprint;
+  for (const TreeEntry& file : files) {
+    const fs::path path = file.path;
+    Strings& extensions = fingerprint.extensions[path.parent_path()];
+    if (std::ranges::count(extensions, path.extension().string()) == 0)
+      extensions.push_back(path.extension());
+  }
+  fingerprint.digest = digest_of_kinds(root, fingerprint.extensions);
+  return fingerprint;
+}
+
+bool has_fingerprint(const fs::path& root, const Fingerprint& fingerprint) {
+  return digest_of_kinds(root, fingerprint.extensions) == fingerprint.digest;
 }
 
 }  // namespace coord::tree

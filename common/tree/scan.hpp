@@ -22,4 +22,8 @@ std::vector<TreeEntry> hash_files(const fs::path& root, const Strings& paths);
 /// missing", or nothing if all are the same.
 std::optional<std::string> first_difference(const fs::path& root, const std::vector<TreeEntry>& files);
 
+/// Covers `files`, and the others of their folders and extensions.
+Fingerprint fingerprint_of(const fs::path& root, const std::vector<TreeEntry>& files);
+bool has_fingerprint(const fs::path& root, const Fingerprint& fingerprint);
+
 }  // namespace coord::tree

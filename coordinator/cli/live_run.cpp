@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <functional>
 
 #include "common/tree/scan.hpp"
 #include "coordinator/cli/run_options.hpp"
@@ -12,7 +13,13 @@ namespace {
 
 using event::Stop;
 
-int failure_limit(const cli::Arguments& arguments) {
+int failure_limit(cli::Arguments arguments) {
+  // The three are one setting, so any of them on the command line overrides the defaults of all.
+  const auto typed = [](const auto& option) { return option.second.origin.starts_with("--"); };
+  std::erase_if(arguments.options, [](const auto& option) {
+    return option.first != "keep-going" && option.first != "fail-fast" && option.first != "max-failures";
+  });
+  if (std::ranges::any_of(arguments.options, typed)) std::erase_if(arguments.options, std::not_fn(typed));
   if (arguments.flag("keep-going")) return 0;
   return arguments.number("max-failures", 1).value_or(arguments.flag("fail-fast") ? 1 : 0);
 }
@@ -149,7 +156,7 @@ ExitCode LiveRun::record_and_report() {
   see_agents_off();
   store::prune_runs(planner_.state());
   const ExitCode code = run_.exit_code();
-  return !reported && code == ExitCode::success ? ExitCode::incomplete : code;
+  return !(reported && journal_) && code == ExitCode::success ? ExitCode::incomplete : code;
 }
 
 /// Wait, apply what came, start what fits, record, answer.
@@ -208,12 +215,9 @@ void LiveRun::take_news(cluster::Conductor& conductor) {
 }
 
 void LiveRun::flush_journal(cluster::Conductor& conductor) {
-  try {
-    if (journal_) journal_->flush();
-  } catch (const Error& error) {
-    journal_.reset();  // What it holds stays whole, for `coord resume`.
-    conductor.stop(Stop::incomplete, error.what(), now());
-  }
+  if (!journal_ || try_to([&] { journal_->flush(); })) return;
+  journal_.reset();  // What it holds stays whole, for `coord resume`.
+  conductor.stop(Stop::incomplete, "its journal could not be written", now());
 }
 
 /// Stays until the agents have heard that the run is over, or they would wait out their patience.
@@ -267,13 +271,15 @@ Plan LiveRun::plan(const Strings& listed_files) {
   return std::move(planning.plan);
 }
 
-std::vector<TreeEntry> LiveRun::files_to_verify(const Plan& plan) {
+msg::Verify LiveRun::files_to_verify(const Plan& plan) {
   if (launch::is_local(kind_) || settings_.copy) return {};
   std::set<std::string> files;
   for (const Job& job : plan.jobs) {
     if (job.launch.runner != Runner::gtest) files.insert(job.file());  // Each machine may build its own.
   }
-  return tree::hash_files(planner_.suite().root(), {files.begin(), files.end()});
+  const fs::path& root = planner_.suite().root();
+  const std::vector<TreeEntry> hashed = tree::hash_files(root, {files.begin(), files.end()});
+  return msg::Verify{tree::fingerprint_of(root, hashed), hashed};
 }
 
 }  // namespace coord::commands

@@ -41,7 +41,7 @@ class LiveRun : private cluster::Host {
   Plan plan(const Strings& listed_files) override;
   std::vector<Estimate> estimate(const Plan& plan) override { return planner_.estimate(run_, plan); }
   double speed_of(const std::string& node) override { return planner_.history().node_speed(node); }
-  std::vector<TreeEntry> files_to_verify(const Plan& plan) override;
+  msg::Verify files_to_verify(const Plan& plan) override;
 
   void read_settings();
   void listen();

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "coordinator/suite/unmatched_ids.hpp"
+
 namespace coord::cluster {
 namespace {
 
@@ -61,7 +63,7 @@ void Conductor::on_message(NodeId node, msg::ToCoordinator message, Seconds now)
           [&](msg::Want& want) { roster_.on_want(node, want); },
           [&](msg::Ready& ready) { roster_.on_ready(node, std::move(ready.facts), now); },
           [&](msg::Listed& listed) { roster_.on_listed(node, std::move(listed.files)); },
-          [&](msg::Verified&) { roster_.on_verified(node); },
+          [&](msg::Verified& answer) { roster_.on_verified(node, answer); },
           [&](msg::Unfit& unfit) { on_unfit(node, std::move(unfit), now); },
           [&](msg::Leaving& leaving) {
             emit(event::Warning{
@@ -251,6 +253,13 @@ void Conductor::stop(Stop why, std::string reason, Seconds now) {
 void Conductor::end(Seconds now) {
   if (stopping_->stop == Stop::finished) {
     for (std::string& warning : skip_tally_.warnings(run_.plan))
+      emit(event::Warning{.text = std::move(warning)});
+    const auto ids_of = [this](JobId job) {
+      Strings ids;
+      for (const CaseRecord& record : run_.jobs[job].cases) ids.push_back(record.test.id);
+      return ids;
+    };
+    for (std::string& warning : suite::unmatched_id_warnings(run_.plan, ids_of))
       emit(event::Warning{.text = std::move(warning)});
   }
   for (const auto& [node, member] : roster_.members()) {

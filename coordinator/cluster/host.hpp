@@ -26,7 +26,7 @@ class Host {
   virtual std::vector<Estimate> estimate(const Plan& plan) = 0;
   virtual double speed_of(const std::string& node) = 0;
   /// The files that agents must have as the coordinator has them. None where that goes without saying.
-  virtual std::vector<TreeEntry> files_to_verify(const Plan& plan) = 0;
+  virtual msg::Verify files_to_verify(const Plan& plan) = 0;
 };
 
 /// For `--sync`.

@@ -86,7 +86,11 @@ void Roster::on_listed(NodeId node, Strings files) {
   listing_ = std::move(files);
 }
 
-void Roster::on_verified(NodeId node) { member_at(node, Stage::verifying).stage = Stage::fit; }
+void Roster::on_verified(NodeId node, const msg::Verified& answer) {
+  Member& member = member_at(node, Stage::verifying);
+  if (answer.wants_list) return hub_.send(node, msg::Verify{.files = verification_->files});
+  member.stage = Stage::fit;
+}
 
 void Roster::put_aside(NodeId node, msg::ToCoordinator message) {
   if (!std::holds_alternative<msg::DeviceHealth>(message) &&
@@ -168,9 +172,9 @@ void Roster::warm_up(NodeId node, const Offer& offer) {
 std::optional<msg::Unfit> Roster::verify(NodeId node, Member& member) {
   if (auto unfit = missing_python(run_.plan, settings_.setup.defaults, run_.nodes.at(node).joined.facts))
     return unfit;
-  if (!files_to_verify_) files_to_verify_ = host_.files_to_verify(run_.plan);
-  member.stage = files_to_verify_->empty() ? Stage::fit : Stage::verifying;
-  if (member.stage == Stage::verifying) hub_.send(node, msg::Verify{*files_to_verify_});
+  if (!verification_) verification_ = host_.files_to_verify(run_.plan);
+  member.stage = verification_->files.empty() ? Stage::fit : Stage::verifying;
+  if (member.stage == Stage::verifying) hub_.send(node, msg::Verify{verification_->fingerprint});
   return std::nullopt;
 }
 

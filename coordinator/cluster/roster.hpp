@@ -35,7 +35,7 @@ class Roster {
   void on_want(NodeId node, const msg::Want& want);
   void on_ready(NodeId node, Facts facts, Seconds now);
   void on_listed(NodeId node, Strings files);
-  void on_verified(NodeId node);
+  void on_verified(NodeId node, const msg::Verified& answer);
 
   /// Keeps news of a member's devices until it works, and the scheduler can be told.
   void put_aside(NodeId node, msg::ToCoordinator message);
@@ -75,7 +75,7 @@ class Roster {
   std::optional<NodeId> preparer_;
   std::optional<NodeId> lister_;
   std::optional<Strings> listing_;
-  std::optional<std::vector<TreeEntry>> files_to_verify_;
+  std::optional<msg::Verify> verification_;  ///< Without files if there is nothing to compare.
 };
 
 }  // namespace coord::cluster

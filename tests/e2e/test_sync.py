@@ -72,6 +72,8 @@ def test_without_sync_an_agent_with_other_test_files_is_refused(project):
     run = project.coordinator(1)
     project.agent(run.address, "--workdir", stale, "--once")
     run.wait_for_output("test_edited.py differs")
-    project.agent(run.address, "--once")
+    fresh = shutil.copytree(project.root, project.home / "fresh")
+    (fresh / "notes.py").write_text("# No test file, so it does not count.")
+    project.agent(run.address, "--workdir", fresh, "--once")
     assert run.code == 1
     assert run.outcomes == {"test_same": "passed", "test_edited": "failed"}

@@ -35,7 +35,7 @@ class Coordinator : private cluster::Host {
   Plan plan(const Strings& /*listed_files*/) override { return story_.plan; }
   std::vector<Estimate> estimate(const Plan& /*plan*/) override { return story_.estimates; }
   double speed_of(const std::string& /*node*/) override { return 1; }
-  std::vector<TreeEntry> files_to_verify(const Plan& /*plan*/) override { return {}; }
+  msg::Verify files_to_verify(const Plan& /*plan*/) override { return {}; }
 
   const Story& story_;
   std::vector<Event>& journal_;

@@ -118,6 +118,16 @@ TEST_F(Tree, TheFirstDifferenceIsNamed) {
   EXPECT_EQ(first_difference(suite, files), "a.py is missing");
 }
 
+TEST_F(Tree, AFingerprintCoversTheFilesOfEachFolderAndExtension) {
+  write("a.py", "1");
+  write("deep/b.py", "1");
+  const Fingerprint fingerprint = fingerprint_of(suite, hash_files(suite, {"a.py", "deep/b.py"}));
+  write("notes.txt");
+  EXPECT_TRUE(has_fingerprint(suite, fingerprint));
+  write("deep/b.py", "2");
+  EXPECT_FALSE(has_fingerprint(suite, fingerprint));
+}
+
 TEST_F(Tree, ContentsTravelOnceEvenIfCopiedOrMoved) {
   write("large", std::string(2 * limits::chunk_bytes + 1, 'x'));
   write("empty");
