@@ -83,7 +83,7 @@ class Drafter {
     return drafts;
   }
 
-  void warn_of_idle_rules(Catalog& catalog) const {
+  void check_rules(Catalog& catalog) const {
     for (const Rule& rule : config_.rules) {
       const auto warn_unless = [&](const std::string& origin, const std::string& text, const auto& covers) {
         if (catalog.complete && std::ranges::none_of(catalog.files, covers)) {
@@ -91,8 +91,14 @@ class Drafter {
         }
       };
       for (const FilePattern& pattern : rule.files.value_or(FilePatterns{})) {
-        warn_unless(pattern.origin(), pattern.text(),
-                    [&](const std::string& file) { return pattern.covers(file); });
+        const auto covers = [&](const std::string& file) { return pattern.covers(file); };
+        const auto names = [&](const std::string& file) { return pattern.names(file); };
+        if (std::ranges::none_of(catalog.files, covers) && std::ranges::any_of(catalog.files, names)) {
+          throw Error(
+              "{}: '{}' names a variant, and a rule is about whole files. Put its keys in that variant",
+              pattern.origin(), pattern.text());
+        }
+        warn_unless(pattern.origin(), pattern.text(), covers);
       }
       for (const TestPattern& test : tests_of_.at(&rule)) {
         warn_unless(rule.origin, test.text(), [&](const std::string& file) { return test.concerns(file); });
@@ -223,7 +229,7 @@ void Draft::leave_out(std::string reason) {
 
 Drafts make_drafts(const Config& config, const Request& request, Strings architectures, Catalog& catalog) {
   const Drafter drafter(config, request, std::move(architectures), catalog.names);
-  drafter.warn_of_idle_rules(catalog);
+  drafter.check_rules(catalog);
   Drafts drafts;
   drafts.reserve(catalog.names.size());
   for (const std::string& name : catalog.names) {

@@ -13,11 +13,20 @@ bool is_there(const fs::path& path) {
   return fs::exists(path, ignored);
 }
 
+/// Where "@variant" starts, as a run prints it. An @ may also stand in a name or among a test's parameters.
+std::size_t variant_start(const std::string& given, const Config& config) {
+  const auto at = given.rfind('@');
+  if (at == 0 || at == std::string::npos || given.find_first_of("]/:", at) != std::string::npos)
+    return given.size();
+  const bool is_name = is_there(given) || std::ranges::count(config.jobs, given, &NamedJob::name) != 0;
+  return is_name ? given.size() : at;
+}
+
 Target read_target(const std::string& given, const Config& config) {
-  const auto separator = is_there(given) ? std::string::npos : given.find("::");
-  const std::string path = given.substr(0, separator);
-  const std::string suffix = given.substr(path.size());
-  Target target{.given = given};
+  const std::string plain = given.substr(0, variant_start(given, config));
+  const std::string path = plain.substr(0, is_there(plain) ? std::string::npos : plain.find("::"));
+  const std::string suffix = plain.substr(path.size());
+  Target target{.given = given, .variant = plain == given ? "" : given.substr(plain.size() + 1)};
   if (std::ranges::count(config.jobs, path, &NamedJob::name) != 0) {
     target.kind = Target::Kind::job;
     target.path = path;
@@ -26,7 +35,7 @@ Target read_target(const std::string& given, const Config& config) {
     target.path = path_from_root(path, config.root);
   } else if (!path.empty() && is_there(config.root / path)) {
     throw Error("there is no {} in the current folder. Did you mean {}?", path,
-                fs::proximate(config.root / path).string() + suffix);
+                fs::proximate(config.root / path).string() + given.substr(path.size()));
   } else {
     throw Error("there is no file or folder '{}'. A PATH counts from the current folder", path);
   }

@@ -16,8 +16,9 @@ struct Target {
 
   std::string given;
   Kind kind = Kind::file;
-  std::string path;  ///< From the root, which is itself "."; or a job's name.
-  std::string id;    ///< Set if it names tests.
+  std::string path;     ///< From the root, which is itself "."; or a job's name.
+  std::string id;       ///< Set if it names tests.
+  std::string variant;  ///< Set if it names one.
 
   bool covers(std::string_view file) const;
 };

@@ -47,11 +47,18 @@ void warn_if_all_left_out(const std::string& asked, const Drafts& drafts, const 
 }
 
 bool is_target_of(const Target& target, const Draft& draft) {
-  return draft.has_file == (target.kind != Target::Kind::job) && target.covers(draft.job.file());
+  return draft.has_file == (target.kind != Target::Kind::job) && target.covers(draft.job.file()) &&
+         (target.variant.empty() || target.variant == draft.job.variant ||
+          target.variant == draft.stated_variant);
 }
 
 void apply_targets(const std::vector<Target>& targets, Drafts& drafts) {
   if (targets.empty()) return;
+  for (const Target& target : targets) {
+    const auto is_named = [&](const Draft& draft) { return is_target_of(target, draft); };
+    if (!target.variant.empty() && std::ranges::none_of(drafts, is_named))
+      throw Error("'{}' matches no variant. `coord list` shows those there are", target.given);
+  }
   for (Draft& draft : drafts) {
     Strings ids;
     for (const Target& target : targets) {
@@ -100,7 +107,7 @@ void apply_last_failed(const FailedIds& failed, Drafts& drafts) {
   for (Draft& draft : drafts) {
     const auto ids = failed.find({draft.job.file(), draft.job.variant});
     if (ids == failed.end()) {
-      draft.leave_out("it did not fail in the last run (--last-failed)");
+      draft.leave_out("it did not fail when it last ran (--last-failed)");
     } else if (draft.job.launch.collects() && std::ranges::count(ids->second, draft.job.file()) == 0) {
       narrow(draft, {.ids = ids->second});
     }

@@ -1,5 +1,6 @@
 """Choosing and ordering tests from the command line."""
 
+import re
 import subprocess
 
 
@@ -62,6 +63,13 @@ def test_asking_for_what_is_not_there_is_never_green(project):
     assert project.run("-k", "a and").code == 2
     assert project.run("--exclude", "test_a").code == 5
     assert project.run("test_a.py::test_b").code == 5
+
+
+def test_a_mistyped_id_beside_a_good_one_is_named(project):
+    project.write("test_a.py", "class TestA:\n    def test_one(self): pass")
+    run = project.run("test_a.py::TestA", "test_a.py::TestA::test_on")
+    assert run.outcomes == {"test_one": "passed"}
+    assert re.findall(r"(\S+) matched no test", run.output) == ["test_a.py::TestA::test_on"]
 
 
 def test_last_failed_runs_only_the_failed_tests(project):

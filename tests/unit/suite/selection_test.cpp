@@ -48,6 +48,21 @@ TEST_F(Selecting, PathsCountFromTheCurrentFolder) {
   EXPECT_THAT(refusal({}, {"test/notes.txt"}), HasSubstr("none of the suite's files"));
 }
 
+TEST_F(Selecting, APathMayNameAVariantButARuleMayNot) {
+  const std::string variants = "variants = [{ name = 'x' }, { name = 'y' }]\n";
+  configure({"a.py", "b@x.py"}, variants);
+  EXPECT_THAT(labels({}, {"a.py@x", "b@x.py"}), ElementsAre("a.py@x", "b@x.py@x", "b@x.py@y"));
+  EXPECT_THAT(labels({}, {"a.py::t[u@x]"}), ElementsAre("a.py@x", "a.py@y"));
+  const auto jobs = plan({}, {"a.py::t[u@x]@y"}).jobs;
+  ASSERT_EQ(jobs.size(), 1U);
+  EXPECT_EQ(jobs[0].variant, "y");
+  EXPECT_THAT(jobs[0].launch.selection.all_of.at(0).ids, ElementsAre("a.py::t[u@x]"));
+  EXPECT_THAT(refusal({}, {"a.py@z"}), HasSubstr("matches no variant"));
+
+  configure({}, variants + "[[rule]]\nfiles = 'a@x'\ngpus = 2");
+  EXPECT_THAT(refusal(), HasSubstr("coord.toml:5: 'a@x' names a variant"));
+}
+
 TEST_F(Selecting, WithoutFilesPytestListsOnlyFolders) {
   write("a.py", "12345");
   write("sub/b.py");
