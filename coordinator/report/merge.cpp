@@ -7,19 +7,24 @@
 #include "common/base/error.hpp"
 #include "common/junit/reader.hpp"
 #include "coordinator/report/reports.hpp"
+#include "coordinator/report/run_files.hpp"
 #include "coordinator/report/shard_check.hpp"
 
 namespace coord::report {
 namespace {
 
-/// Of a run's output folder only junit.xml counts: its artifacts may repeat the same tests.
+/// A run's artifacts are passed over, since they may repeat its tests.
 void find_reports(const fs::path& folder, std::vector<fs::path>& found) {
-  if (fs::exists(folder / junit_name) && fs::exists(folder / results_name))
-    return found.push_back(folder / junit_name);
+  const bool has_junit = fs::exists(folder / junit_name);
+  const bool of_run = fs::exists(folder / ledger_name) || (has_junit && fs::exists(folder / results_name));
+  if (of_run && !has_junit) {
+    throw Error("{}: the run has written no {}. If it has stopped, `coord report` does", folder.string(),
+                junit_name);
+  }
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     if (!entry.is_directory()) {
       if (to_lower(entry.path().extension().string()) == ".xml") found.push_back(entry.path());
-    } else if (!entry.is_symlink()) {
+    } else if (!entry.is_symlink() && !(of_run && entry.path().filename() == artifacts_folder)) {
       find_reports(entry.path(), found);
     }
   }

@@ -13,7 +13,6 @@
 namespace coord::report {
 namespace {
 
-constexpr const char* ledger_name = ".coord-files";
 constexpr const char* coverage_folder = "coverage";
 constexpr const char* combined_coverage = ".coverage";
 
@@ -71,11 +70,11 @@ void RunFiles::store(const RunRecord& run, const msg::FilePiece& piece) {
     throw Error("{} sent the file '{}', which would lie outside {}", run.node_of(piece.attempt).name(),
                 printable(piece.path), out_.string());
   }
-  const std::string path =
-      piece.kind == msg::FileKind::artifact
-          ? fmt::format("artifacts/{}/{}", fs::path(run.log_of(piece.attempt)).stem().string(), piece.path)
-          : fmt::format("{}/attempt-{}.{}", coverage_folder, piece.attempt,
-                        replace_all(piece.path, "/", "."));
+  const std::string path = piece.kind == msg::FileKind::artifact
+                               ? fmt::format("{}/{}/{}", artifacts_folder,
+                                             fs::path(run.log_of(piece.attempt)).stem().string(), piece.path)
+                               : fmt::format("{}/attempt-{}.{}", coverage_folder, piece.attempt,
+                                             replace_all(piece.path, "/", "."));
   const Fd file = open(path, piece.offset == 0 ? O_TRUNC : O_APPEND);
   if (static_cast<std::uint64_t>(::lseek(file.get(), 0, SEEK_END)) != piece.offset) {
     throw Error("{} is incomplete: the part before byte {} is missing", (out_ / path).string(), piece.offset);

@@ -10,6 +10,10 @@
 
 namespace coord::report {
 
+/// Lists what coord wrote in an output folder, for the next run to remove.
+inline constexpr const char* ledger_name = ".coord-files";
+inline constexpr const char* artifacts_folder = "artifacts";
+
 enum class Opening { new_run, resumed_run };
 
 /// The output folder, and what agents send for it: logs, artifacts and coverage data. Nothing that an agent
@@ -35,7 +39,7 @@ class RunFiles {
   Fd open(const std::string& path, int flags);
 
   fs::path out_;
-  Fd ledger_;                      ///< Lists what coord wrote here, for the next run to remove.
+  Fd ledger_;
   std::set<std::string> written_;  ///< By this process.
 };
 

@@ -72,6 +72,17 @@ def test_every_broken_input_is_named_and_nothing_is_written(project):
     assert (project.root / "all.xml").read_text() == "earlier"
 
 
+def test_a_runs_folder_hides_neither_another_tools_report_nor_the_lack_of_its_own(project):
+    project.write("test_a.py", "def test_a(): pass")
+    assert project.run("--out", "out").code == 0
+    project.write("out/ctest.xml", '<testsuite><testcase name="red"><failure/></testcase></testsuite>')
+    assert project.coord("merge", "out", "-o", "all.xml", "--check").code == 1
+
+    (project.root / "out/junit.xml").unlink()
+    merge = project.coord("merge", "out", "-o", "all.xml")
+    assert merge.code == 2 and "has written no junit.xml" in merge.output
+
+
 def test_shards_must_be_all_those_of_one_plan(project):
     for name in "ab":
         project.write(f"test_{name}.py", f"def test_{name}(): pass")
