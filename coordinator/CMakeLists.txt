@@ -14,7 +14,7 @@ coord_embed(coord_report scripts report/scripts)
 
 coord_library(terminal terminal coord_record)
 
-coord_library(repro repro coord_store coord_suite)
+coord_library(repro repro coord_junit coord_store coord_suite)
 coord_embed(coord_repro repro_python repro/python)
 
 coord_library(init init coord_model)

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "coordinator/record/repro_options.hpp"
 #include "coordinator/report/embedded.hpp"
 #include "coordinator/report/formats.hpp"
 #include "coordinator/report/lanes.hpp"
@@ -30,15 +31,6 @@ std::vector<std::int64_t> failure_moments(const RunRecord& run, const AttemptRec
     }
   }
   return moments;
-}
-
-/// What `coord repro` needs to find the same suite.
-Strings repro_options(const cli::Arguments& arguments) {
-  Strings words;
-  for (const std::string name : {"state", "config", "profile"}) {
-    for (const std::string& value : arguments.list(name)) words.insert(words.end(), {"--" + name, value});
-  }
-  return words;
 }
 
 /// Writes the run in the compact form that page/data.js reads.

@@ -7,6 +7,7 @@
 
 #include "common/base/child.hpp"
 #include "common/base/signals.hpp"
+#include "common/junit/reader.hpp"
 #include "coordinator/repro/recipe.hpp"
 
 namespace coord::repro {
@@ -68,9 +69,27 @@ ExitStatus run_to_end(const Strings& command, const fs::path& cwd, const Environ
   }
 }
 
+/// As in a run, a red case fails a command that exits 0.
+bool reports_red(const fs::path& path) {
+  if (!fs::exists(path)) return false;
+  bool red = false;
+  for (const junit::Suite& suite : junit::read_report(path).suites) {
+    for (const junit::Case& entry : suite.cases) {
+      if (!is_red(entry.result.outcome)) continue;
+      red = true;
+      fmt::print(stderr, "coord: {} failed: {}\n", printable(entry.test.id),
+                 printable(first_line(entry.result.message)));
+    }
+  }
+  return red;
+}
+
 }  // namespace
 
 ExitCode run_in_foreground(const Recipe& recipe, const Here& here) {
+  constexpr int program_not_found = 127;
+  if (!fs::is_directory(recipe.cwd))
+    throw Error("there is no folder {}. Name the checkout with --workdir", recipe.cwd.string());
   SignalPipe signals({SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM});
   const TempFolder folder("coord-repro");
   const Environment env = worker_environment(recipe, here);
@@ -81,7 +100,9 @@ ExitCode run_in_foreground(const Recipe& recipe, const Here& here) {
   }
   const Strings command = recipe.selected ? selecting_command(*recipe.selected, folder.path()) : recipe.plain;
   const ExitStatus status = run_to_end(command, recipe.cwd, env, signals);
-  if (status.ok()) return ExitCode::success;
+  if (status.ok()) return reports_red(here.junit()) ? ExitCode::tests_failed : ExitCode::success;
+  if (status.code() == program_not_found)
+    throw Error("{}, or a program that it starts, is not on this machine. See --python", command.front());
   if (status.signal() == SIGINT) return ExitCode::interrupted;
   if (status.signal() == SIGTERM) return ExitCode::terminated;
   if (status.signal()) fmt::print(stderr, "coord: the test's process {}\n", status.describe());

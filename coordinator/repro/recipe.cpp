@@ -40,7 +40,7 @@ Recipe recipe_for(const Target& target, const Strings& ids, const Here& here) {
   Placeholders values{.root = root,
                       .file = launch.file,
                       .tmp = here.tmp,
-                      .junit = here.tmp / "junit.xml",
+                      .junit = here.junit(),
                       .gpus = here.gpus.count,
                       .gpu_workers = target.lease ? target.lease->gpu_workers : 1,
                       .env = &env};

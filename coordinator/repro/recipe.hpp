@@ -16,6 +16,8 @@ struct Here {
   Environment env;
   Gpus gpus;
   Strings extra_args;
+
+  fs::path junit() const { return tmp / "junit.xml"; }
 };
 
 /// The commands that run some tests of a job, with all placeholders filled.

@@ -5,6 +5,7 @@
 
 #include "coordinator/store/journal.hpp"
 #include "coordinator/store/run_folder.hpp"
+#include "coordinator/suite/request.hpp"
 #include "coordinator/suite/suite.hpp"
 
 namespace coord::repro {
@@ -16,6 +17,18 @@ struct Match {
   const CaseRecord* record = nullptr;
   bool exact = false;  ///< The label has the job's variant, if there is one.
 };
+
+/// A run prints files from the root, but a shell completes them from the current folder.
+std::string label_from_root(const std::string& label, const fs::path& root) {
+  std::error_code ignored;
+  for (const std::size_t end : {label.find("::"), label.rfind('@')}) {
+    const std::string file = label.substr(0, end);
+    if (fs::path(file).is_relative() && !file.starts_with('.') && fs::exists(root / file, ignored)) break;
+    if (fs::is_regular_file(file, ignored) && fs::is_directory(root, ignored))
+      return suite::path_from_root(file, root) + label.substr(file.size());
+  }
+  return label;
+}
 
 /// The jobs that a label could belong to, judged by file and variant alone.
 std::vector<Match> jobs_for(const Plan& plan, const std::string& label) {
@@ -95,13 +108,14 @@ std::optional<Target> find_in_runs(const fs::path& state, const Strings& profile
 }
 
 /// For a line from the log of a run that was made elsewhere.
-std::optional<Target> find_in_suite(const cli::Arguments& arguments, const std::string& label,
+std::optional<Target> find_in_suite(const cli::Arguments& arguments, const std::string& given,
                                     const RunOptions& run_options) {
   cli::Arguments chosen;
   for (const std::string name : {"config", "profile"}) {
     if (arguments.has(name)) chosen.options[name] = arguments.options.at(name);
   }
   const suite::Suite suite(chosen, run_options);
+  const std::string label = label_from_root(given, suite.root());
   const auto at = label.rfind('@');
   const std::string file = label.substr(0, std::min(label.find("::"), at));
   suite::PlanInputs inputs;
@@ -125,7 +139,9 @@ std::optional<Target> find_in_suite(const cli::Arguments& arguments, const std::
 
 }  // namespace
 
-std::optional<Target> find_in_run(const RunRecord& run, const std::string& label) {
+std::optional<Target> find_in_run(const RunRecord& run, const std::string& given) {
+  const RunSetup& setup = run.started.setup;
+  const std::string label = label_from_root(given, (fs::path(setup.base) / setup.root).lexically_normal());
   std::vector<Match> matches = jobs_for(run.plan, label);
   for (Match& match : matches) {
     const auto& cases = run.jobs[match.job].cases;
@@ -144,7 +160,7 @@ std::optional<Target> find_in_run(const RunRecord& run, const std::string& label
   const Match& match = matches.front();
   Target target{.id = match.id,
                 .job = run.plan.jobs[match.job],
-                .setup = run.started.setup,
+                .setup = setup,
                 .source = "run " + run.started.id,
                 .offer = offer_of(run.started)};
   if (const Try* shown = match.record != nullptr ? telling_try(*match.record) : nullptr) {

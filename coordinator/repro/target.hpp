@@ -21,9 +21,9 @@ struct Target {
   bool whole_file() const { return id == job.file(); }
 };
 
-/// `label` is an id or a file, with "@variant" where that is needed to tell jobs apart. Throws an `Error` if
+/// `given` is an id or a file, with "@variant" where that is needed to tell jobs apart. Throws an `Error` if
 /// it stands for several.
-std::optional<Target> find_in_run(const RunRecord& run, const std::string& label);
+std::optional<Target> find_in_run(const RunRecord& run, const std::string& given);
 
 /// Those of `coord run`, which a coord.toml may name.
 using RunOptions = std::vector<cli::OptionGroup>;

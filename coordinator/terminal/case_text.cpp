@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/base/files.hpp"
+#include "coordinator/record/repro_options.hpp"
 #include "coordinator/terminal/causes.hpp"
 
 namespace coord::terminal {
@@ -99,11 +100,8 @@ std::string failure_block(const RunRecord& run, const ShownTry& shown, const Set
 }
 
 std::string repro_line(const RunRecord& run, const std::string& label) {
-  Strings words{"coord", "repro", label};
-  for (const std::string name : {"state", "config", "profile"}) {
-    for (const std::string& value : run.started.arguments.list(name))
-      words.insert(words.end(), {"--" + name, value});
-  }
+  Strings words = repro_options(run.started.arguments);
+  words.insert(words.begin(), {"coord", "repro", label});
   // GitHub takes "##[" for a command anywhere in a line. It can only stand within quotes, so close and
   // reopen them.
   return replace_all(shell_join(words), "##[", "##''[");

@@ -63,6 +63,7 @@ def test_the_printed_line_reproduces_a_failure_of_one_variant(project):
     # As for a line that was copied from the log of another machine.
     shutil.rmtree(project.root / "my state")
     assert "RuntimeError: broken under m p'i" in shell(project, line).stdout
+    assert "1 failed, 1 passed" in project.coord("repro", "test/test_a.py::test_backend@mpi").output
 
 
 def test_it_gets_as_many_gpus_as_it_had(project):
@@ -99,7 +100,7 @@ def test_replay_runs_what_the_process_had_run_before(project):
         def test_later(): pass
         """,
     )
-    assert project.run().code == 1
+    assert project.run("-j", 1).code == 1
     assert project.coord("repro", "test_a.py::test_victim").code == 0
     replayed = project.coord("repro", "test_a.py::test_victim", "--replay")
     assert replayed.code == 1
@@ -137,6 +138,39 @@ def test_scripts_commands_and_crashes_are_reproduced_too(project):
     assert script.code == 1 and "run as __main__" in script.output and "Ran 1 test " in script.output
     command = project.coord("repro", "smoke")
     assert command.code == 1 and "smoke with 0 GPUs" in command.output and "SIGSEGV" in command.output
+
+
+def test_a_run_is_adapted_to_another_checkout_and_its_wrapper_and_profile_are_kept(project):
+    project.write(
+        "coord.toml",
+        """
+        [suite]
+        root = "test"
+        wrapper = ["env", "WRAPPED=yes"]
+
+        [profile.night]
+        env = { HOUR = "3" }
+        """,
+    )
+    test = "import os\ndef test_a(): raise KeyError('%s {WRAPPED} {HOUR}'.format(**os.environ))"
+    project.write("test/test_a.py", test % "here")
+    project.write("../other/test/test_a.py", test % "there")
+    run = project.run("--profile", "night")
+
+    assert "here yes 3" in project.coord("repro", "test/test_a.py", "--profile", "night").output
+    assert (
+        "there yes 3" in project.coord("repro", "test_a.py", "--run", run.out, "--workdir", "../other").output
+    )
+    for options, message in [(["--workdir", "test"], "no folder"), (["--python", "absent"], "See --python")]:
+        refused = project.coord("repro", "test_a.py", *options)
+        assert refused.code == 2 and message in refused.output
+
+
+def test_a_red_report_fails_a_command_that_exits_0(project):
+    project.write("red.xml", '<testsuite><testcase name="b"><failure message="boom"/></testcase></testsuite>')
+    project.write("coord.toml", '[[job]]\nname = "a"\ncommand = ["cp", "red.xml", "{junit}"]')
+    again = project.coord("repro", "a")
+    assert again.code == 1 and "b failed: boom" in again.output
 
 
 def test_one_case_of_a_googletest_program_is_reproduced(project):

@@ -20,10 +20,15 @@ def within_file(test_id: str) -> str:
 
 
 def pick(ids: list[str], found: dict[str, Any], error: Callable[[str], BaseException]) -> list[Any]:
+    """An id that is no test's covers what continues it: a class its tests, a test its parameters."""
+    picked: list[Any] = []
     for test_id in ids:
-        if within_file(test_id) not in found:
+        name = within_file(test_id)
+        names = [name] if name in found else [n for n in found if n.startswith((name + "::", name + "["))]
+        if not names:
             raise error(f"{test_id} is not among the {len(found)} tests that its file has here")
-    return [found[within_file(test_id)] for test_id in ids]
+        picked += (found[each] for each in names)
+    return picked
 
 
 def pytest_plugin(ids: list[str]) -> object:
