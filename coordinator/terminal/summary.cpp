@@ -77,7 +77,7 @@ class Summary {
         if (!previous.contains(test.label())) labels.push_back(test.label());
       }
     }
-    if (labels.empty()) return "\nAll of these failed in the last run too.\n";
+    if (labels.empty()) return "\nAll of these also failed when they last ran.\n";
     std::ranges::sort(labels);
     return section("Newly failing since the last run", labels,
                    [](const std::string& label) { return "  " + one_line(label) + "\n"; });

@@ -36,6 +36,9 @@ class Terminal:
         pyte = pytest.importorskip("pyte")
         self.master, slave = pty.openpty()
         os.set_blocking(self.master, False)
+        modes = termios.tcgetattr(slave)
+        modes[3] |= termios.NOFLSH  # Or Ctrl-C may discard half a frame.
+        termios.tcsetattr(slave, termios.TCSANOW, modes)
         self.screen = pyte.Screen(columns, 80)
         self.stream = pyte.ByteStream(self.screen)
         self.raw = b""
@@ -125,6 +128,8 @@ def test_ctrl_c_ends_with_a_summary_and_no_color_is_honoured(project, terminal):
 def test_a_log_gets_plain_lines_and_a_status_on_sigusr1(project):
     project.write("test_a.py", HELD_SUITE)
     project.write("test_b.py", "def test_later(): pass")
+    # With other needs it is never sent ahead, and so is sure to be waiting.
+    project.write("coord.toml", '[[rule]]\nfiles = "test_b"\nlocks = "port"')
     run = project.start("run", "-j", "1", "--bring-to-front", "test_a.py")
     run.wait_for_output("coord repro test_a.py::test_red")
     run.signal(signal.SIGUSR1)

@@ -122,7 +122,8 @@ TEST(Summary, SaysWhatIsNewOnlyIfThereWasARunBefore) {
     return scene.summary(previous);
   };
   EXPECT_THAT(summary_after(std::nullopt), Not(HasSubstr("last run")));
-  EXPECT_THAT(summary_after(std::set<std::string>{"a.py::test_a"}), HasSubstr("failed in the last run too"));
+  EXPECT_THAT(summary_after(std::set<std::string>{"a.py::test_a"}),
+              HasSubstr("also failed when they last ran"));
 }
 
 TEST(Causes, DifferByWhatMattersOnly) {
