@@ -88,6 +88,7 @@ void GtestSession::on_line(std::string_view line) {
     end(gtest_output::result_of(verdict->outcome, std::exchange(progress_.test_output, {})));
     pass_settled();
   } else if (test != nullptr && gtest_output::starts_test(line, test->full_name())) {
+    report_outside_failure();  // The program may never reach its summary.
     begin();
     progress_.in_test = true;
   } else if (test != nullptr && gtest_output::opens_suite(line, test->suite)) {
@@ -111,14 +112,17 @@ void GtestSession::on_summary() {
     begin();
     end(all_skipped ? gtest_output::result_of(Outcome::skipped, output) : unstarted);
   }
-  if (progress_.failed_outside) {
-    progress_.saw_failure = true;
-    Result failure = gtest_output::result_of(Outcome::error, output);
-    failure.message.insert(0, "a set-up or tear-down failed: ");
-    send_(event::Reported{file_case(request_.file), std::move(failure)});
-  }
+  report_outside_failure();
   // Said before the program exits, so that a hang there is told from one in a test.
   if (!goes_on()) end_session();
+}
+
+void GtestSession::report_outside_failure() {
+  if (!progress_.failed_outside || std::exchange(progress_.reported_outside, true)) return;
+  progress_.saw_failure = true;
+  Result failure = gtest_output::result_of(Outcome::error, progress_.other_output);
+  failure.message.insert(0, "a set-up or tear-down failed: ");
+  send_(event::Reported{file_case(request_.file), std::move(failure)});
 }
 
 void GtestSession::begin() {

@@ -33,6 +33,7 @@ class GtestSession {
   std::vector<const GtestCase*> next_batch();
   void on_line(std::string_view line);
   void on_summary();
+  void report_outside_failure();
   void begin();
   void end(Result result);
   void pass_settled();
@@ -56,7 +57,8 @@ class GtestSession {
     bool in_test = false;
     bool summed_up = false;
     bool saw_failure = false;
-    bool failed_outside = false;
+    bool failed_outside = false;  ///< In a set-up or tear-down.
+    bool reported_outside = false;
     std::string test_output;
     std::string other_output;
   } progress_;

@@ -60,6 +60,17 @@ def test_a_hang_times_out_and_a_failed_tear_down_is_an_error_of_the_file(project
     assert "left a mess" in run.case("bin/sample").message
 
 
+def test_a_failed_tear_down_counts_although_the_program_never_sums_up(project, configure):
+    configure("split = false")
+    run = project.run("-k", "BadTearDown or Poisons or ComesAfter")
+    assert run.outcomes == {
+        "IsFineItself": "passed",
+        "bin/sample": "error",
+        "Poisons": "failed",
+        "ComesAfter": "passed",
+    }
+
+
 def test_skips_and_retries_name_single_tests(project, configure):
     configure(
         'retries = 1\n[[skip]]\ntests = ["Plain.Pass", "bin/sample::Small/Valued.IsEven"]\nreason = "odd"'

@@ -32,6 +32,12 @@ using Valued = testing::TestWithParam<int>;
 TEST_P(Valued, IsEven) { EXPECT_EQ(GetParam() % 2, 0); }
 INSTANTIATE_TEST_SUITE_P(Small, Valued, testing::Values(1, 2));
 
+class BadTearDown : public testing::Test {
+ protected:
+  static void TearDownTestSuite() { FAIL() << "left a mess"; }
+};
+TEST_F(BadTearDown, IsFineItself) {}
+
 TEST(Rough, Aborts) {
   std::fputs("last words\n", stderr);
   std::abort();
@@ -44,12 +50,6 @@ TEST(Rough, Poisons) {
 TEST(Rough, ComesAfter) { note_start(); }
 
 TEST(Stuck, Hangs) { ::pause(); }
-
-class BadTearDown : public testing::Test {
- protected:
-  static void TearDownTestSuite() { FAIL() << "left a mess"; }
-};
-TEST_F(BadTearDown, IsFineItself) {}
 
 /// The first waits for the last, so they pass only if the program is divided.
 using Long = testing::TestWithParam<int>;
