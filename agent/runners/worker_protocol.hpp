@@ -26,8 +26,9 @@
 ///                    <-    Reported*      an error after the last test
 ///                    <-    SessionEnded   and the process exits with status 0
 ///
-/// `Warning` and `Imported` may come at any time. A worker that ends without `SessionEnded` has crashed,
-/// whatever its status. After `SessionEnded`, any status but 0 means that it died at exit.
+/// `Warning` and `Imported` may come at any time, and `SessionEnded` may be repeated. A worker that ends
+/// without `SessionEnded` has crashed, whatever its status. After `SessionEnded`, any status but 0 means that
+/// it died at exit.
 ///
 /// The tail of the list is shared through an eventfd (`EFD_SEMAPHORE | EFD_NONBLOCK`). Before `ListFixed` the
 /// worker adds a token for each test but the first. Before it starts a test it takes the token of the next

@@ -118,11 +118,18 @@ def test_the_slot_recovers_when_its_server_or_its_keeper_is_killed(project):
         assert outcome == ("error" if "kills" in name else "passed")
 
 
-def test_a_failure_that_breaks_the_gpu_context_is_one_failure(project):
+@pytest.mark.parametrize("teardown", ["pass", "raise OSError", "os._exit(1)"])
+def test_a_failure_that_breaks_the_gpu_context_is_one_failure(project, teardown):
     project.write(
         "test_poison.py",
-        """
+        f"""
+        import os, pytest
         broken = False
+        @pytest.fixture(scope="session", autouse=True)
+        def device():
+            yield
+            if broken:
+                {teardown}
         def test_breaks():
             global broken
             broken = True

@@ -58,6 +58,14 @@ def test_reruns_by_a_plugin_are_earlier_tries_of_one_case(project):
     assert all(f"ValueError: try {number}" in run.case("test_always").text for number in (1, 2, 3))
 
 
+def test_a_try_that_failed_and_was_rerun_does_not_hide_a_failed_session(project):
+    configure(project, "--reruns 1", "pytest_rerunfailures")
+    project.write("conftest.py", "def pytest_sessionfinish(session): session.exitstatus = 1\n")
+    project.write("test_it.py", "tries = [True, False]\ndef test_once(): assert tries.pop()\n")
+
+    assert project.run(env=ALL_PLUGINS).outcomes == {"test_once": "passed", "test_it": "error"}
+
+
 def test_a_failed_subtest_fails_its_test_and_a_passing_retry_clears_it(project):
     if pytest.version_tuple[0] < 9:
         pytest.importorskip("pytest_subtests")

@@ -37,7 +37,8 @@ def version_inside(path: str) -> str:
 
 
 def can_import(name: str) -> str:
-    return "true" if any(finder.find_spec(name, None) for finder in sys.meta_path) else "false"
+    finders = (finder for finder in sys.meta_path if hasattr(finder, "find_spec"))
+    return "true" if any(finder.find_spec(name, None) for finder in finders) else "false"
 
 
 def quote(text: str) -> str:

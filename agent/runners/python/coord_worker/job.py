@@ -148,17 +148,18 @@ class Job:
 
     def report(self, result: Result, case: Case | None = None) -> None:
         """A result that is on no list: by default, that of the whole file."""
+        self.any_red |= result.red
+        case = case or file_case(self.request.file)
         if self.request.task == Task.LIST:
-            self.any_red = True
             self.send("Refused", reason=cut(result.message.partition("\n")[0]), output=cut(result.text))
+        elif self.poisoned:  # It follows from the failure that has been reported.
+            self.publish(case, result)
         else:
-            case = case or file_case(self.request.file)
             self.send("Reported", test=case, result=self.publish(case, result))
 
     def publish(self, case: Case, result: Result) -> dict[str, Any]:
         """Puts whatever a result has to say into the log, and returns its fields for an event."""
         self.leave_if_stray()
-        self.any_red |= result.red
         if result.red or result.out or result.err:
             failure = (result.text or result.message) if result.red else ""
             parts = [f"---- {result.outcome.name.lower()}: {case['id']}", result.out, result.err, failure]

@@ -72,8 +72,8 @@ class Walk(Generic[Test]):
             *earlier, result = (self._job.publish(entry.case, each) for each in tries)
             # A teardown has already run, so nothing of the user's stands between this and the next event.
             self._job.queue("TestEnded", position=position, result=result, earlier=earlier)
-            if tries[-1].red and self._poisons(tries[-1]):
-                self._job.poisoned = self._stopped = True
+            if tries[-1].red:
+                self._after_failure(tries[-1])
             position += 1
         self._job.flush()
 
@@ -95,9 +95,13 @@ class Walk(Generic[Test]):
                 break
         return None
 
-    def _poisons(self, result: Result) -> bool:
+    def _after_failure(self, result: Result) -> None:
+        self._job.any_red = True
         texts = (result.message, result.text, result.err)
-        return any(sign in text for sign in self._job.request.poison for text in texts)
+        if any(sign in text for sign in self._job.request.poison for text in texts):
+            self._job.poisoned = self._stopped = True
+            # Said at once, since the fixtures that are still set up may crash or hang on a broken GPU.
+            self._job.queue("SessionEnded", poisoned=True)
 
 
 def choose(collected: Sequence[Test], selection: Selection) -> dict[str, Test | Settled]:
