@@ -59,7 +59,7 @@ msg::Finished Attempt::run() {
 void Attempt::run_job() {
   try {
     tools_.servers.prune();
-    tools_.workplace.tidy();
+    tools_.workplace.begin_job();
     const Setting setting = tools_.workplace.setting(launch_, assign_.lease);
     if (!run_setup(setting)) return sweep(Leftovers::expected);
     launch_.collects() ? run_worker(setting) : run_command(setting);

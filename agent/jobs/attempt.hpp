@@ -9,7 +9,7 @@ namespace coord::jobs {
 struct Tools {
   process::Keeper& keeper;
   Inbox& inbox;
-  const Workplace& workplace;
+  Workplace& workplace;
   Servers& servers;
 };
 

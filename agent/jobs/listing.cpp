@@ -47,7 +47,7 @@ msg::ToCoordinator list_files(const Tools& tools, const Lease& lease, const msg:
   msg::ToCoordinator answer;
   try {
     tools.servers.prune();
-    tools.workplace.tidy();
+    tools.workplace.begin_job();
     const Setting setting = tools.workplace.setting(launch, lease);
     Vigil vigil(tools.keeper, tools.inbox, run.outbox);
     Worker worker(vigil, run, tools.servers, launch, setting,

@@ -15,7 +15,7 @@ Slot::~Slot() {
 
 void Slot::serve() {
   try {
-    const Workplace workplace(run_, std::to_string(number_));
+    Workplace workplace(run_, std::to_string(number_));
     process::Keeper keeper;
     Servers servers(run_, keeper, number_);
     const Tools tools{keeper, inbox_, workplace, servers};

@@ -78,9 +78,16 @@ process::Spawn Setting::spawn(Strings command) const {
 Workplace::Workplace(const RunContext& run, const std::string& name)
     : run_(run), tmp_(run.scratch / name), folder_(run.scratch / ("job-" + name)) {}
 
-void Workplace::tidy() const {
+void Workplace::tidy() {
+  if (is_tidy_) return;
   empty_folder(tmp_);
   empty_folder(folder_);
+  is_tidy_ = true;
+}
+
+void Workplace::begin_job() {
+  tidy();
+  is_tidy_ = false;
 }
 
 Setting Workplace::setting(const Launch& launch, const Lease& lease) const {

@@ -58,8 +58,11 @@ class Workplace {
   /// Its folders go under the run's scratch folder, by `name`.
   Workplace(const RunContext& run, const std::string& name);
 
-  /// Makes its folders, or empties them. Throws an `Error`.
-  void tidy() const;
+  /// Makes its folders, or empties them if a job has had them since. So a job takes nothing away from a
+  /// server that is coming up for it. Throws an `Error`.
+  void tidy();
+  /// Tidies, and gives the folders to a job.
+  void begin_job();
   /// Throws an `Error` for an unknown placeholder.
   Setting setting(const Launch& launch, const Lease& lease) const;
 
@@ -73,6 +76,7 @@ class Workplace {
   fs::path tmp_;
   fs::path folder_;
   ReservedPort port_;
+  bool is_tidy_ = false;
 };
 
 }  // namespace coord::jobs

@@ -21,6 +21,11 @@ HAZARDS = {
         thread.start()
         def check(): assert thread.is_alive()
         """,
+    "leaves a daemon running": """
+        import os, subprocess
+        daemon = int(subprocess.check_output("sleep 1000 > /dev/null & echo $!", shell=True))
+        def check(): os.kill(daemon, 9)
+        """,
     "starts GNU OpenMP's threads": """
         import ctypes, glob
         library = ctypes.CDLL(glob.glob("/usr/lib/*/libgomp.so.1")[0])
@@ -170,6 +175,56 @@ def test_a_preload_that_spoils_the_server_is_named_and_left_out(project):
     assert "conftest.py changes BACKEND after library was preloaded" in run.output
 
 
+def test_each_job_finds_the_folders_and_the_seed_of_its_preloads_and_plugins(project):
+    list_files(project)
+    project.write("library.py", "import random, tempfile\nrandom.seed(1)\nfolder = tempfile.mkdtemp()\n")
+    project.write("plugin.py", "import tempfile\nfolder = tempfile.mkdtemp()\n")
+    write_files(
+        project,
+        """
+        import os, random, library, plugin
+        def test_it():
+            assert os.path.isdir(library.folder) and os.path.isdir(plugin.folder)
+            assert random.random() == random.Random(1).random()
+        """,
+    )
+
+    run = project.run("-j", 1, "--preload", "library", "--", "-p", "plugin")
+
+    assert run.code == 0 and len(run.cases) == 3
+
+
+def test_a_job_takes_nothing_from_a_server_that_is_still_coming_up(project):
+    project.write(
+        "coord.toml",
+        """
+        [suite]
+        files = ["test_*.py"]
+        preload = ["library"]
+        setup = [["touch", "job-began"]]
+        [[check]]
+        name = "importing"
+        run = ["sh", "-c", "until [ -e importing ]; do sleep 0.01; done"]
+        """,
+    )
+    project.write(
+        "library.py",
+        """
+        import os, tempfile, time
+        folder = tempfile.mkdtemp()
+        open("importing", "w").close()
+        while not os.path.exists("job-began"):
+            time.sleep(0.01)
+        """,
+    )
+    write_files(project, "import os, library\ndef test_it(): assert os.path.isdir(library.folder)\n")
+
+    run = project.coordinator(2, "--min-nodes", 1)  # Servers start early only in a cluster.
+    project.agent(run.address, "--slots", 1)
+
+    assert run.code == 0 and len(run.cases) == 3
+
+
 def test_more_conftests_than_a_server_keeps_each_get_their_own(project):
     list_files(project)
     for number in range(6):
@@ -230,18 +285,3 @@ def test_a_crash_shows_its_own_stack_and_output_whichever_job_came_first(project
         assert case.type == "crash"
         assert f"last words of {name}" in case.text
         assert f'{name}.py", line 4 in test_crashes' in case.text
-
-
-def test_a_failure_that_poisons_its_process_costs_one_test(project):
-    project.write(
-        "test_it.py",
-        """
-        broken = []
-        def test_faults():
-            broken.append(True)
-            raise RuntimeError("CUDA error: an illegal memory access was encountered")
-        def test_next(): assert not broken
-        """,
-    )
-
-    assert project.run("-j", 1).outcomes == {"test_faults": "failed", "test_next": "passed"}

@@ -83,6 +83,10 @@ class Forker:
         # Otherwise each child's first collection would touch, and so copy, every page.
         gc.freeze()
 
+    def extended(self, folders: list[str], seeded: bool) -> Forker:
+        """For a child of this one that has imported more."""
+        return Forker([*self._folders, *folders], seeded or self._random_state is not None)
+
     def fork(self) -> int:
         flush_streams()
         pid = os.fork()
@@ -99,16 +103,17 @@ class Forker:
 class Stage:
     """A worker's chance to become a stage."""
 
-    def __init__(self, link: Link, conftest: str | None) -> None:
-        self._link = link
+    def __init__(self, link: Link, conftest: str | None, forker: Forker) -> None:
+        self._link, self._forker = link, forker
         self.conftest = conftest
 
     def decline(self) -> None:
         self._link.send("Declined")
         self._link.close()
 
-    def serve(self, job: Job, forker: Forker) -> Job:
+    def serve(self, job: Job, folders: list[str], seeded: bool) -> Job:
         """Returns in each worker that it forks, with that worker's job."""
+        forker = self._forker.extended(folders, seeded)
         job.abandon()
         while True:
             pid = forker.fork()
@@ -155,7 +160,7 @@ class Server:
                 if pid == 0:
                     self._close_links(ours, *([] if key else [theirs]))
                     job.adopt()
-                    return job, Stage(theirs, key.conftest) if key else None
+                    return job, Stage(theirs, key.conftest, self._forker) if key else None
                 theirs.close()
                 helper = Helper(pid, ours)
                 self._tell("Forked", pid=pid)

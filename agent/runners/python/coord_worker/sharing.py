@@ -73,13 +73,24 @@ def has_children() -> bool:
     return True
 
 
+def keepers_children() -> set[str]:
+    """A daemon becomes one of them. The keeper is the parent of this session's leader."""
+    try:
+        keeper = int(Path(f"/proc/{os.getsid(0)}/stat").read_bytes().rpartition(b")")[2].split()[1])
+        return set(Path(f"/proc/{keeper}/task/{keeper}/children").read_text().split())
+    except OSError:
+        return set()
+
+
 class Footprint:
     """What has changed since this was made."""
 
-    def __init__(self) -> None:
+    def __init__(self, temporary: set[str]) -> None:
+        """`temporary` is an earlier look at `temporary_paths`."""
         self._files = open_files()
-        self._temporary = set(temporary_paths())
+        self._temporary = temporary
         self._environment = dict(os.environ)
+        self._processes = keepers_children()
         self._exit_handler = False
 
     @contextlib.contextmanager
@@ -101,6 +112,7 @@ class Footprint:
     def hazard(self) -> str | None:
         """As `fork_hazard`, and also what one job would spoil for the next."""
         hazards = [fork_hazard(), "registers an exit handler" if self._exit_handler else None]
+        hazards += ["leaves a daemon running" for _ in keepers_children() - self._processes]
         hazards += [f"keeps {path} open" for path in opened_since(self._files)]
         hazards += [f"writes {path}" for path in self._new_temporary() if not os.path.isdir(path)]
         return next(filter(None, hazards), None)

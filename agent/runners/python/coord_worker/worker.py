@@ -16,7 +16,7 @@ from .imports import ImportTimer
 from .job import DUMP_SIGNAL, Job, Task
 from .model import Outcome, Result
 from .server import Forker, Link, Server, Stage, flush_streams
-from .sharing import Footprint, open_files, opened_since
+from .sharing import Footprint, open_files, opened_since, temporary_paths
 
 CONTROL_FD = CHANNEL_FD = 3
 TOKENS_FD = 4
@@ -29,13 +29,14 @@ class Worker:
         self._preloaded = preloaded or []
         self._imports: ImportTimer | None = None
         self._files = open_files()
+        self._temporary = set(temporary_paths() if stage else ())  # Before pytest's plugins add to them.
 
     def load_shared(self, load: Callable[[str], None]) -> None:
         """Loads what many jobs have in common. If that may be shared, this returns in a fork for each job."""
         if self._stage is None:
             return
         request, conftest = self.job.request, self._stage.conftest
-        footprint, unseeded = Footprint(), random.getstate()
+        footprint, unseeded = Footprint(self._temporary), random.getstate()
         with footprint.watching_exit_handlers(request.root):
             load(conftest or request.path)
 
@@ -49,8 +50,7 @@ class Worker:
             self.job.warn(f"{name} is loaded anew for each job, since loading it {hazard}")
             self._stage.decline()
             return
-        forker = Forker(footprint.new_folders(), seeded=random.getstate() != unseeded)
-        self.job = self._stage.serve(self.job, forker)
+        self.job = self._stage.serve(self.job, footprint.new_folders(), seeded=random.getstate() != unseeded)
         self._files = open_files()
 
     def settle(self) -> None:
@@ -129,7 +129,7 @@ def serve(preload: list[str]) -> None:
     # For an import that hangs or crashes. Each worker points these at its own file.
     faulthandler.enable(2)
     faulthandler.register(DUMP_SIGNAL, 2)
-    footprint = Footprint()
+    footprint = Footprint(set(temporary_paths()))
     preloading.import_pytest()
     unseeded = random.getstate()
     preloaded, warnings = preloading.import_modules(preload)
