@@ -63,7 +63,7 @@ class MaskReader {
   MaskReader(const Environment& inherited, Strings& warnings) : inherited_(inherited), warnings_(warnings) {}
 
   View through_rocm(const View& view) const {
-    const View left = through(rocr_mask, view);
+    View left = through(rocr_mask, view);
     if (value(hip_mask)) return through(hip_mask, left);
     // Slurm writes one list into both. HIP would apply it twice, which is not what was meant.
     if (under_slurm() && value(cuda_mask) == value(rocr_mask)) return left;

@@ -46,6 +46,19 @@ bool sysfs_shows_a_gpu() {
   return false;
 }
 
+/// hwloc reads objects by recursion. Real machines nest some twenty deep.
+bool within_bounds(std::string_view xml) {
+  constexpr std::size_t most_bytes = 256 << 20;
+  constexpr int deepest = 200;
+  int depth = 0;
+  for (std::size_t at = xml.find('<'); at < xml.size() && depth <= deepest; at = xml.find('<', at + 1)) {
+    const std::string_view tag = xml.substr(at, xml.find_first_of("<>", at + 1) - at);
+    if (tag.starts_with("<object") && !tag.ends_with('/')) ++depth;
+    if (tag.starts_with("</object")) --depth;
+  }
+  return xml.size() <= most_bytes && depth <= deepest;
+}
+
 Topology new_topology() {
   hwloc_topology_t topology = nullptr;
   if (hwloc_topology_init(&topology) != 0) throw Error("cannot start hwloc: {}", errno_text());
@@ -134,9 +147,11 @@ Gpus gpus_in(hwloc_topology_t topology, Tiles tiles) {
 }  // namespace
 
 Gpus read_pci_capture(const fs::path& capture, Tiles tiles) {
-  const std::string xml = read_text(capture);
+  // hwloc's own parser knows no carriage return.
+  const std::string xml = replace_all(read_text(capture), "\r", "\n");
   const Topology topology = new_topology();
-  if (hwloc_topology_set_xmlbuffer(topology.get(), xml.c_str(), static_cast<int>(xml.size() + 1)) != 0 ||
+  if (!within_bounds(xml) ||
+      hwloc_topology_set_xmlbuffer(topology.get(), xml.c_str(), static_cast<int>(xml.size() + 1)) != 0 ||
       hwloc_topology_load(topology.get()) != 0) {
     throw Error(
         "{} is not a capture that hwloc {} reads. Make one with `lstopo FILE.xml`; hwloc 3 needs "

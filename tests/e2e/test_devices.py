@@ -1,6 +1,7 @@
 """`coord-agent devices`, on machines made of files and fake vendor libraries."""
 
 import json
+from pathlib import Path
 
 import pytest
 from harness.gpus import (
@@ -72,6 +73,16 @@ def test_partitions_and_tiles_count_and_console_chips_do_not(project):
     assert found.reasons == {pci_of(2): "a console chip"}
     whole_cards = Listing(project, *options, env={"ZE_FLAT_DEVICE_HIERARCHY": "COMPOSITE"})
     assert whole_cards["vendor"].count("intel") == 1
+
+
+def test_a_capture_may_have_windows_line_ends_but_no_endless_nesting(project):
+    option, path = nvidia_machine(project.home, 2)
+    capture = Path(path)
+    capture.write_bytes(b"\xef\xbb\xbf" + capture.read_bytes().replace(b"\n", b"\r\n"))
+    assert Listing(project, option, path)["pci"] == [pci_of(0), pci_of(1)]
+    nested = '<object type="Misc">' * 100_000 + "</object>" * 100_000
+    hwloc_machine(project.home, [nested])
+    assert project.spawn(AGENT, "devices", option, path).code == 2
 
 
 def test_a_container_offers_what_it_can_open_and_masks_count_within_that(project):
