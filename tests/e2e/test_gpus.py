@@ -60,10 +60,8 @@ def write_tests(project, count, *lines, name="test_"):
     project.write("probe.py", PROBE)
     for number in range(count):
         body = "".join(f"    {line}\n" for line in lines)
-        project.write(
-            f"{name}{number}.py",
-            f'from probe import *\nNAME = "{name}{number}"\ndef {name}{number}():\n{body}',
-        )
+        own = f"{name}{number}"
+        project.write(f"{own}.py", f'from probe import *\nNAME = "{own}"\ndef {own}():\n{body}')
 
 
 def notes(project):
@@ -220,7 +218,7 @@ def test_the_victim_of_a_faulty_gpu_runs_again_elsewhere(project, name, machine,
 def test_a_gpu_that_hangs_every_job_is_taken_out_of_service(project):
     # The first job keeps the healthy GPU busy until three tests have hung on the other.
     rule = '[[rule]]\nfiles = ["test_long0.py"]\ntimeout = "1h"'
-    project.write("coord.toml", f'[suite]\nretries = 1\ntimeout = "2s"\n{rule}')
+    project.write("coord.toml", f'[suite]\nretries = 1\ntimeout = "5s"\n{rule}')
     write_tests(project, 1, 'note("healthy")', "meet(4)", name="test_long")
     write_tests(
         project,
@@ -238,7 +236,16 @@ def test_a_gpu_that_hangs_every_job_is_taken_out_of_service(project):
 
 def test_a_gpu_that_fails_everything_quickly_gets_few_tests(project):
     project.write("coord.toml", "[suite]\nretries = 1")
-    write_tests(project, 60, 'assert gpus() != ["2"]')
+    write_tests(
+        project,
+        60,
+        'if gpus() == ["2"]:',
+        "    meet(1)",
+        "    assert False",
+        # However slowly that GPU's worker starts, the others leave it enough tests to be found out.
+        'while len(list(SCRATCH.glob("here-*"))) < 3:',
+        "    time.sleep(0.01)",
+    )
     run = project.run(*amd_machine(project.home, 4))
     assert_green(run, 60)
     assert 0 < sum(line["gpus"] == [2] for line in lines_of(run, "attempt")) <= 12

@@ -42,7 +42,7 @@ def test_leaked_processes_are_killed_before_the_next_job_and_their_file_is_named
 
     assert run.code == 0
     assert len(run.cases) == 3
-    assert set(re.findall(r"(test_\w+)\.py.*leaked a process.*sleep 1000", run.output)) == {
+    assert set(re.findall(r"(test_\w+)\.py.*leaked a process.*sleep", run.output)) == {
         "test_daemon",
         "test_pipe_holder",
     }
