@@ -148,7 +148,7 @@ Gpus gpus_in(hwloc_topology_t topology, Tiles tiles) {
 
 Gpus read_pci_capture(const fs::path& capture, Tiles tiles) {
   // hwloc's own parser knows no carriage return.
-  const std::string xml = replace_all(read_text(capture), "\r", "\n");
+  const std::string xml = replace_all(replace_all(read_text(capture), "\r\n", "\n"), "\r", "\n");
   const Topology topology = new_topology();
   if (!within_bounds(xml) ||
       hwloc_topology_set_xmlbuffer(topology.get(), xml.c_str(), static_cast<int>(xml.size() + 1)) != 0 ||
