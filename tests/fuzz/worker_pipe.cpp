@@ -22,7 +22,6 @@ bool accepts(Decode decode, std::string_view line) {
 }  // namespace
 
 /// Whatever a test writes to its worker's socket is either refused or an event that can be sent on.
-// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace coord::runners;
   const std::string bytes(data, data + size);
