@@ -26,6 +26,7 @@ struct Attempt : Piece {
   std::vector<TestIndex> to_retry;
   std::vector<TestIndex> to_repeat;
   std::vector<msg::Reported> reported;  ///< Judged together, at its end.
+  std::optional<Result> file_skip;      ///< Set if it has reported its whole file as skipped.
 
   std::optional<AttemptId> leader;  ///< It was sent ahead, and waits for this one's place.
   std::optional<AttemptId> follower;

@@ -11,6 +11,11 @@ constexpr int most_nodes_lost = 2;
 constexpr int most_idle_attempts = 3;
 
 bool is_red_report(const msg::Reported& reported) { return is_red(reported.result.outcome); }
+bool last_failed(const CaseRecord& test) { return !test.tries.empty() && is_red(test.result().outcome); }
+
+bool ended_its_process(const Result& result) {
+  return result.type == error_type::crash || result.type == error_type::timeout;
+}
 
 /// The same work again, less the tests that have a result.
 Piece rest_of(const Attempt& attempt) {
@@ -75,9 +80,18 @@ void Ledger::test_ended(Attempt& attempt, msg::TestEnded ended, Liable liable, S
   const TestIndex test = attempt.tests[attempt.done++];
   const bool red = is_red(ended.result.outcome);
   if (red) attempt.failed.push_back(test);
-  if (attempt.shadow) return;
+  if (attempt.shadow) {
+    if (ended_its_process(ended.result)) attempt.rechecks_file = false;  // It never got to its exit.
+    return;
+  }
 
+  const CaseRecord& known = run_.jobs[attempt.job].cases[test];
   auto& tallies = accounts_[attempt.job].tests;
+  if (ended.result.outcome == Outcome::skipped && last_failed(known) && tallies[test].failures > 0) {
+    sink_.emit(event::Warning{attempt.job,
+                              known.test.id + " was skipped where it was retried, so its failure stands"});
+    return;
+  }
   bool again = false;
   if (red) {
     again = liable == Liable::device || ++tallies[test].failures <= run_.plan.jobs[attempt.job].retries;
@@ -90,16 +104,15 @@ void Ledger::test_ended(Attempt& attempt, msg::TestEnded ended, Liable liable, S
   }
   if (const auto tally = tallies.find(test); tally != tallies.end()) tally->second.nodes_lost = 0;
 
-  const CaseRecord& known = run_.jobs[attempt.job].cases[test];
-  if (ended.result.type == error_type::not_run && !known.tries.empty() && is_red(known.result().outcome)) {
-    ended.result = known.result();
-  }
+  if (ended.result.type == error_type::not_run && last_failed(known)) ended.result = known.result();
   for (Result& earlier : ended.earlier)
     sink_.emit(event::TestEnded{attempt.job, test, attempt.id, now, std::move(earlier), true});
   sink_.emit(event::TestEnded{attempt.job, test, attempt.id, now, std::move(ended.result), again});
 }
 
 void Ledger::report(Attempt& attempt, msg::Reported reported, Seconds now) {
+  if (reported.result.outcome == Outcome::skipped && reported.test.id == run_.plan.jobs[attempt.job].file())
+    attempt.file_skip = reported.result;
   attempt.reported.push_back(std::move(reported));
   if (!attempt.tests.empty()) record_collection_results(attempt, now);
 }
@@ -131,10 +144,9 @@ std::vector<Piece> Ledger::close(Attempt& attempt, Closure closure, Liable liabl
   std::vector<Piece> pieces;
   if (is_idle_taker(attempt) || attempt.witness) return pieces;
   if (closure == Closure::lost) blame_for_loss(attempt, now);
-  if (auto next =
-          closure == Closure::ran ? close_ran(attempt, liable, now) : close_unfinished(attempt, now)) {
-    add_pieces(pieces, std::move(*next));
-  }
+  for (Piece& next :
+       closure == Closure::ran ? close_ran(attempt, liable, now) : close_unfinished(attempt, now))
+    add_pieces(pieces, std::move(next));
   if (!attempt.to_retry.empty()) {
     Piece retry{attempt.job, Purpose::retry, attempt.to_retry, attempt.place.spots()};
     retry.avoid.insert(attempt.avoid.begin(), attempt.avoid.end());
@@ -162,18 +174,25 @@ void Ledger::blame_for_loss(Attempt& attempt, Seconds now) {
   }
 }
 
-std::optional<Piece> Ledger::close_unfinished(Attempt& attempt, Seconds now) {
-  if (attempt.shadow) return std::nullopt;
-  if (attempt.tests.empty() || has_rest(attempt)) return rest_of(attempt);
+std::vector<Piece> Ledger::close_unfinished(Attempt& attempt, Seconds now) {
+  if (attempt.shadow) return {};
+  if (attempt.tests.empty() || has_rest(attempt)) return {rest_of(attempt)};
+  if (std::ranges::any_of(attempt.reported, is_red_report)) ++accounts_[attempt.job].uncleared_deaths;
   record_reported(attempt, false, false, now);
   if (!attempt.withdrawn) {
     sink_.emit(event::Warning{
         attempt.job, "its agent went away after the last test, so nobody saw how the process ended"});
   }
-  return std::nullopt;
+  return {};
 }
 
-std::optional<Piece> Ledger::close_ran(Attempt& attempt, Liable liable, Seconds now) {
+std::vector<Piece> Ledger::close_ran(Attempt& attempt, Liable liable, Seconds now) {
+  // The rest of a file may land where a skip holds that did not where it began.
+  if (attempt.file_skip && !attempt.collected &&
+      (attempt.purpose != Purpose::first || attempt.rechecks_file)) {
+    abandon(rest_of(attempt), *attempt.file_skip, now);
+    return {};
+  }
   const Job& job = run_.plan.jobs[attempt.job];
   Account& account = accounts_[attempt.job];
   const bool red = std::ranges::any_of(attempt.reported, is_red_report);
@@ -186,49 +205,56 @@ std::optional<Piece> Ledger::close_ran(Attempt& attempt, Liable liable, Seconds 
 
   const bool may_repeat = !red && !job.launch.collects() && ++account.file.passes < repeat_;
   const bool again = record_reported(attempt, may_retry, may_repeat, now);
+  if (red && job.launch.collects() && !attempt.shadow) ++account.uncleared_deaths;
   const bool complete = !has_rest(attempt) || (job.isolate == Isolate::test && attempt.done > 0);
-  if (const auto file = account.unlisted.find(job.file());
-      file != account.unlisted.end() && attempt.rechecks_file && !red && complete) {
-    if (is_red(run_.jobs[attempt.job].cases[file->second].result().outcome)) {
-      sink_.emit(event::TestEnded{attempt.job, file->second, attempt.id, now});
-    }
-    attempt.rechecks_file = false;
-  }
+  if (attempt.rechecks_file && !red && complete) clear_file_error(attempt, now);
+  if (red || complete) attempt.rechecks_file = false;
 
+  std::vector<Piece> pieces;
   if (has_rest(attempt) && !attempt.shadow) {
-    Piece rest = rest_of(attempt);
-    rest.rechecks_file = rest.rechecks_file || again;
-    return rest;
+    pieces.push_back(rest_of(attempt));
+    attempt.tests.resize(attempt.done);
   }
-  if (!again) return std::nullopt;
-  if (!red) return Piece{attempt.job, Purpose::repeat};
-  // Any of its tests may have caused a death at exit, so only all of them together can clear it.
-  return Piece{.job = attempt.job,
-               .purpose = Purpose::retry,
-               .tests = attempt.tests,
-               .avoid = attempt.place.spots(),
-               .rechecks_file = true,
-               .shadow = !attempt.tests.empty()};
+  if (again && !red) pieces.push_back({attempt.job, Purpose::repeat});
+  if (again && red) {
+    // Any test that it ran may have caused its death, so only all of them together can clear it.
+    pieces.push_back({.job = attempt.job,
+                      .purpose = Purpose::retry,
+                      .tests = attempt.tests,
+                      .avoid = attempt.place.spots(),
+                      .rechecks_file = true,
+                      .shadow = !attempt.tests.empty()});
+  }
+  return pieces;
+}
+
+void Ledger::clear_file_error(const Attempt& recheck, Seconds now) {
+  Account& account = accounts_[recheck.job];
+  if (recheck.shadow) --account.uncleared_deaths;
+  const auto file = account.unlisted.find(run_.plan.jobs[recheck.job].file());
+  if (account.uncleared_deaths > 0 || file == account.unlisted.end()) return;
+  if (last_failed(run_.jobs[recheck.job].cases[file->second]))
+    sink_.emit(event::TestEnded{recheck.job, file->second, recheck.id, now});
 }
 
 /// The process ended before its first test.
-std::optional<Piece> Ledger::close_without_progress(Attempt& attempt, bool may_retry, Seconds now) {
+std::vector<Piece> Ledger::close_without_progress(Attempt& attempt, bool may_retry, Seconds now) {
   const auto cause = std::ranges::find_if(attempt.reported, is_red_report);
   const bool red = cause != attempt.reported.end();
   Piece rest = rest_of(attempt);
   if (red ? may_retry : ++accounts_[attempt.job].idle_attempts < most_idle_attempts) {
-    if (!red) return rest;
+    if (!red) return {rest};
     sink_.emit(event::Warning{
         attempt.job, fmt::format("it was started again after this: {}", first_line(cause->result.message))});
     rest.purpose = Purpose::retry;
     rest.avoid.merge(attempt.place.spots());
-    return rest;
+    return {rest};
   }
   record_reported(attempt, false, false, now);
   const char* type = attempt.tests.empty() ? error_type::exit : error_type::not_run;
   if (!red || !attempt.tests.empty())
     abandon(rest, error_result(type, "its process ended before it ran any test"), now);
-  return std::nullopt;
+  return {};
 }
 
 bool Ledger::record_reported(Attempt& attempt, bool may_retry, bool may_repeat, Seconds now) {
@@ -242,7 +268,9 @@ bool Ledger::record_reported(Attempt& attempt, bool may_retry, bool may_repeat, 
     // recheck.
     if (known.settled && (collects ? known.red() == red || !(red || attempt.rechecks_file) : !known.red()))
       continue;
-    const bool again = red ? may_retry : may_repeat && reported.result.outcome != Outcome::skipped;
+    const bool skipped = reported.result.outcome == Outcome::skipped;
+    if (skipped && !known.settled && last_failed(known)) continue;  // That failure stands.
+    const bool again = red ? may_retry : may_repeat && !skipped;
     any_again = any_again || again;
     if (red && (!collects || attempt.tests.empty())) attempt.failed.push_back(index);
     sink_.emit(event::TestEnded{attempt.job, index, attempt.id, now, std::move(reported.result), again});
@@ -268,12 +296,12 @@ Piece Ledger::rerun(TestRef test) const {
 void Ledger::abandon(const Piece& piece, const Result& result, Seconds now) {
   if (piece.shadow || piece.purpose == Purpose::steal) return;
   std::vector<TestIndex> tests = piece.tests;
-  if (tests.empty() && run_.jobs[piece.job].cases.empty()) {
+  if (tests.empty() && std::ranges::none_of(run_.jobs[piece.job].cases, last_failed)) {
     tests.push_back(unlisted_case(piece.job, file_case(run_.plan.jobs[piece.job].file())));
   }
   for (const TestIndex test : tests) {
     const CaseRecord& known = run_.jobs[piece.job].cases[test];
-    if (!known.tries.empty() && is_red(known.result().outcome)) continue;  // That failure stands.
+    if (known.settled || last_failed(known)) continue;  // That result stands.
     sink_.emit(event::TestEnded{piece.job, test, std::nullopt, now, result});
   }
 }
@@ -284,7 +312,6 @@ void Ledger::add_pieces(std::vector<Piece>& pieces, Piece piece) const {
   for (const TestIndex test : std::exchange(piece.tests, {})) {
     pieces.push_back(piece);
     pieces.back().tests = {test};
-    if (piece.shadow) break;  // Only the first ran in the process that is being rechecked.
     piece.rechecks_file = false;
   }
 }

@@ -56,6 +56,7 @@ class Ledger {
     std::unordered_map<std::string, TestIndex> unlisted;  ///< The cases outside the collection, by id.
     Tally file;
     int idle_attempts = 0;
+    int uncleared_deaths = 0;  ///< Processes that died outside a test, and that no recheck has cleared.
   };
 
   TestIndex unlisted_case(JobId job, TestCase test);
@@ -63,9 +64,11 @@ class Ledger {
   /// Whether any case is to run again.
   bool record_reported(Attempt& attempt, bool may_retry, bool may_repeat, Seconds now);
   void blame_for_loss(Attempt& attempt, Seconds now);
-  std::optional<Piece> close_unfinished(Attempt& attempt, Seconds now);
-  std::optional<Piece> close_ran(Attempt& attempt, Liable liable, Seconds now);
-  std::optional<Piece> close_without_progress(Attempt& attempt, bool may_retry, Seconds now);
+  std::vector<Piece> close_unfinished(Attempt& attempt, Seconds now);
+  std::vector<Piece> close_ran(Attempt& attempt, Liable liable, Seconds now);
+  /// For a recheck that has run to a clean end.
+  void clear_file_error(const Attempt& recheck, Seconds now);
+  std::vector<Piece> close_without_progress(Attempt& attempt, bool may_retry, Seconds now);
   void add_pieces(std::vector<Piece>& pieces, Piece piece) const;
 
   const RunRecord& run_;

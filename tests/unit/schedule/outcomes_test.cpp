@@ -52,6 +52,93 @@ TEST(Outcomes, ADeathAtExitIsClearedOnlyByAllItsTestsAgain) {
   EXPECT_EQ(rig.run.counts.of(Outcome::error), 1U);
 }
 
+/// Runs the attempt's first test, and no other.
+void run_first(Rig& rig, AttemptId attempt, int collected, bool dies_at_exit) {
+  rig.collect(attempt, collected);
+  rig.test(attempt, 0, Outcome::passed);
+  if (dies_at_exit) rig.tell(attempt, file_error(attempt, error_type::exit));
+  rig.finish(attempt);
+}
+
+Job isolated_job(int retries) {
+  Job job = job_of("a", retries);
+  job.isolate = Isolate::test;
+  return job;
+}
+
+TEST(Outcomes, ADeathAtExitIsNotClearedByTheRestOfTheFile) {
+  Rig rig({gpu_node(1)}, {isolated_job(1)});
+  run_first(rig, 0, 2, true);
+  run_first(rig, 1, 0, true);
+  run_first(rig, 2, 0, false);
+  EXPECT_EQ(rig.orders(),
+            (Strings{"0: a on node 0, GPU 0", "1: a t0 on node 0, GPU 0", "2: a t1 on node 0, GPU 0"}));
+  EXPECT_EQ(rig.run.counts.of(Outcome::error), 1U);
+}
+
+TEST(Outcomes, EachDeathOfAFileNeedsARecheckOfItsOwn) {
+  for (const int retries : {1, 2}) {
+    Rig rig({gpu_node(2)}, {isolated_job(retries)});
+    run_first(rig, 0, 2, true);
+    ASSERT_EQ(rig.orders(),
+              (Strings{"0: a on node 0, GPU 0", "1: a t0 on node 0, GPU 1", "2: a t1 on node 0, GPU 0"}));
+    run_first(rig, 2, 0, true);
+    run_first(rig, 1, 0, false);
+    if (retries == 2) run_first(rig, 3, 0, false);
+    EXPECT_TRUE(rig.scheduler->done());
+    EXPECT_EQ(rig.run.counts.of(Outcome::error), retries == 1 ? 1U : 0U);
+  }
+}
+
+TEST(Outcomes, ARecheckThatCrashesInItsLastTestClearsNothing) {
+  Rig rig({gpu_node(1)}, {job_of("a", 1)});
+  run_first(rig, 0, 1, true);
+  rig.collect(1, 0);
+  rig.tell(1, msg::TestEnded{1, 0, error_result(error_type::crash, "boom")});
+  rig.finish(1);
+  EXPECT_EQ(rig.run.counts.of(Outcome::error), 1U);
+}
+
+Job command_job(int retries) {
+  Job job = job_of("a", retries);
+  job.launch.runner = Runner::command;
+  return job;
+}
+
+void run_command(Rig& rig, AttemptId attempt, Outcome outcome) {
+  rig.tell(attempt, msg::Reported{attempt, file_case("a"), {outcome}});
+  rig.finish(attempt);
+}
+
+TEST(Outcomes, AFailureThatIsSkippedOnItsRetryStands) {
+  Rig tests({gpu_node(1)}, {job_of("a", 1)});
+  tests.run_one_test(0, Outcome::failed);
+  tests.run_one_test(1, Outcome::skipped);
+  EXPECT_EQ(tests.run.counts.of(Outcome::failed), 1U);
+
+  Rig command({gpu_node(1)}, {command_job(1)});
+  run_command(command, 0, Outcome::failed);
+  run_command(command, 1, Outcome::skipped);
+  EXPECT_EQ(command.run.counts.of(Outcome::failed), 1U);
+}
+
+TEST(Outcomes, TheRestOfAFileIsSkippedWhereTheFileIs) {
+  Rig rig({gpu_node(1)}, {job_of("a")});
+  run_first(rig, 0, 3, false);
+  run_command(rig, 1, Outcome::skipped);
+  EXPECT_TRUE(rig.scheduler->done());
+  EXPECT_EQ(rig.run.counts.cases, 3U);
+  EXPECT_EQ(rig.run.counts.of(Outcome::skipped), 2U);
+}
+
+TEST(Outcomes, ACommandWhoseRepetitionNeverRanIsNotGreen) {
+  Rig rig({gpu_node(1), Offer{}}, {command_job(0)}, {}, {.repeat = 2});
+  run_command(rig, 0, Outcome::passed);
+  rig.scheduler->remove_node(0, Closure::lost, rig.now);
+  rig.scheduler->give_up(rig.now);
+  EXPECT_EQ(rig.run.counts.not_run, 1U);
+}
+
 TEST(Outcomes, AnImportThatWorksOnRetryLeavesAWarning) {
   Rig rig({gpu_node(1)}, {job_of("a", 1)});
   rig.tell(0, file_error(0, error_type::collection));
