@@ -70,8 +70,8 @@ void Hub::expire(Seconds now, std::vector<HubEvent>& events) {
   if (now < sweep_at_) return;
   sweep_at_ = now + std::clamp(patience_ / 16, Seconds(0.01), Seconds(0.25));
   std::vector<NodeId> silent;
-  for (const auto& [node, peer] : peers_) {
-    if (now >= peer.session.expires_at()) silent.push_back(node);
+  for (auto& [node, peer] : peers_) {
+    if (peer.session.expired(now)) silent.push_back(node);
     if (now >= peer.session.heartbeat_due()) stirred_.insert(node);
   }
   for (const NodeId node : silent) lose(node, "it was silent for " + format_duration(patience_), events);

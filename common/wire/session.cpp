@@ -62,6 +62,12 @@ void Session::rewind() {
   flying_bytes_ = 0;
 }
 
+bool Session::expired(Seconds now) {
+  const Seconds gap = now - std::max(std::exchange(checked_at_, now), heard_at_);
+  heard_at_ += std::max(gap - patience_ / 2, Seconds(0));
+  return now >= expires_at();
+}
+
 Seconds Session::heartbeat_interval() const { return std::clamp(patience_ / 8, Seconds(0.02), Seconds(1)); }
 
 void Session::acknowledge(std::uint64_t count) {

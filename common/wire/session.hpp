@@ -28,6 +28,10 @@ class Session {
   /// Sends all that is unacknowledged again.
   void rewind();
 
+  /// Whether the other end has been silent too long. Call it often: a long gap between two calls is a stall
+  /// of this end, or of the machine that runs both, and counts for half of the patience at most.
+  bool expired(Seconds now);
+
   Seconds patience() const { return patience_; }
   void set_patience(Seconds patience) { patience_ = patience; }
   Seconds heartbeat_due() const { return spoke_at_ + heartbeat_interval(); }
@@ -40,6 +44,7 @@ class Session {
 
   Seconds patience_;
   Seconds heard_at_;
+  Seconds checked_at_ = -never;
   Seconds spoke_at_ = -never;
   Seconds rewound_at_ = -never;
 

@@ -50,7 +50,7 @@ void Uplink::accept(Frame frame, Seconds now, std::vector<LinkEvent>& events) {
 }
 
 void Uplink::expire(Seconds now, std::vector<LinkEvent>& events) {
-  if (!established() || now < session_->expires_at()) return;
+  if (!established() || !session_->expired(now)) return;
   lose("the coordinator was silent for " + format_duration(session_->patience()), events);
 }
 

@@ -49,8 +49,7 @@ TEST_F(Link, ASpareAgentTakesTheSeatOfASilentOne) {
   exchange(second, "b");
   EXPECT_TRUE(std::holds_alternative<StandingBy>(heard.at(0)));
 
-  now += Seconds(9);
-  hub.expire(now, heard);
+  for (int step = 0; step < 9; ++step) hub.expire(now += Seconds(1), heard);
   exchange(second, "b");
   EXPECT_EQ(std::get<Gone>(heard.at(1)).node, 0U);
   EXPECT_EQ(std::get<Heard>(heard.at(2)).node, 1U);
@@ -58,6 +57,18 @@ TEST_F(Link, ASpareAgentTakesTheSeatOfASilentOne) {
   first.send(msg::Started{5});
   exchange(first, "a");
   EXPECT_EQ(heard.size(), 3U);
+  EXPECT_TRUE(std::holds_alternative<Lost>(told.at(0)));
+}
+
+TEST_F(Link, AStallOfBothEndsIsNoSilence) {
+  seat_first();
+  now += Seconds(60);
+  hub.expire(now, heard);
+  first.expire(now, told);
+  EXPECT_TRUE(heard.empty());
+  EXPECT_TRUE(told.empty());
+
+  for (int step = 0; step < 4; ++step) first.expire(now += Seconds(1), told);
   EXPECT_TRUE(std::holds_alternative<Lost>(told.at(0)));
 }
 
