@@ -1,16 +1,20 @@
 """Agents that die, freeze, leave or are cut off while a test runs."""
 
-import shutil
 import signal
 import subprocess
 
 import pytest
 from harness.project import AGENT, COORD
-from harness.suites import GATED_PASSES, notes, open_gate, write_gated, write_helpers
+from harness.suites import (
+    BEFORE_PASSED,
+    GATED_PASSES,
+    NODE_TIMEOUT,
+    notes,
+    open_gate,
+    write_gated,
+    write_helpers,
+)
 from harness.waiting import wait_for, wait_until_gone
-
-# Long enough that a loaded machine does not lose a healthy agent.
-NODE_TIMEOUT = ["--node-timeout", "4s"]
 
 
 def start_gated(project, *arguments):
@@ -19,7 +23,7 @@ def start_gated(project, *arguments):
     run = project.coordinator(2, "--min-nodes", 1, "-v", *arguments)
     agent = project.agent(run.address, "--name", "first")
     project.wait_for_note("gated")
-    run.wait_for_output("test_before")
+    run.wait_for_output(BEFORE_PASSED)
     return run, agent
 
 
@@ -58,7 +62,7 @@ def test_with_no_agent_left_the_run_exits_3_with_a_full_report(project):
     write_gated(project)
     run = project.start("run", "-v")
     worker = int(project.wait_for_note("gated").split()[1])
-    run.wait_for_output("test_before")
+    run.wait_for_output(BEFORE_PASSED)
     (agent,) = subprocess.check_output(["pgrep", "-P", str(run.process.pid)], text=True).split()
     subprocess.run(["kill", "-9", agent], check=True)
     assert run.code == 3
@@ -93,8 +97,10 @@ class TwoHosts:
     """Two network namespaces, joined by a cable that can be pulled."""
 
     def __init__(self, project):
-        if not shutil.which("ip") or subprocess.run(["unshare", "--net", "true"]).returncode != 0:
-            pytest.skip("network namespaces need root and iproute2")
+        trial = "unshare --net nsenter --net=/proc/self/ns/net ip link add near type veth peer name far"
+        if subprocess.run(trial, shell=True, env=project.env).returncode != 0:
+            pytest.skip("network namespaces need root, iproute2 and veth")
+        self.env = project.env
         holders = [
             project.spawn("unshare", "--net", "sh", "-c", "echo ready; exec sleep infinity") for _ in range(2)
         ]
@@ -106,16 +112,15 @@ class TwoHosts:
             self.ip(host, f"address add 192.0.2.{number}/24 dev cable")
             self.ip(host, "link set cable up")
 
-    @staticmethod
-    def ip(host, command):
-        subprocess.run([*host, "ip", *command.split()], check=True)
+    def ip(self, host, command):
+        subprocess.run([*host, "ip", *command.split()], env=self.env, check=True)
 
     def start(self, project, *arguments):
         write_gated(project)
         run = project.spawn(*self.head, COORD, "run", "--nodes", 1, "--listen", "192.0.2.1", "-v", *arguments)
         project.spawn(*self.node, AGENT, "--connect", run.address)
         project.wait_for_note("gated")
-        run.wait_for_output("test_before")
+        run.wait_for_output(BEFORE_PASSED)
         return run
 
 

@@ -4,14 +4,14 @@ import signal
 
 import pytest
 from harness.project import COORD
-from harness.suites import GATED_PASSES, notes, open_gate, write_gated
+from harness.suites import BEFORE_PASSED, GATED_PASSES, NODE_TIMEOUT, notes, open_gate, write_gated
 from harness.waiting import wait_until_gone
 
 
 def interrupt(project, run, number):
     """Ends the coordinator inside the gated test, and waits for the worker to go."""
     project.wait_for_note("gated")
-    run.wait_for_output("test_before")
+    run.wait_for_output(BEFORE_PASSED)
     run.signal(number)
     run.wait()
     wait_until_gone(notes(project, "gated")[0][1])
@@ -34,7 +34,7 @@ def test_resume_finishes_the_run_with_its_options_and_repeats_no_finished_test(p
 
 def test_standing_agents_stop_their_workers_and_serve_the_resumed_run(project):
     write_gated(project)
-    run = project.coordinator(1, "-v", "--node-timeout", "4s")
+    run = project.coordinator(1, "-v", *NODE_TIMEOUT)
     project.agent(run.address)
     interrupt(project, run, signal.SIGKILL)
     assert project.coord("resume").outcomes == GATED_PASSES
@@ -63,5 +63,5 @@ def test_a_journal_that_cannot_grow_is_a_clear_error_and_the_run_can_be_resumed(
     )
     run = project.spawn("prlimit", "--fsize=400000", COORD, "run").wait()
     assert run.code == 3
-    assert "journal" in run.output
+    assert "cannot write the journal" in run.output
     assert list(project.coord("resume").outcomes.values()) == ["passed"] * 40

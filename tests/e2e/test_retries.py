@@ -58,6 +58,7 @@ def test_a_repeated_test_is_one_case_that_fails_if_any_repetition_does(project):
 def test_tests_past_the_limit_of_failures_are_skipped(project, arguments, failures):
     for name in "ab":
         project.write(f"test_{name}.py", "".join(f"def test_{name}{n}(): assert False\n" for n in range(3)))
+    project.write("coord.toml", "[run]\nkeep-going = true\nmax-failures = 5")
     run = project.run("-j", 1, *arguments)
     outcomes = list(run.outcomes.values())
     assert run.code == 1

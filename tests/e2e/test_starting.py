@@ -5,7 +5,7 @@ import signal
 import socket
 
 import pytest
-from harness.suites import GATED_PASSES, notes, open_gate, write_gated, write_helpers
+from harness.suites import BEFORE_PASSED, GATED_PASSES, notes, open_gate, write_gated, write_helpers
 from harness.waiting import is_running
 
 PASSING = "def test_a(): pass"
@@ -92,9 +92,9 @@ def test_work_starts_with_min_nodes(project):
 )
 def test_bad_input_gets_one_line_and_exit_2(project, arguments, words):
     project.write("test_a.py", "open('imported', 'w')")
-    run = project.run(*arguments)
+    run = project.run("-q", *arguments)  # Or a slow start would add a progress line.
     assert run.code == 2
-    (line,) = [line for line in run.output.splitlines() if "NODE" not in line and "START" not in line]
+    (line,) = run.output.splitlines()
     assert words in line
     assert not (project.root / "imported").exists()
 
@@ -125,7 +125,7 @@ def test_a_signal_stops_the_workers_and_still_writes_the_reports(project, number
     write_gated(project)
     run = project.start("run", "-v")
     project.wait_for_note("gated")
-    run.wait_for_output("test_before")
+    run.wait_for_output(BEFORE_PASSED)
     run.signal(number)
     assert run.code == code
     assert run.outcomes == {"test_before": "passed", "test_gated": "error", "test_after": "error"}

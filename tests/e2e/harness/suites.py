@@ -30,6 +30,10 @@ GATED = """
         note("after")
 """
 GATED_PASSES = dict.fromkeys(["test_before", "test_gated", "test_after"], "passed")
+# Printed with -v once the result is in the journal. A progress line may name the test sooner.
+BEFORE_PASSED = r"PASS .*test_before"
+# Long enough that a loaded machine does not lose a healthy agent.
+NODE_TIMEOUT = ["--node-timeout", "8s"]
 
 
 def write_helpers(project):
