@@ -204,7 +204,8 @@ void LiveRun::take_news(cluster::Conductor& conductor) {
   for (const launch::News& news : launcher_->take_news()) {
     if (const auto* notice = std::get_if<launch::Notice>(&news)) say(notice->line);
     const auto* ended = std::get_if<launch::AgentEnded>(&news);
-    if (ended == nullptr || !ended->failed) continue;
+    // No timeout would notice that the agent of a plain run has gone, however politely.
+    if (ended == nullptr || (!ended->failed && kind_ != launch::Kind::plain)) continue;
     if (ended->bad_usage && !run_.planned) {
       conductor.stop(Stop::misconfigured,
                      (kind_ == launch::Kind::plain ? "" : ended->name + ": ") + ended->last_words, now());

@@ -31,6 +31,13 @@ bool gave_up_on(const Job& job, const CaseRecord& test) {
   return job.launch.collects() && test.red() && test.result().type != error_type::collection;
 }
 
+/// A command runs whole, so a rerun repeats cases that are settled, and only a retry may clear a red one.
+/// A file's error gives way only to a recheck.
+bool replaces_outcome(const Attempt& attempt, bool collects, const CaseRecord& known, bool red) {
+  if (!collects) return known.red() && attempt.purpose == Purpose::retry;
+  return known.red() != red && (red || attempt.rechecks_file);
+}
+
 bool has_rest(const Attempt& attempt) { return attempt.done < attempt.tests.size(); }
 bool is_idle_taker(const Attempt& attempt) {
   return attempt.purpose == Purpose::steal && attempt.tests.empty();
@@ -264,10 +271,7 @@ bool Ledger::record_reported(Attempt& attempt, bool may_retry, bool may_repeat, 
     const bool red = is_red_report(reported);
     const TestIndex index = unlisted_case(attempt.job, std::move(reported.test));
     const CaseRecord& known = run_.jobs[attempt.job].cases[index];
-    // A command runs whole, so a rerun repeats cases that have passed. A file's error gives way only to a
-    // recheck.
-    if (known.settled && (collects ? known.red() == red || !(red || attempt.rechecks_file) : !known.red()))
-      continue;
+    if (known.settled && !replaces_outcome(attempt, collects, known, red)) continue;
     const bool skipped = reported.result.outcome == Outcome::skipped;
     if (skipped && !known.settled && last_failed(known)) continue;  // That failure stands.
     const bool again = red ? may_retry : may_repeat && !skipped;

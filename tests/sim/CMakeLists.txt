@@ -3,5 +3,6 @@ target_link_libraries(simulate PRIVATE coord_cluster)
 set_target_properties(simulate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_test(NAME sim.seeds COMMAND simulate 1 2000)
+add_test(NAME sim.torn_journal_after_a_command COMMAND simulate 4442 1)
 add_test(NAME sim.catches_a_planted_bug COMMAND simulate 1 200 --plant)
 set_tests_properties(sim.catches_a_planted_bug PROPERTIES PASS_REGULAR_EXPRESSION "has 2 outcomes.*Replay it with")
