@@ -49,7 +49,7 @@ void add_tracked_files(const fs::path& folder, const std::vector<fs::path>& left
     if (path.empty() || paths.contains(path)) continue;
     const fs::path file = folder / path;
     const auto holds_file = [&](const fs::path& other) {
-      return file.string().starts_with(other.string() + "/");
+      return (file.string() + "/").starts_with(other.string() + "/");
     };
     std::error_code error;
     const bool behind_link = fs::canonical(file.parent_path(), error) != file.parent_path();

@@ -75,7 +75,8 @@ void LiveRun::read_settings() {
     throw Error("--sync sends {}, and the root {} lies outside it. Run from a folder that holds the root",
                 settings_.setup.base, settings_.setup.root);
   }
-  std::vector<fs::path> left_out{planner_.state()};
+  // With the coordinator's key, an agent could give work to the others.
+  std::vector<fs::path> left_out{planner_.state(), arguments_.text("key").value_or(wire::default_key_file())};
   if (const auto out = arguments_.text("out")) left_out.push_back(fs::absolute(*out));
   settings_.copy = {settings_.setup.base, tree::describe(settings_.setup.base, left_out)};
 }

@@ -18,8 +18,9 @@ CHECKS = """
         assert os.readlink("greet") == "tools/greet.sh"
         assert subprocess.check_output(["./greet"]) == b"hello\\n"
 
-    def test_ignored_files_stay_behind():
+    def test_ignored_files_and_the_key_stay_behind():
         assert not os.path.exists("core.dump") and not os.path.exists(".coord")
+        assert not os.path.exists("cluster.key")
 """
 
 
@@ -35,7 +36,8 @@ def test_agents_on_other_hosts_get_the_suite_and_then_only_its_changes(project):
     (project.root / "greet").symlink_to("tools/greet.sh")
     project.write(".gitignore", "*.dump\n")
     project.write("core.dump", "large")
-    assert project.coord("keygen").code == 0
+    assert project.coord("keygen", "cluster.key").code == 0
+    agent_key = (project.root / "cluster.key.agent").rename(project.home / "agent.key")
 
     with contextlib.ExitStack() as hosts:
         head = hosts.enter_context(Host())
@@ -44,10 +46,10 @@ def test_agents_on_other_hosts_get_the_suite_and_then_only_its_changes(project):
             head.connect(host, f"10.0.{number}")
             hide = ["unshare", "--mount", "sh", "-ec", 'mount -t tmpfs none "$0"; exec "$@"', project.root]
             options = [f"--connect=10.0.{number}.1", f"--workdir=node{number}", "--slots=1"]
-            project.spawn(*host.enter, *hide, AGENT, *options, cwd=project.home)
+            project.spawn(*host.enter, *hide, AGENT, "--key", agent_key, *options, cwd=project.home)
 
         def run():
-            return project.spawn(*head.enter, COORD, "run", "--nodes=2", "--sync").wait()
+            return project.spawn(*head.enter, COORD, "run", "--nodes=2", "--sync", "--key=cluster.key").wait()
 
         first = run()
         assert (first.code, len(first.outcomes), files_sent(first)) == (0, 5, [5, 5])
