@@ -83,8 +83,10 @@ fs::path default_key_file() {
   return config / "coord" / "cluster.key";
 }
 
+fs::path agent_key_file(const fs::path& file) { return file.string() + ".agent"; }
+
 void create_key_files(const fs::path& file) {
-  const fs::path agent_file = file.string() + ".agent";
+  const fs::path agent_file = agent_key_file(file);
   for (const fs::path& path : {file, agent_file}) {
     if (fs::exists(fs::symlink_status(path)))
       throw Error("{} exists already. Remove it, or choose another name", path.string());

@@ -28,6 +28,9 @@ struct ClusterKey {
 /// ~/.config/coord/cluster.key
 fs::path default_key_file();
 
+/// Where the agents' key for `file` is written.
+fs::path agent_key_file(const fs::path& file);
+
 /// Writes `file` and `file.agent`, for their owner's eyes only. Overwrites nothing.
 void create_key_files(const fs::path& file);
 

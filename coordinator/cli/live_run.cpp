@@ -100,7 +100,10 @@ void LiveRun::start_agents() {
                     launch::Rendezvous{addresses, key_ ? key_->agent_text() : ""});
   if (kind_ != launch::Kind::none) return;
   Strings command{"coord-agent", "--connect", addresses.front().text()};
-  if (const auto key = arguments_.text("key")) command.insert(command.end(), {"--key", fs::absolute(*key)});
+  if (const auto key = arguments_.text("key")) {
+    const fs::path lesser = wire::agent_key_file(*key);
+    command.insert(command.end(), {"--key", fs::absolute(fs::exists(lesser) ? lesser : fs::path(*key))});
+  }
   say(fmt::format("Waiting for {}. Start each with:\n  {}", counted(settings_.nodes, "agent"),
                   shell_join(command)));
 }

@@ -148,9 +148,12 @@ def race(bench: Bench, workload: Workload) -> Iterator[Row]:
     xdist: dict[str, Callable[[], float]] = {
         f"xdist {mode}": partial(suite.xdist, mode) for mode in bench.xdist_modes
     }
-    fast: dict[str, Callable[[], float]] = {"coord": partial(suite.coord, "coord", "-j", SLOTS), **xdist}
-    slow: dict[str, Callable[[], float]] = {
+    fast: dict[str, Callable[[], float]] = {
+        "coord": partial(suite.coord, "coord", "-j", SLOTS),
+        **xdist,
         "serial pytest": suite.serial,
+    }
+    slow: dict[str, Callable[[], float]] = {
         "a process per file": suite.per_file,
         # In a state folder of its own, or its start-up times would enter the warm runs' history.
         "coord cold on 2 nodes": partial(

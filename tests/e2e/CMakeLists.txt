@@ -1,12 +1,23 @@
 set(COORD_TEST_PYTHON /usr/bin/python3 CACHE FILEPATH "The interpreter of the end-to-end tests")
 
+function(add_e2e_test name topic python)
+  add_test(NAME ${name} COMMAND ${python} -m pytest ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "E2E_BUILD=${PROJECT_BINARY_DIR}" TIMEOUT 900)
+endfunction()
+
 file(GLOB files CONFIGURE_DEPENDS test_*.py)
 foreach(file IN LISTS files)
-  get_filename_component(name ${file} NAME_WE)
-  string(REGEX REPLACE "^test_" "e2e." name ${name})
-  add_test(NAME ${name} COMMAND ${COORD_TEST_PYTHON} -m pytest ${file})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "E2E_BUILD=${PROJECT_BINARY_DIR}" TIMEOUT 900)
+  string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" topic ${file})
+  add_e2e_test(e2e.${topic} ${topic} ${COORD_TEST_PYTHON})
 endforeach()
+
+# Debian has pytest 7. What depends on pytest's insides also runs under the one that `./dev test` fetches.
+set(newer ${PROJECT_SOURCE_DIR}/.tools/pytest)
+if(EXISTS ${newer}/fetched)
+  foreach(topic IN ITEMS plugins pytest pytest_ids script)
+    add_e2e_test(e2e.pytest9.${topic} ${topic} ${newer}/bin/python)
+  endforeach()
+endif()
 
 add_executable(gtest_sample programs/gtest_sample.cpp)
 target_link_libraries(gtest_sample PRIVATE GTest::gtest_main)

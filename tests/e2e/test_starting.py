@@ -5,6 +5,7 @@ import signal
 import socket
 
 import pytest
+from harness.project import AGENT
 from harness.suites import BEFORE_PASSED, GATED_PASSES, notes, open_gate, write_gated, write_helpers
 from harness.waiting import is_running
 
@@ -37,6 +38,16 @@ def test_an_agent_with_another_key_gets_no_work_and_both_sides_say_so(project):
     member = project.agent(run.address, "--once", "--name", "member")
     assert (run.code, member.code) == (0, 0)
     assert [line["name"] for line in run.results if line["kind"] == "node"] == ["member"]
+
+
+def test_the_printed_command_starts_an_agent_with_the_lesser_key(project):
+    project.write("test_a.py", PASSING)
+    project.coord("keygen", "our.key")
+    run = project.coordinator(1, "--key", "our.key")
+    _, *arguments = run.wait_for_output(r"  (coord-agent .*)\n")[1].split()
+    assert arguments[-1] == str(project.root / "our.key.agent")
+    project.spawn(AGENT, *arguments)
+    assert run.outcomes == {"test_a": "passed"}
 
 
 def test_standing_agents_start_first_answer_a_roll_call_and_serve_run_after_run(project):
