@@ -36,12 +36,11 @@ TEST(Codec, MalformedBytesAreRefused) {
   const Strings malformed{"",
                           valid + "x",
                           valid.substr(0, valid.size() - 1),
-                          "\xDD\xFF\xFF\xFF\xFF",                 // Claims four billion items.
-                          std::string(100'000, '\x91') + "\x01",  // Nested too deeply.
-                          "\x92\x63\x80",                         // No such message.
-                          "\x92\x06\x81\xA5scope\x09",            // No such choice.
-                          "\x92\x0A\x81\xA7"
-                          "attempt\xFF"};  // Negative.
+                          "\xDD\xFF\xFF\xFF\xFF",                            // Claims four billion items.
+                          std::string(100'000, '\x91') + "\x01",             // Nested too deeply.
+                          "\x92\x63\x80",                                    // No such message.
+                          "\x92\x06\x81\xA5scope\x09",                       // No such choice.
+                          std::string("\x92\x0A\x81\xA7") + "attempt\xFF"};  // Negative.
   for (const std::string& bytes : malformed)
     EXPECT_THROW(decode_to_agent(bytes), Error) << bytes.substr(0, 20);
 }
