@@ -194,6 +194,30 @@ def test_each_job_finds_the_folders_and_the_seed_of_its_preloads_and_plugins(pro
     assert run.code == 0 and len(run.cases) == 3
 
 
+@pytest.mark.parametrize("seeded", [False, True], ids=["unseeded", "seeded"])
+@pytest.mark.parametrize("importer", ["conftest", "library"])
+@pytest.mark.parametrize(
+    ("module", "seed", "draw"),
+    [
+        ("random", "seed(1)", "random()"),
+        ("numpy.random", "seed(1)", "rand()"),
+        ("torch", "manual_seed(1)", "rand(1, dtype=float).item()"),
+    ],
+)
+def test_jobs_draw_the_same_random_numbers_only_if_seeded(project, module, seed, draw, importer, seeded):
+    pytest.importorskip(module)
+    list_files(project)
+    project.write("library.py", "")
+    project.write(f"{importer}.py", f"import {module}\n" + f"{module}.{seed}\n" * seeded)
+    write_files(project, f"import {module}\ndef test_it(): raise ValueError({module}.{draw})\n")
+
+    run = project.run("-j", 1, "--preload", "library")
+
+    drawn = [float(case.message.removeprefix("ValueError: ")) for case in run.cases.values()]
+    assert len(drawn) == 3
+    assert len(set(drawn)) == (1 if seeded else 3)
+
+
 def test_a_job_takes_nothing_from_a_server_that_is_still_coming_up(project):
     project.write(
         "coord.toml",

@@ -19,6 +19,7 @@ import sys
 from typing import Any, NamedTuple, NoReturn
 
 from .job import Job, Request, Task, decode, encode
+from .seeds import renew_unchosen_seeds
 
 MAX_STAGES = 4
 
@@ -97,6 +98,7 @@ class Forker:
                 os.makedirs(folder, 0o700, exist_ok=True)
             if self._random_state:
                 random.setstate(self._random_state)
+            renew_unchosen_seeds()
         return pid
 
 

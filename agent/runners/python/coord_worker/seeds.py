@@ -1,0 +1,30 @@
+"""Gives each fork random numbers of its own, as a fresh process has. Python does that for `random` alone.
+
+Otherwise every retry and repetition of a randomised test would draw the same numbers. A seed that an import
+has set stays: people choose short ones, and the libraries draw long ones.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from typing import Any
+
+
+def renew_numpy(module: Any) -> None:
+    sequence = module.mtrand._rand._bit_generator._seed_seq  # None after a call of `seed`.
+    if sequence and sequence.entropy >> 64:
+        module.set_state(module.RandomState().get_state())
+
+
+def renew_torch(module: Any) -> None:
+    generator = module.default_generator  # The CPU's. A process that has used a GPU is never forked.
+    if generator.initial_seed() >> 32:
+        generator.seed()
+
+
+def renew_unchosen_seeds() -> None:
+    for name, renew in (("numpy.random", renew_numpy), ("torch", renew_torch)):
+        if name in sys.modules:
+            with contextlib.suppress(AttributeError, TypeError):  # Another version, or a stand-in.
+                renew(sys.modules[name])
