@@ -15,7 +15,7 @@ struct Usage {
   Seconds startup{};  ///< Until it had collected, without `warmup`.
   Seconds warmup{};   ///< Spent waiting for its slot's server to come up.
   std::optional<std::uint64_t> peak_device_bytes;
-  std::map<std::string, Seconds> imports;  ///< Slow packages from outside the suite that it imported itself.
+  std::map<std::string, Seconds> imports;  ///< Slow packages that it imported itself, and could preload.
   COORD_FIELDS(startup, warmup, peak_device_bytes, imports)
 };
 

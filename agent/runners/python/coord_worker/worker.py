@@ -56,7 +56,7 @@ class Worker:
     def settle(self) -> None:
         """Called once it is clear that this very process runs the job."""
         self.job.disown_in_forks()
-        self._imports = ImportTimer(self.job.request.base)
+        self._imports = ImportTimer(self.job.request.base, self.job.request.root)
 
     def run(self) -> None:
         request = self.job.request
