@@ -37,10 +37,12 @@ class Workload:
     env: dict[str, str] = field(default_factory=dict)
 
 
-# Each preloads what `coord init` suggests for it.
-NETWORKX = Workload("networkx", ["numpy", "sympy"])
+# Each preloads what `coord init` suggests for it, and last what the first run's summary adds.
+NETWORKX = Workload("networkx", ["numpy", "sympy", "scipy.sparse"])
 TENSORLY = Workload(
-    "tensorly", ["numpy", "scipy.special", "torch", "scipy.optimize"], {"TENSORLY_BACKEND": "pytorch"}
+    "tensorly",
+    ["numpy", "scipy.special", "torch", "scipy.optimize", "tensorly"],
+    {"TENSORLY_BACKEND": "pytorch"},
 )
 
 
