@@ -8,6 +8,7 @@
 #include "agent/devices/cores.hpp"
 #include "agent/devices/inventory.hpp"
 #include "agent/devices/watch.hpp"
+#include "common/base/child.hpp"
 #include "common/base/error.hpp"
 
 namespace coord::devices {
@@ -49,6 +50,20 @@ std::set<std::string> gpu_files(const fs::path& dev) {
     if (name.starts_with(prefix) && parse_integer(name.substr(prefix.size())) >= 0) files.insert(name);
   }
   return files;
+}
+
+/// The first CUDA program after a boot makes this file, through a setuid helper that fails in a user
+/// namespace.
+bool provide_nvidia_uvm(const fs::path& dev) {
+  constexpr Seconds limit{15};
+  const auto present = [&](const char* file) { return access((dev / file).c_str(), F_OK) == 0; };
+  if (!present("nvidiactl") || present("nvidia-uvm")) return true;
+  try {
+    capture({.command = {"nvidia-modprobe", "-u", "-c=0"}}, limit);
+  } catch (const Error&) {
+    return false;
+  }
+  return present("nvidia-uvm");
 }
 
 }  // namespace
@@ -116,6 +131,11 @@ Machine::Hiding Machine::choose_hiding(const cli::Arguments& arguments) const {
   if (mode == by_env || !inventory_->dev || !has_files || gpu_files(*inventory_->dev).empty())
     return Hiding::none;
 
+  if (!provide_nvidia_uvm(*inventory_->dev)) {
+    if (mode == automatic) return Hiding::none;
+    throw Error("--confine namespace: {} is missing. Run `nvidia-modprobe -u -c=0`, or use --confine env",
+                (*inventory_->dev / "nvidia-uvm").string());
+  }
   auto obstacle = why_impossible(hide_others({}, Hiding::mount_namespace));
   if (!obstacle) return Hiding::mount_namespace;
   // In a user namespace root loses its power over other users' files, which a suite may count on.

@@ -65,8 +65,10 @@ Gpus nvml_card(Library& library, Handle card) {
     gpu.file = fmt::format("nvidia{}", minor);
   describe_unit(library, card, card, gpu);
   name_chip(pci.id >> 16, gpu.device);
-  const Gpus instances = mig_instances(library, card, gpu);
-  return instances.empty() ? Gpus{gpu} : instances;
+  if (Gpus instances = mig_instances(library, card, gpu); !instances.empty()) return instances;
+  if (unsigned now = 0, pending = 0; library.ok(nvml::mig_mode, card, &now, &pending) && now != 0)
+    gpu.left_out = "MIG is on, and it has no instance";
+  return {gpu};
 }
 
 std::optional<Listing> list_nvml(Library& library) {
@@ -80,7 +82,8 @@ std::optional<Listing> list_nvml(Library& library) {
     const int status = library.call(nvml::handle, index, &card);
     if (status == nvml::no_permission) continue;
     const Gpus units = status == 0 ? nvml_card(library, card) : Gpus{};
-    if (units.empty() || !units.front().card_uuid.empty()) numbers_hold = false;
+    if (units.empty() || !units.front().card_uuid.empty() || !units.front().left_out.empty())
+      numbers_hold = false;
     listing.gpus.insert(listing.gpus.end(), units.begin(), units.end());
   }
   if (listing.gpus.empty() && !numbers_hold) return std::nullopt;

@@ -100,6 +100,7 @@ constexpr Symbol<int(Handle, int*, int*)> capability{"nvmlDeviceGetCudaComputeCa
 constexpr Symbol<int(Handle, unsigned*)> minor_number{"nvmlDeviceGetMinorNumber"};
 constexpr Symbol<int(Handle, Memory*)> memory{"nvmlDeviceGetMemoryInfo"};
 constexpr Symbol<int(Handle, int, int, std::uint64_t*)> ecc_count{"nvmlDeviceGetTotalEccErrors"};
+constexpr Symbol<int(Handle, unsigned*, unsigned*)> mig_mode{"nvmlDeviceGetMigMode"};
 constexpr Symbol<int(Handle, unsigned*)> mig_limit{"nvmlDeviceGetMaxMigDeviceCount"};
 constexpr Symbol<int(Handle, unsigned, Handle*)> mig_handle{"nvmlDeviceGetMigDeviceHandleByIndex"};
 

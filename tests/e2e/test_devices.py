@@ -170,6 +170,28 @@ def test_nvml_tells_of_mig_instances_and_device_files(project):
     assert one["memory_bytes"] == [32 * GIB]
 
 
+def test_a_card_in_mig_mode_without_an_instance_is_left_out(project):
+    library = FakeLibrary("nvidia-ml", project.home, 2)
+    library.set(0, mig=0)
+    found = Listing(project, *nvidia_machine(project.home, 2), env=library.env)
+    assert found["pci"] == [pci_of(1)]
+    assert "MIG is on" in found.reasons[pci_of(0)]
+
+
+def test_workers_are_confined_only_once_the_file_that_cuda_makes_is_there(project):
+    options = nvidia_machine(project.home, 2, files=True)
+    uvm = project.home / "dev" / "nvidia-uvm"
+    uvm.unlink()
+    env = {"PATH": str(project.root)}
+    assert Listing(project, *options, env=env).json["confinement"] == "env"
+    refused = project.spawn(AGENT, "devices", *options, "--confine=namespace", env=env)
+    assert refused.code == 2 and "nvidia-uvm is missing" in refused.output
+
+    project.write("nvidia-modprobe", f'#!/bin/sh\necho "$@" > {uvm}\n').chmod(0o755)
+    Listing(project, *options, env=env)
+    assert uvm.read_text() == "-u -c=0\n"
+
+
 @pytest.mark.parametrize("name, machine", [("rocm_smi64", amd_machine), ("nvidia-ml", nvidia_machine)])
 def test_a_hanging_library_costs_only_its_own_facts(project, name, machine):
     library = FakeLibrary(name, project.home, 2)

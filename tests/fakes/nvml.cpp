@@ -45,6 +45,11 @@ int nvmlDeviceGetTotalEccErrors(Handle gpu, int, int, std::uint64_t* errors) {
   return answer(errors, number(gpu_of(gpu), "ecc"));
 }
 
+int nvmlDeviceGetMigMode(Handle gpu, unsigned* now, unsigned* pending) {
+  *pending = access(path_of(gpu_of(gpu), "mig").c_str(), F_OK) == 0 ? 1 : 0;
+  return answer(now, *pending);
+}
+
 int nvmlDeviceGetMaxMigDeviceCount(Handle, unsigned* limit) { return answer(limit, 7); }
 
 int nvmlDeviceGetMigDeviceHandleByIndex(Handle gpu, unsigned index, Handle* instance) {

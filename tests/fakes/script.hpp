@@ -10,7 +10,7 @@
 //   reset   if it exists, AMD's libraries report a reset, and remove it
 //   status  what NVML's memory call returns
 //   minor   the N of /dev/nvidiaN
-//   mig     how many MIG instances it has
+//   mig     if it exists, MIG is on, with so many instances
 //   hang    while it exists, the memory call hangs. In the folder 0, `hang_at_start` does that for init
 
 #include <cstdint>
