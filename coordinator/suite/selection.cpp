@@ -27,6 +27,17 @@ void narrow(Draft& draft, TestFilter filter) {
     draft.job.launch.selection.all_of.push_back(std::move(filter));
 }
 
+/// pytest has to see `-m` too: there it replaces the one in `addopts`, and a conftest.py may look at it.
+void tell_pytest_of_marks(const std::vector<TestFilter>& expressions, Launch& launch) {
+  Strings marks;
+  for (const TestFilter& expression : expressions) {
+    if (!expression.m.empty()) marks.push_back(expression.m);
+  }
+  if (marks.empty() || launch.runner != Runner::pytest || !launch.collects()) return;
+  const std::string all = marks.size() == 1 ? marks.front() : "(" + join(marks, ") and (") + ")";
+  launch.args.insert(launch.args.begin(), {"-m", replace_all(replace_all(all, "{", "{{"), "}", "}}")});
+}
+
 void apply_excludes(const FilePatterns& patterns, Drafts& drafts) {
   for (Draft& draft : drafts) {
     if (const FilePattern* pattern = first_match(patterns, draft)) {
@@ -138,6 +149,7 @@ void select_drafts(const Config& config, const Request& request, const std::vect
   }
   for (Draft& draft : drafts) {
     for (const TestFilter& expression : request.expressions) narrow(draft, expression);
+    tell_pytest_of_marks(request.expressions, draft.job.launch);
   }
 }
 

@@ -87,6 +87,22 @@ def test_all_keyword_expressions_hold_together(project):
     assert run.outcomes == {"test_green_apple": "passed"}
 
 
+def test_a_mark_expression_replaces_the_one_in_addopts(project):
+    project.write("pytest.ini", "[pytest]\naddopts = -m 'not slow'\nmarkers = slow\n")
+    project.write(
+        "test_it.py",
+        """
+        import pytest
+        def test_quick(): pass
+        @pytest.mark.slow
+        def test_slow(pytestconfig): assert pytestconfig.option.markexpr == "slow"
+        """,
+    )
+
+    assert project.run("-m", "slow").outcomes == {"test_slow": "passed"}
+    assert project.coord("repro", "test_it.py::test_slow").code == 0
+
+
 def test_a_skipped_test_sets_nothing_up_and_breaks_no_fixture(project):
     project.write("coord.toml", '[[skip]]\ntests = ["test_it.py::test_fs", "*::test_z*"]\nreason = "leaks"\n')
     project.write(

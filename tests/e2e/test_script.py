@@ -156,3 +156,24 @@ def test_a_script_without_a_framework_is_one_case_and_a_bad_ending_counts(projec
     }
     assert "status 3" in run.case("test_status").message
     assert "leak check failed" in run.case("test_late").message
+
+
+@pytest.mark.parametrize(("mark", "chosen"), [("whole", {"test_a", "test_b"}), ("slow", {"test_b"})])
+def test_marks_of_modules_and_classes_select_unittest_tests(project, mark, chosen):
+    configure(project)
+    write_script(
+        project,
+        "test_it.py",
+        """
+        import pytest
+        pytestmark = pytest.mark.whole
+        class Quick(unittest.TestCase):
+            def test_a(self): pass
+        class Slow(unittest.TestCase):
+            pytestmark = pytest.mark.slow
+            def test_b(self): pass
+        """,
+        "unittest",
+    )
+
+    assert project.run("-m", mark).outcomes == dict.fromkeys(chosen, "passed")

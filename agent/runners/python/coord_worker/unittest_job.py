@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 import os
+import sys
 import unittest
 from collections.abc import Iterator
 from time import perf_counter
@@ -26,7 +27,8 @@ class Method(Candidate):
         test_id = f"{file}::{owner.__name__}::{name}"
         super().__init__(make_case(test_id, test_id, line))
         self.test = test
-        self._marks = {mark.name for each in (owner, function) for mark in getattr(each, "pytestmark", [])}
+        holders = (sys.modules.get(owner.__module__), *owner.__mro__, function)
+        self._marks = {name for holder in holders for name in mark_names(holder)}
         self._words = [word.lower() for word in (os.path.basename(file), owner.__name__, name, *self._marks)]
 
     def keywords(self) -> Callable[..., bool]:
@@ -34,6 +36,11 @@ class Method(Candidate):
 
     def marks(self) -> Callable[..., bool]:
         return lambda name, **_: name in self._marks
+
+
+def mark_names(holder: object) -> list[str]:
+    marks: Any = getattr(holder, "pytestmark", [])
+    return [mark.name for mark in (marks if isinstance(marks, (list, tuple)) else [marks])]
 
 
 class Recorder(unittest.TestResult):
