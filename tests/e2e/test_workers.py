@@ -28,7 +28,7 @@ HAZARDS = {
         daemon = int(subprocess.check_output("sleep 1000 > /dev/null & echo $!", shell=True))
         def check(): os.kill(daemon, 9)
         """,
-    "starts GNU OpenMP's threads": """
+    "starts a native library's threads": """
         import ctypes, glob
         library = ctypes.CDLL(glob.glob("/usr/lib/*/libgomp.so.1")[0])
         def check(): library.GOMP_parallel(ctypes.CDLL(None).getpid, None, 2, 0)
@@ -155,6 +155,15 @@ def test_a_preload_that_spoils_the_server_is_named_and_left_out(project):
     list_files(project)
     project.write("gpu.py", HAZARDS["opens a GPU"])
     project.write("threaded.py", HAZARDS["leaves a thread running"])
+    project.write("parent.py", "import subprocess\nchild = subprocess.Popen(['sleep', '1000'])\n")
+    project.write(
+        "native.py",
+        """
+        import ctypes
+        libc = ctypes.CDLL(None)
+        libc.pthread_create(ctypes.byref(ctypes.c_ulong()), None, libc.pause, None)
+        """,
+    )
     project.write("library.py", "import os\nowner = os.getpid()\n")
     project.write("conftest.py", "import os\nos.environ['BACKEND'] = 'late'\n")
     write_files(
@@ -168,13 +177,40 @@ def test_a_preload_that_spoils_the_server_is_named_and_left_out(project):
         """,
     )
 
-    run = project.run("-j", 1, *(f"--preload={name}" for name in ("gpu", "library", "threaded", "missing")))
+    names = ("gpu", "library", "parent", "threaded", "native", "missing")
+    run = project.run("-j", 1, *(f"--preload={name}" for name in names))
 
     assert run.code == 0 and len(run.cases) == 3
     assert "gpu is not preloaded, since importing it opens a GPU" in run.output
     assert "threaded is not preloaded, since importing it leaves a thread running" in run.output
+    assert "parent is not preloaded, since importing it leaves a process running" in run.output
+    assert "native is not preloaded, since importing it starts a native library's threads" in run.output
     assert "missing is not preloaded, since importing it fails" in run.output
     assert "conftest.py changes BACKEND after library was preloaded" in run.output
+
+
+def test_an_installed_copy_is_not_tested_in_place_of_the_checkout(project):
+    project.write("pytest.ini", "[pytest]\npythonpath = src\n")
+    project.write("site-packages/product/__init__.py", "")
+    project.write("src/product/__init__.py", "")
+    project.write("test_it.py", "import product\ndef test_it(): pass\n")
+
+    run = project.run("--preload", "product", "--env", "PYTHONPATH={root}/site-packages")
+    assert run.code == 1
+    assert "would import " in run.case("test_it").message and "src/product" in run.case("test_it").message
+
+    run = project.run("--preload", "product", "--env", "PYTHONPATH={root}/src")
+    assert run.outcomes == {"test_it": "passed"}
+
+
+def test_a_preloaded_plugin_is_no_error_where_warnings_are(project):
+    project.write("pytest.ini", "[pytest]\nfilterwarnings = error\naddopts = -p plugin\n")
+    project.write("plugin.py", "")
+    project.write("test_it.py", "def test_it(): pass\n")
+
+    run = project.run("--preload", "plugin")
+
+    assert run.code == 0 and run.outcomes == {"test_it": "passed"}
 
 
 def test_each_job_finds_the_folders_and_the_seed_of_its_preloads_and_plugins(project):

@@ -15,6 +15,7 @@ from _pytest.mark import KeywordMatcher, MarkMatcher
 
 from .job import Task
 from .model import Case, Outcome, Result, file_case, make_case
+from .preload import wrong_copy
 from .pytest_capture import captured, redirect_capture, suspend_capture
 from .pytest_results import EXCEPTION, add_output, collection_result, result_of, tries_of
 from .pytest_setup import Setup, first
@@ -66,6 +67,9 @@ class Runner(Setup):
     @first
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         if session.testsfailed and not session.config.option.continue_on_collection_errors:
+            return True
+        if problem := wrong_copy(self.worker.preloaded):
+            self.job.report(Result(Outcome.ERROR, "collection", problem))
             return True
         walk: Walk[Item] = Walk(self.job)
         walk.fix_list([Item(self._case(node), node) for node in session.items], self.max_failures)

@@ -6,6 +6,7 @@ import atexit
 import contextlib
 import os
 import re
+import signal
 import sys
 import threading
 import warnings
@@ -15,6 +16,7 @@ from typing import Any, Callable
 
 GPU_FILE = re.compile(r".*/(kfd|nvidiactl|nvidia-uvm|(nvidia|renderD|neuron|accel)\d+)")
 HARMLESS_FILES = ("/dev/null", "/dev/urandom")
+PF_EXITING = 4  # The kernel's flag of a thread that may be joined already, but is still listed.
 
 
 def open_files() -> dict[str, str]:
@@ -41,12 +43,12 @@ def fork_hazard() -> str | None:
             return f"leaves a thread running ({thread.name})"
     if has_children():
         return "leaves a process running"
-    return "starts GNU OpenMP's threads" if has_openmp_threads() else None
+    return "starts a native library's threads" if has_lasting_threads() else None
 
 
-def has_openmp_threads() -> bool:
-    """Once libgomp has started its threads, a forked child hangs in its first parallel region."""
-    if native_threads() <= 1 or b"/libgomp" not in Path("/proc/self/maps").read_bytes():
+def has_lasting_threads() -> bool:
+    """A forked child would wait for ever on a pool such as GNU OpenMP's or XLA's."""
+    if native_threads() <= 1:
         return False
     # Pools that do survive a fork, such as OpenBLAS's, stop their threads for it.
     with warnings.catch_warnings():
@@ -59,9 +61,11 @@ def has_openmp_threads() -> bool:
 
 def native_threads() -> int:
     count = 0
-    for name in Path("/proc/self/task").glob("*/comm"):
-        with contextlib.suppress(OSError):
-            count += not name.read_bytes().startswith(b"jemalloc")  # It restarts its own.
+    for stat in Path("/proc/self/task").glob("*/stat"):
+        with contextlib.suppress(OSError, IndexError):
+            name, _, fields = stat.read_bytes().rpartition(b")")
+            exiting = int(fields.split()[6]) & PF_EXITING
+            count += not exiting and b"(jemalloc" not in name  # It restarts its own.
     return count
 
 
@@ -71,6 +75,14 @@ def has_children() -> bool:
     except ChildProcessError:
         return False
     return True
+
+
+def end_children() -> None:
+    for listing in Path("/proc/self/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            for pid in map(int, listing.read_text().split()):
+                os.kill(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)
 
 
 def keepers_children() -> set[str]:

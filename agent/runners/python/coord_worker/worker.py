@@ -26,7 +26,7 @@ class Worker:
     def __init__(self, job: Job, stage: Stage | None = None, preloaded: list[str] | None = None) -> None:
         self.job = job  # A stage replaces it in each process that it forks.
         self._stage = stage
-        self._preloaded = preloaded or []
+        self.preloaded = preloaded or []
         self._imports: ImportTimer | None = None
         self._files = open_files()
         self._temporary = set(temporary_paths() if stage else ())  # Before pytest's plugins add to them.
@@ -41,9 +41,9 @@ class Worker:
             load(conftest or request.path)
 
         name = os.path.relpath(conftest, request.root) if conftest else "pytest's configuration"
-        if self._preloaded and (changed := footprint.changed_variables()):
+        if self.preloaded and (changed := footprint.changed_variables()):
             self.job.warn(
-                f"{name} changes {', '.join(changed)} after {', '.join(self._preloaded)} was preloaded; "
+                f"{name} changes {', '.join(changed)} after {', '.join(self.preloaded)} was preloaded; "
                 "if that is read on import, set it in `env` instead"
             )
         if hazard := footprint.hazard():
