@@ -16,6 +16,20 @@ constexpr Seconds stop_grace{10};
 /// How often running files are looked at for tails worth taking, when nothing else happens.
 constexpr Seconds review_interval{0.25};
 
+/// The reason, if the job's whole file is skipped wherever it might have run.
+std::optional<std::string> skip_on_every_node(const RunRecord& run, JobId job) {
+  std::optional<std::string> reason;
+  for (const auto& [id, node] : run.nodes) {
+    const std::vector<Device>& devices = node.joined.offer.devices;
+    for (std::size_t index = 0; index < std::max<std::size_t>(devices.size(), 1); ++index) {
+      const Site site{node.joined.facts, devices, devices.empty() ? nullptr : &devices[index]};
+      reason = suite::apply_skips(run.plan, run.plan.jobs[job], site).skip_file;
+      if (!reason) return std::nullopt;
+    }
+  }
+  return reason;
+}
+
 }  // namespace
 
 Conductor::Conductor(Settings settings, const RunRecord& run, wire::Hub& hub, Host& host, Seconds now)
@@ -115,9 +129,9 @@ void Conductor::assign(NodeId node, JobId job, msg::Assign assignment) {
 
 void Conductor::on_unfit(NodeId node, msg::Unfit unfit, Seconds now) {
   // A mistake in the command or the suite shows on every node alike, and deserves one line.
+  const int dispensable = settings_.nodes - (settings_.launched ? settings_.min_nodes : 1);
   const bool nobody_else = unfit.blame == msg::Blame::configuration && !scheduler_ &&
-                           (settings_.launched || ++misconfigured_nodes_ >= settings_.nodes) &&
-                           roster_.count(Stage::fit) == 0;
+                           ++misconfigured_nodes_ > dispensable && roster_.count(Stage::fit) == 0;
   if (nobody_else) {
     const std::string where = settings_.nodes > 1 ? name_of(node) + ": " : "";
     return stop(Stop::misconfigured, where + unfit.reason + (unfit.output.empty() ? "" : "\n" + unfit.output),
@@ -230,7 +244,7 @@ void Conductor::wait_or_give_up(const Supply& supply, Seconds now) {
     return;
   }
   if (present == 0) return stop(Stop::incomplete, "no agent was left", now);
-  scheduler_->give_up(now);
+  scheduler_->give_up(now, [this](JobId job) { return skip_on_every_node(run_, job); });
   stop(Stop::finished, "", now);
 }
 

@@ -32,9 +32,10 @@ bool gave_up_on(const Job& job, const CaseRecord& test) {
 }
 
 /// A command runs whole, so a rerun repeats cases that are settled, and only a retry may clear a red one.
+/// A green one gives way to any failure.
 /// A file's error gives way only to a recheck.
 bool replaces_outcome(const Attempt& attempt, bool collects, const CaseRecord& known, bool red) {
-  if (!collects) return known.red() && attempt.purpose == Purpose::retry;
+  if (!collects) return known.red() ? attempt.purpose == Purpose::retry : red;
   return known.red() != red && (red || attempt.rechecks_file);
 }
 

@@ -15,6 +15,15 @@ std::size_t least_gpus(const Needs& needs) {
   return std::max(needs.gpus == GpuCount::all ? 1 : needs.min_gpus, 1);
 }
 
+/// A try elsewhere needs as many GPUs as the one that failed: on fewer, its tests may pass or skip.
+std::size_t least_gpus(const Needs& needs, const Spots& avoid) {
+  std::size_t had = 0;
+  for (const Spot& spot : avoid)
+    had = std::max<std::size_t>(had, std::ranges::count(avoid, spot.node, &Spot::node));
+  if (needs.gpus != GpuCount::all) had = std::min<std::size_t>(had, needs.max_gpus);
+  return std::max(least_gpus(needs), had);
+}
+
 bool may_share_gpu(const Needs& needs) {
   return needs.gpus == GpuCount::range && needs.max_gpus == 1 && needs.exclusive == Exclusive::no;
 }
@@ -91,7 +100,7 @@ std::vector<std::vector<int>> Pool::candidates(NodeId id, const Needs& needs, co
   }
   std::vector<std::vector<int>> groups;
   for (auto& [arch, devices] : by_arch) {
-    if (devices.size() >= least_gpus(needs)) groups.push_back(std::move(devices));
+    if (devices.size() >= least_gpus(needs, avoid)) groups.push_back(std::move(devices));
   }
   // A job that takes as many as it can should not settle for the odd card of a mixed machine.
   if (needs.gpus == GpuCount::all || needs.max_gpus > needs.min_gpus) {
@@ -235,12 +244,6 @@ bool Pool::could_fit(const Needs& needs, const Spots& avoid) const {
 bool Pool::could_fit_later(const Needs& needs) const {
   return std::ranges::any_of(
       nodes_, [&](const auto& node) { return !candidates(node.first, needs, {}, Horizon::later).empty(); });
-}
-
-bool Pool::wanted_anywhere(const Needs& needs) const {
-  return std::ranges::any_of(nodes_, [&](const auto& node) {
-    return holds(needs.when, {node.second.facts, node.second.offer.devices});
-  });
 }
 
 std::string Pool::explain_misfit(const Needs& needs) const {

@@ -65,8 +65,6 @@ class Pool {
   bool could_fit(const Needs& needs, const Spots& avoid = {}) const;
   /// Whether it could once a lost node or an occupied device is back.
   bool could_fit_later(const Needs& needs) const;
-  /// Whether its `when` holds on any node that was ever there.
-  bool wanted_anywhere(const Needs& needs) const;
   /// Why it fits nowhere, and what to do.
   std::string explain_misfit(const Needs& needs) const;
 

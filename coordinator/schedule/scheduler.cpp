@@ -5,6 +5,16 @@
 #include "coordinator/schedule/tail.hpp"
 
 namespace coord::schedule {
+namespace {
+
+/// Nodes that have left count, also those from before a resume.
+bool held_on_any_node(const Condition& when, const RunRecord& run) {
+  return std::ranges::any_of(run.nodes, [&](const auto& node) {
+    return holds(when, {node.second.joined.facts, node.second.joined.offer.devices});
+  });
+}
+
+}  // namespace
 
 Scheduler::Scheduler(const RunRecord& run, Sink& sink, std::vector<Estimate> estimates, Policy policy)
     : board_(run, sink, std::move(estimates)),
@@ -218,16 +228,20 @@ void Scheduler::stop() {
     board_.withdraw(attempt->second);
 }
 
-void Scheduler::give_up(Seconds now) {
+void Scheduler::give_up(Seconds now, const std::function<std::optional<std::string>(JobId)>& why_skipped) {
   const std::vector<Piece> pieces = board_.dequeue_all();
   std::set<JobId> jobs;
   for (const Piece& piece : pieces) {
     const Needs& needs = board_.needs_of(piece.job);
-    const bool unwanted = piece.purpose == Purpose::first && !board_.pool.wanted_anywhere(needs);
+    std::optional<std::string> skip;
+    if (piece.purpose == Purpose::first && !held_on_any_node(needs.when, board_.run)) {
+      skip = "no agent has " + describe_condition(needs.when);
+    } else if (piece.purpose == Purpose::first && why_skipped) {
+      skip = why_skipped(piece.job);
+    }
     ledger_.abandon(piece,
-                    unwanted
-                        ? skipped_result("no agent has " + describe_condition(needs.when))
-                        : error_result(error_type::not_run, "not run: " + board_.pool.explain_misfit(needs)),
+                    skip ? skipped_result(*skip)
+                         : error_result(error_type::not_run, "not run: " + board_.pool.explain_misfit(needs)),
                     now);
     jobs.insert(piece.job);
   }

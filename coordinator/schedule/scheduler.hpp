@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -36,8 +37,9 @@ class Scheduler {
 
   /// Cancels all attempts and starts no more.
   void stop();
-  /// Gives the waiting work its outcome: skipped where `when` holds nowhere, and otherwise not run.
-  void give_up(Seconds now);
+  /// Gives the waiting work its outcome: skipped where `when` holds nowhere or `why_skipped` knows a reason,
+  /// and otherwise not run.
+  void give_up(Seconds now, const std::function<std::optional<std::string>(JobId)>& why_skipped = {});
 
   bool running() const { return !board_.attempts.empty(); }
   bool done() const { return !running() && board_.backlog.empty(); }

@@ -54,13 +54,13 @@ void require_match(const FilePattern& pattern, const Catalog& catalog) {
                       : "`coord list` shows those there are");
 }
 
-void check_target(const Target& target, const Config& config, Catalog& catalog) {
+void check_target(const Target& target, const Config& config, const Catalog& catalog) {
   const auto covered = [&](const std::string& file) { return target.covers(file); };
   if (target.kind == Target::Kind::job || std::ranges::any_of(catalog.files, covered)) return;
   if (config.files) {
     throw Error("{} matches none of the suite's files. Add it to `files` in the configuration", target.given);
   }
-  catalog.warnings.push_back(fmt::format("pytest finds no test file in {}", target.given));
+  throw Error("pytest finds no test file in {}. Name a file, or see pytest's `python_files`", target.given);
 }
 
 }  // namespace

@@ -89,3 +89,13 @@ def test_lists_hold_on_their_platforms(project):
         "test_é[+]": "passed",
     }
     assert "https://example.org/1" in run.case("test_conv_cuda_float32").message
+
+
+def test_a_skipped_file_needs_no_agent_that_it_fits(project):
+    project.write("coord.toml", '[suite]\ngpus = 8\n[[skip]]\nfiles = ["test_a.py"]\nreason = "too big"\n')
+    project.write("test_a.py", "def test_a(): pass")
+
+    run = project.run(*amd_machine(project.home, 2))
+
+    assert run.code == 0
+    assert (run.case("test_a").outcome, run.case("test_a").message) == ("skipped", "too big")

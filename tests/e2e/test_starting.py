@@ -126,6 +126,33 @@ def test_a_busy_port_exits_2(project):
     assert "the port is in use" in run.output
 
 
+def test_a_folder_without_a_test_file_exits_2(project):
+    project.write("test_a.py", PASSING)
+    project.write("docs/conf.py", "")
+    run = project.run("test_a.py", "docs")
+    assert run.code == 2
+    assert "no test file in docs" in run.output
+
+
+def test_min_nodes_does_without_a_launched_agent_that_is_set_up_wrongly(project):
+    project.write("test_a.py", PASSING)
+    python = project.write(
+        "python",
+        """
+        #!/bin/sh
+        case $COORD_NODE in *1) exit 1 ;; esac
+        until [ -e "$SCRATCH/go" ]; do sleep 0.01; done
+        exec python3 "$@"
+        """,
+    )
+    python.chmod(0o755)
+    options = ["--nodes=2", "--min-nodes=1", "--launcher=local", f"--python={python}"]
+    run = project.start("run", *options, "test_a.py")
+    run.wait_for_output("--python")
+    (project.scratch / "go").touch()
+    assert run.code == 0 and len(run.cases) == 1
+
+
 def test_an_empty_selection_exits_5(project):
     project.write("test_a.py", PASSING)
     assert project.run("-k", "nothing_at_all").code == 5

@@ -21,6 +21,15 @@ TEST(Outcomes, ARetryWaitsForAnotherGpuAndAPassThereIsFlaky) {
   EXPECT_TRUE(rig.run.jobs[0].cases.at(0).flaky());
 }
 
+TEST(Outcomes, ARetryGetsAsManyGpusAsTheTryThatFailed) {
+  Job job = job_of("a", 1);
+  job.needs = gpus(2, 4);
+  Rig rig({gpu_node(6)}, {job});
+  rig.run_one_test(0, Outcome::failed);
+  rig.run_one_test(1, Outcome::failed);
+  EXPECT_EQ(rig.run.attempts.at(1).started.lease.devices.size(), 4U);
+}
+
 TEST(Outcomes, ALostNodesTestsGoElsewhereButNotToAThird) {
   Rig rig({gpu_node(1), gpu_node(1), gpu_node(1)}, {job_of("a")});
   rig.collect(0, 3);
@@ -120,6 +129,19 @@ TEST(Outcomes, AFailureThatIsSkippedOnItsRetryStands) {
   run_command(command, 0, Outcome::failed);
   run_command(command, 1, Outcome::skipped);
   EXPECT_EQ(command.run.counts.of(Outcome::failed), 1U);
+}
+
+TEST(Outcomes, ACommandsRetryCannotTradeOneFailureForAnother) {
+  Rig rig({gpu_node(1)}, {command_job(1)});
+  for (const AttemptId attempt : {0, 1}) {
+    rig.tell(attempt,
+             msg::Reported{attempt, {.id = "x"}, {attempt == 0 ? Outcome::failed : Outcome::passed}});
+    rig.tell(attempt,
+             msg::Reported{attempt, {.id = "y"}, {attempt == 0 ? Outcome::passed : Outcome::failed}});
+    rig.finish(attempt);
+  }
+  EXPECT_TRUE(rig.run.jobs[0].cases.at(0).flaky());
+  EXPECT_TRUE(rig.run.jobs[0].cases.at(1).red());
 }
 
 TEST(Outcomes, TheRestOfAFileIsSkippedWhereTheFileIs) {

@@ -60,6 +60,16 @@ TEST(Placing, AJobThatFitsNowhereSaysWhatItNeeds) {
             "not run: it needs 8 GPUs on one node; the largest has 4 in service. Lower `gpus` or add a node");
 }
 
+TEST(Placing, AJobForANodeFromBeforeAResumeIsNotSkipped) {
+  Job job = job_of("a");
+  job.needs.when.arch = {"gfx90a"};
+  Rig rig({gpu_node(1)}, {job});
+  rig.run.apply(event::NodeJoined{.node = 1, .offer = {.devices = {{.arch = "gfx90a"}}}});
+  rig.run.apply(event::NodeLeft{.node = 1});
+  rig.scheduler->give_up(rig.now);
+  EXPECT_EQ(rig.run.counts.not_run, 1U);
+}
+
 TEST(Placing, TheNextJobIsSentAheadAndRecalledForAnIdleSlot) {
   Rig rig({gpu_node(2)}, {job_of("a"), job_of("b"), job_of("c")}, {known(9), known(0.2), known(0.1)});
   rig.orders();
