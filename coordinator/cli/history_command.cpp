@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include "coordinator/cli/run_options.hpp"
 #include "coordinator/store/findings.hpp"
 #include "coordinator/store/history.hpp"
 #include "coordinator/store/journal.hpp"
@@ -12,17 +13,13 @@
 namespace coord::commands {
 namespace {
 
-fs::path state_for_history(const cli::Arguments& arguments) {
-  return store::state_folder(arguments.text("state"));
-}
-
 void print_history_text(std::string_view text) {
   if (!write_all(STDOUT_FILENO, text) && errno != EPIPE)
     throw Error("cannot write to standard output: {}", errno_text());
 }
 
 ExitCode show_history(const cli::Arguments& arguments) {
-  const fs::path state = state_for_history(arguments);
+  const fs::path state = state_folder_of(arguments);
   const store::Findings findings =
       store::findings_in(store::History(state), arguments.number("top", 1).value_or(10));
   if (arguments.flag("json")) {
@@ -52,13 +49,13 @@ ExitCode import_history(const cli::Arguments& arguments) {
   std::vector<store::Timings> sources;
   for (const std::string& path : arguments.operands) {
     if (std::error_code ignored; fs::is_directory(path, ignored)) {
-      journals.push_back(store::journal_in(store::find_run(state_for_history(arguments), path)));
+      journals.push_back(store::journal_in(store::find_run(state_folder_of(arguments), path)));
     } else {
       sources.push_back(timings_to_import(path, arguments));
     }
   }
 
-  store::History history(state_for_history(arguments));
+  store::History history(state_folder_of(arguments));
   if (!sources.empty()) {
     const store::Timings timings = store::combined(sources);
     history.import_timings(timings);
@@ -74,7 +71,7 @@ ExitCode import_history(const cli::Arguments& arguments) {
 }
 
 ExitCode export_history(const cli::Arguments& arguments) {
-  const std::string json = store::export_timings(store::History(state_for_history(arguments)).timings());
+  const std::string json = store::export_timings(store::History(state_folder_of(arguments)).timings());
   if (arguments.operands.size() > 1) throw Error("`coord history export` takes one FILE");
   if (arguments.operands.empty() || arguments.operands.front() == "-") {
     print_history_text(json);

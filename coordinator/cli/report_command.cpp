@@ -1,5 +1,6 @@
 #include "coordinator/cli/report_command.hpp"
 
+#include "coordinator/cli/run_options.hpp"
 #include "coordinator/report/reports.hpp"
 #include "coordinator/store/journal.hpp"
 #include "coordinator/store/run_folder.hpp"
@@ -20,7 +21,7 @@ void end_for_now(RunRecord& run, const fs::path& folder) {
 
 ExitCode run_report(const cli::Arguments& arguments) {
   const auto name = arguments.operands.empty() ? std::nullopt : std::optional(arguments.operands.front());
-  const fs::path folder = store::find_run(store::state_folder(arguments.text("state")), name);
+  const fs::path folder = store::find_run(state_folder_of(arguments), name);
   RunRecord run = store::read_run(store::journal_in(folder));
   if (!run.ended) end_for_now(run, folder);
 

@@ -29,8 +29,8 @@ ExitCode start_run(cli::Arguments arguments) {
 
 ExitCode resume_run(const cli::Arguments& arguments) {
   const auto name = arguments.operands.empty() ? std::nullopt : std::optional(arguments.operands.back());
-  store::RunFolder folder = store::RunFolder::reopen(
-      store::find_run(store::state_folder(arguments.text("state")), name, store::Newest::unfinished));
+  store::RunFolder folder =
+      store::RunFolder::reopen(store::find_run(state_folder_of(arguments), name, store::Newest::unfinished));
   if (!store::is_unfinished(folder.journal()))
     throw Error("the run {} is finished. `coord report` writes its reports again", folder.id());
   RunRecord record = store::read_run(folder.journal(), store::Ending::leave_open);

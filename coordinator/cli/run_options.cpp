@@ -2,6 +2,8 @@
 
 #include "common/cli/agent_options.hpp"
 #include "coordinator/launch/launcher.hpp"
+#include "coordinator/store/run_folder.hpp"
+#include "coordinator/suite/config.hpp"
 #include "coordinator/suite/suite.hpp"
 #include "coordinator/terminal/console.hpp"
 
@@ -56,6 +58,10 @@ std::vector<cli::OptionGroup> run_options() {
              estimate_options()));
   groups.push_back(terminal::options());
   return groups;
+}
+
+fs::path state_folder_of(const cli::Arguments& arguments) {
+  return store::state_folder(suite::named_state(arguments, run_options()));
 }
 
 wire::ClusterKey load_key(const cli::Arguments& arguments,

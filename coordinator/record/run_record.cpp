@@ -6,6 +6,12 @@
 namespace coord {
 namespace {
 
+/// Each part of a file may have a result for the file itself, and a report needs different names.
+TestCase named_by_part(TestCase test, const Job& job) {
+  if (job.part > 0) test.name += fmt::format("[part {}]", job.part);
+  return test;
+}
+
 /// Applies one event to a record.
 class Recorder {
  public:
@@ -50,7 +56,9 @@ class Recorder {
       record.collected_count = added.cases.size();
       record.cases.reserve(record.cases.size() + added.cases.size());
     }
-    for (TestCase& test : added.cases) add_case(record, std::move(test));
+    for (TestCase& test : added.cases)
+      add_case(record,
+               added.digest ? std::move(test) : named_by_part(std::move(test), run_.plan.jobs[added.job]));
   }
 
   void operator()(const event::TestBegan& began) { attempt(began.attempt).current = began; }
@@ -94,7 +102,7 @@ class Recorder {
     for (std::size_t id = 0; id < run_.jobs.size(); ++id) {
       JobRecord& record = run_.jobs[id];
       if (!record.ended && !record.digest && record.cases.empty())
-        add_case(record, file_case(run_.plan.jobs[id].file()));
+        add_case(record, named_by_part(file_case(run_.plan.jobs[id].file()), run_.plan.jobs[id]));
       for (CaseRecord& test : record.cases) {
         if (test.settled) continue;
         // A failure that was waiting for its retry stands. A pass that was waiting for its repetition does

@@ -5,6 +5,7 @@
 
 #include "coordinator/store/journal.hpp"
 #include "coordinator/store/run_folder.hpp"
+#include "coordinator/suite/config.hpp"
 #include "coordinator/suite/request.hpp"
 #include "coordinator/suite/suite.hpp"
 
@@ -174,7 +175,7 @@ std::optional<Target> find_in_run(const RunRecord& run, const std::string& given
 }
 
 Target find_target(const cli::Arguments& arguments, const std::string& label, const RunOptions& run_options) {
-  const fs::path state = store::state_folder(arguments.text("state"));
+  const fs::path state = store::state_folder(suite::named_state(arguments, run_options));
   if (arguments.has("run")) {
     const RunRecord run = store::read_run(store::journal_in(store::find_run(state, arguments.text("run"))));
     if (auto target = find_in_run(run, label)) return *target;

@@ -190,9 +190,7 @@ void settle_root(const cli::Arguments& arguments, Config& config) {
   }
 }
 
-}  // namespace
-
-Config load_config(cli::Arguments& arguments, const std::vector<cli::OptionGroup>& run_options) {
+ConfigReader read_config(const cli::Arguments& arguments, const std::vector<cli::OptionGroup>& run_options) {
   const auto path = config_path(arguments);
   const Value document = path ? parse_toml(read_small_text(*path), path->string()) : Value{};
   document.allow_only(joined({"suite", "groups", "profile"}, section_keys));
@@ -200,12 +198,25 @@ Config load_config(cli::Arguments& arguments, const std::vector<cli::OptionGroup
   const fs::path base = path ? fs::canonical(fs::absolute(*path).parent_path()) : fs::current_path();
   ConfigReader reader(document, base, run_options);
   apply_profiles(document, arguments, reader);
+  return reader;
+}
+
+}  // namespace
+
+Config load_config(cli::Arguments& arguments, const std::vector<cli::OptionGroup>& run_options) {
+  ConfigReader reader = read_config(arguments, run_options);
   arguments.options.insert(reader.run_defaults().options.begin(), reader.run_defaults().options.end());
 
   Config config = std::move(reader).take();
   settle_root(arguments, config);
-  for (SkipRule& skip : config.skips) load_skip_list(skip, base);
+  for (SkipRule& skip : config.skips) load_skip_list(skip, config.base);
   return config;
+}
+
+std::optional<std::string> named_state(const cli::Arguments& arguments,
+                                       const std::vector<cli::OptionGroup>& run_options) {
+  if (arguments.has("state") || !config_path(arguments)) return arguments.text("state");
+  return read_config(arguments, run_options).run_defaults().text("state");
 }
 
 }  // namespace coord::suite

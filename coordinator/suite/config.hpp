@@ -51,4 +51,8 @@ struct Config {
 /// Profiles that are not chosen are checked all the same.
 Config load_config(cli::Arguments& arguments, const std::vector<cli::OptionGroup>& run_options);
 
+/// `--state`, or else the `state` of `[run]`.
+std::optional<std::string> named_state(const cli::Arguments& arguments,
+                                       const std::vector<cli::OptionGroup>& run_options);
+
 }  // namespace coord::suite

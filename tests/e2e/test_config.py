@@ -126,3 +126,21 @@ def test_list_shows_needs_and_explains_a_file(project):
     assert "test_b" not in listing
     assert 'locks = ["port"]  (coord.toml:5)' in project.coord("list", "--explain", "test_a.py").output
     assert "pytest does not collect it" in project.coord("list", "--explain", "helper.py").output
+
+
+def test_each_part_of_a_file_has_its_own_name_for_an_import_error(project):
+    project.write("coord.toml", '[[rule]]\nk = "serial"\nexclusive = "node"\n')
+    project.write("test_a.py", "raise ImportError")
+
+    assert project.run().outcomes == {"test_a": "error", "test_a[part 1]": "error"}
+
+
+def test_every_command_finds_the_state_folder_of_the_run_table(project):
+    project.write("coord.toml", '[run]\nstate = "kept"\n')
+    project.write("test_a.py", "def test_a(): pass")
+    assert project.run().code == 0
+
+    assert "kept/runs/" in project.coord("report").output
+    assert "test_a.py" in project.coord("history").output
+    assert "passed on" in project.coord("repro", "test_a.py::test_a").output
+    assert f"no unfinished run in {project.root}/kept" in project.coord("resume").output
