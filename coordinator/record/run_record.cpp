@@ -75,7 +75,9 @@ class Recorder {
     if (test.settled) count(test, -1);
     test.tries.push_back({ended.attempt, ended.at, std::move(ended.result)});
     test.settled = false;
-    if (!ended.will_rerun) settle(test);
+    if (!ended.will_rerun) return settle(test);
+    // The victim of a sick GPU may run again after its job's end, and a resumed run has to see that.
+    if (std::exchange(job(ended.job).ended, false)) --run_.counts.jobs_ended;
   }
 
   void operator()(event::AttemptEnded& ended) {

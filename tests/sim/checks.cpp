@@ -12,12 +12,23 @@ const Job& job_named(const Story& story, const std::string& file) {
   return *std::ranges::find(story.plan.jobs, file, &Job::file);
 }
 
-void check_needs(const Offer& offer, const Job& job, const Lease& lease) {
+/// A restarted agent counts twice until its old session expires, so a run may start without its GPUs.
+bool started_with_gpus(const std::vector<Event>& journal) {
+  Seconds planned_at = never;
+  for (const Event& event : journal) {
+    if (const auto* planned = std::get_if<event::Planned>(&event)) planned_at = planned->at;
+    const auto* joined = std::get_if<event::NodeJoined>(&event);
+    if (joined != nullptr && !joined->offer.devices.empty()) return joined->at <= planned_at;
+  }
+  return false;
+}
+
+void check_needs(const Offer& offer, const Job& job, const Lease& lease, int automatic_gpus) {
   const Needs& needs = job.needs;
   const int count = static_cast<int>(lease.devices.size());
   const bool enough = needs.gpus == GpuCount::range ? count >= needs.min_gpus && count <= needs.max_gpus
                       : needs.gpus == GpuCount::all ? count >= 1
-                                                    : count == 1;
+                                                    : count == automatic_gpus;
   if (!enough) throw Error("{} got {} GPUs", job.file(), count);
   for (const int device : lease.devices) {
     if (offer.devices[device].arch != offer.devices[lease.devices[0]].arch)
@@ -38,6 +49,19 @@ bool lost_a_gpu(const RunRecord& run) {
   return std::ranges::any_of(run.faults, [](const event::Fault& fault) { return fault.device.has_value(); });
 }
 
+/// Every job fits the first agent, but another that restarted may have filled its place by counting twice.
+bool lacked_the_first_agent(const Story& story, const std::vector<Event>& journal) {
+  bool came = false;
+  for (const Event& event : journal) {
+    if (std::holds_alternative<event::RunResumed>(event)) came = false;
+    if (const auto* joined = std::get_if<event::NodeJoined>(&event))
+      came = came || joined->offer.name.starts_with(story.offers[0].name);
+  }
+  return !came;
+}
+
+bool was_not_run(const CaseRecord& test) { return test.result().type == error_type::not_run; }
+
 /// Only a test whose GPU was found sick may get a second outcome.
 void check_final_results(const std::vector<Event>& journal, const RunRecord& run) {
   if (lost_a_gpu(run)) return;
@@ -51,13 +75,14 @@ void check_final_results(const std::vector<Event>& journal, const RunRecord& run
 
 }  // namespace
 
-void check_leases(const Story& story, const Offer& offer, const std::vector<const msg::Assign*>& running) {
+void check_leases(const Story& story, const std::vector<Event>& journal, const Offer& offer,
+                  const std::vector<const msg::Assign*>& running) {
   std::vector<int> shares(offer.devices.size());
   std::set<std::string> locks;
   for (const msg::Assign* attempt : running) {
     const Job& job = job_named(story, attempt->launch.file);
     const Lease& lease = attempt->lease;
-    check_needs(offer, job, lease);
+    check_needs(offer, job, lease, started_with_gpus(journal) ? 1 : 0);
     const bool alone = lease.devices.size() > 1 || job.needs.exclusive != Exclusive::no;
     for (const int device : lease.devices) {
       shares[device] += alone ? offer.slots_per_gpu : 1;
@@ -87,7 +112,9 @@ void check_outcomes(const Story& story, const std::vector<Event>& journal) {
     const bool never_collected = !run.jobs[id].digest && cases.size() == 1 && cases[0].red() &&
                                  cases[0].result().type == error_type::crash;
     const bool outgrew_the_cluster = lost_a_gpu(run) && run.plan.jobs[id].needs.min_gpus > 1;
-    if (never_collected || outgrew_the_cluster) continue;
+    const bool fit_nowhere =
+        std::ranges::any_of(cases, was_not_run) && lacked_the_first_agent(story, journal);
+    if (never_collected || outgrew_the_cluster || fit_nowhere) continue;
     for (const auto& [test_id, truth] : story.tests.at(file)) {
       const auto is_it = [&, &wanted = test_id](const CaseRecord& test) { return test.test.id == wanted; };
       const auto count = std::ranges::count_if(cases, is_it);

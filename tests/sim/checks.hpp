@@ -11,7 +11,8 @@ namespace coord::sim {
 
 /// What one machine runs at one moment: no GPU, lock or exclusive node is held twice, and every job has what
 /// it needs.
-void check_leases(const Story& story, const Offer& offer, const std::vector<const msg::Assign*>& running);
+void check_leases(const Story& story, const std::vector<Event>& journal, const Offer& offer,
+                  const std::vector<const msg::Assign*>& running);
 
 /// The journal of an ended run: every test is there once, with an outcome that it can have had.
 void check_outcomes(const Story& story, const std::vector<Event>& journal);

@@ -30,6 +30,11 @@ void print_journal(const std::vector<Event>& journal) {
         std::visit(
             Overloaded{
                 [](const event::RunResumed&) { return std::string("resumed"); },
+                [](const event::Planned&) { return std::string("planned"); },
+                [](const event::NodeJoined& e) {
+                  return fmt::format("node {} is {}, with {}", e.node, e.offer.name,
+                                     counted(e.offer.devices.size(), "GPU"));
+                },
                 [](const event::AttemptStarted& e) {
                   return fmt::format("attempt {}: {} of f{} on node {}, {}", e.attempt, name_of(e.purpose),
                                      e.job, e.node, describe_lease(e.lease));

@@ -40,7 +40,7 @@ void World::step() {
   for (std::size_t i = 0; i < machines_.size(); ++i) {
     if (!machines_[i].agent) continue;
     machines_[i].agent->advance(network_, now_);
-    check_leases(story_, story_.offers[i], machines_[i].agent->running());
+    check_leases(story_, journal_, story_.offers[i], machines_[i].agent->running());
   }
 }
 
