@@ -4,7 +4,7 @@ set_target_properties(simulate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRE
 
 set(seeds 2000)
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
-  set(seeds 200)  # Each takes fifty times as long there.
+  set(seeds 200)  # Each takes far longer there.
 endif()
 add_test(NAME sim.seeds COMMAND simulate 1 ${seeds})
 add_test(NAME sim.torn_journal_after_a_command COMMAND simulate 4442 1)
