@@ -1,6 +1,7 @@
 """The agent times import, each test and exit from outside, and bounds what a test prints."""
 
 import re
+from pathlib import Path
 
 from harness.waiting import is_running
 
@@ -94,16 +95,17 @@ def test_a_hang_at_exit_leaves_the_run_green(project):
     assert "hung at exit" in run.output
 
 
-def test_a_flood_keeps_its_head_and_tail(project):
+def test_a_flood_keeps_its_head_and_tail_in_bounded_memory(project):
     project.write(
         "coord.toml",
         """
         [[job]]
         name = "flood"
-        command = ["sh", "-c", "echo first words; yes | head -c 100000000; echo last words; exit 1"]
+        command = ["sh", "-c", "echo first words; yes | head -c 1000000000; echo last words; exit 1"]
         """,
     )
-    run = project.run()
+    run = project.coordinator(1)
+    agent = project.agent(run.address)
 
     assert run.code == 1
     (log,) = [path.read_text() for path in (run.wait().out / "logs").rglob("*.log")]
@@ -113,3 +115,6 @@ def test_a_flood_keeps_its_head_and_tail(project):
         assert "first words" in text
         assert "of output cut" in text
         assert "last words" in text
+    process = Path(f"/proc/{agent.process.pid}")
+    if b"__asan_init" not in (process / "exe").read_bytes():  # ASan holds on to freed memory.
+        assert int(re.search(r"VmHWM:\s*(\d+) kB", (process / "status").read_text())[1]) < 200 << 10
