@@ -79,6 +79,10 @@ bool uses_placeholder(const Strings& words, std::string_view name) {
   return std::ranges::any_of(words, [&](const std::string& word) { return uses_placeholder(word, name); });
 }
 
+std::string escape_braces(std::string_view text) {
+  return replace_all(replace_all(std::string(text), "{", "{{"), "}", "}}");
+}
+
 std::string expand(std::string_view text, const Placeholders& values) {
   return substitute(text, [&](std::string_view name) { return placeholder_value(name, values); });
 }

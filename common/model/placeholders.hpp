@@ -27,6 +27,9 @@ void check_placeholders(std::string_view text);
 bool uses_placeholder(std::string_view text, std::string_view name);
 bool uses_placeholder(const Strings& words, std::string_view name);
 
+/// What `expand` turns into `text`.
+std::string escape_braces(std::string_view text);
+
 /// `{{` and `}}` are braces. A list is joined by spaces. Throws as `check_placeholders` does.
 std::string expand(std::string_view text, const Placeholders& values);
 /// A word that is just `{python}` or `{args}` becomes as many words as that list has.

@@ -47,15 +47,16 @@ ExitCode import_history(const cli::Arguments& arguments) {
   // Timing files are read first, so that a bad one leaves the history as it was.
   std::vector<fs::path> journals;
   std::vector<store::Timings> sources;
+  const fs::path state = state_folder_of(arguments);
   for (const std::string& path : arguments.operands) {
     if (std::error_code ignored; fs::is_directory(path, ignored)) {
-      journals.push_back(store::journal_in(store::find_run(state_folder_of(arguments), path)));
+      journals.push_back(store::journal_in(store::find_run(state, path)));
     } else {
       sources.push_back(timings_to_import(path, arguments));
     }
   }
 
-  store::History history(state_folder_of(arguments));
+  store::History history(state);
   if (!sources.empty()) {
     const store::Timings timings = store::combined(sources);
     history.import_timings(timings);

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "common/model/placeholders.hpp"
+
 namespace coord::init {
 namespace {
 
@@ -31,7 +33,7 @@ std::string files_lines(const std::optional<Survey>& survey) {
 }
 
 std::string python_line(const std::string& python) {
-  std::string value = replace_all(replace_all(python, "{", "{{"), "}", "}}");
+  std::string value = escape_braces(python);
   if (contains(python, "/") && !python.starts_with('/')) value = "{root}/" + value;
   return fmt::format("\npython = {}\n", json_quote(value));
 }

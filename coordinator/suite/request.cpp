@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/error.hpp"
+#include "common/model/placeholders.hpp"
 #include "coordinator/suite/changed_files.hpp"
 
 namespace coord::suite {
@@ -77,7 +78,7 @@ std::vector<Setting> read_overrides(const cli::Arguments& arguments) {
   if (const auto given = arguments.text("python")) {
     if (given->empty()) arguments.refuse("python", "an interpreter");
     const std::string path = contains(*given, "/") ? fs::absolute(*given).string() : *given;
-    const Strings python{replace_all(replace_all(path, "{", "{{"), "}", "}}")};
+    const Strings python{escape_braces(path)};
     add("python", [=](Recipe& recipe) { recipe.job.launch.python = python; });
   }
   if (arguments.has("preload")) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/error.hpp"
+#include "common/model/placeholders.hpp"
 
 namespace coord::suite {
 namespace {
@@ -35,7 +36,7 @@ void tell_pytest_of_marks(const std::vector<TestFilter>& expressions, Launch& la
   }
   if (marks.empty() || launch.runner != Runner::pytest || !launch.collects()) return;
   const std::string all = marks.size() == 1 ? marks.front() : "(" + join(marks, ") and (") + ")";
-  launch.args.insert(launch.args.begin(), {"-m", replace_all(replace_all(all, "{", "{{"), "}", "}}")});
+  launch.args.insert(launch.args.begin(), {"-m", escape_braces(all)});
 }
 
 void apply_excludes(const FilePatterns& patterns, Drafts& drafts) {

@@ -36,9 +36,11 @@ void check_needs(const Offer& offer, const Job& job, const Lease& lease, int aut
   }
 }
 
+bool was_not_run(const CaseRecord& test) { return test.result().type == error_type::not_run; }
+
 void check_outcome(const CaseRecord& test, const StoryTest& truth) {
   const Result& result = test.result();
-  if (result.type == error_type::not_run) throw Error("{} was not run: {}", test.test.id, result.message);
+  if (was_not_run(test)) throw Error("{} was not run: {}", test.test.id, result.message);
   const bool cannot_pass = truth.temper == Temper::fails || truth.temper == Temper::crashes;
   if (cannot_pass && !test.red()) throw Error("{} is green by accident", test.test.id);
   if (truth.temper == Temper::passes && test.red() && result.type.empty())
@@ -60,8 +62,6 @@ bool lacked_the_first_agent(const Story& story, const std::vector<Event>& journa
   return !came;
 }
 
-bool was_not_run(const CaseRecord& test) { return test.result().type == error_type::not_run; }
-
 /// Only a test whose GPU was found sick may get a second outcome.
 void check_final_results(const std::vector<Event>& journal, const RunRecord& run) {
   if (lost_a_gpu(run)) return;
@@ -79,10 +79,11 @@ void check_leases(const Story& story, const std::vector<Event>& journal, const O
                   const std::vector<const msg::Assign*>& running) {
   std::vector<int> shares(offer.devices.size());
   std::set<std::string> locks;
+  const int automatic_gpus = started_with_gpus(journal) ? 1 : 0;
   for (const msg::Assign* attempt : running) {
     const Job& job = job_named(story, attempt->launch.file);
     const Lease& lease = attempt->lease;
-    check_needs(offer, job, lease, started_with_gpus(journal) ? 1 : 0);
+    check_needs(offer, job, lease, automatic_gpus);
     const bool alone = lease.devices.size() > 1 || job.needs.exclusive != Exclusive::no;
     for (const int device : lease.devices) {
       shares[device] += alone ? offer.slots_per_gpu : 1;
