@@ -36,7 +36,7 @@ TORCH = """
     __version__ = "2.12.0"
     available = Stub(is_available=lambda: True)
     backends = Stub(mkl=available, cudnn=available)
-    cuda = Stub(has_magma=True)
+    cuda = Stub(has_magma=True, is_available=lambda: True)
     _C = Stub(has_lapack=True)
 
     def ones(*shape):
@@ -44,8 +44,15 @@ TORCH = """
 """
 
 DISTRIBUTED = """
-    is_available = is_nccl_available = is_mpi_available = lambda: True
-    is_ucc_available = lambda: False
+    is_available = is_nccl_available = lambda: True
+"""
+
+XDOCTEST = """
+    import witness
+
+    def doctest_module(folder, command, exclude, **options):
+        witness.note("xdoctest without " + " ".join(exclude))
+        return {"n_failed": int("BAD_DOCTEST" in witness.os.environ)}
 """
 
 
@@ -74,9 +81,12 @@ class StandIn:
         project.env["PYTHONPATH"] = str(project.root.parent / "site")
         project.env["PATH"] = f"{project.root.parent / 'bin'}:{project.env['PATH']}"
 
-    def test_file(self, name, tests=("test_it",), case="TestCase"):
+    def test_file(self, name, tests=("test_it",), case="TestCase", marks=None):
         """Like PyTorch's, it starts pytest if it is told to, and otherwise unittest."""
-        methods = "".join(f"    def {test}(self): witness.note('{name}::{test}')\n" for test in tests)
+        marks = {test: f"    @__import__('pytest').mark.{mark}\n" for test, mark in (marks or {}).items()}
+        methods = "".join(
+            f"{marks.get(test, '')}    def {test}(self): witness.note('{name}::{test}')\n" for test in tests
+        )
         self.project.write(
             f"{self.root}/{name}.py",
             f"import sys, unittest, witness\nclass {case}(unittest.TestCase):\n{methods}"
@@ -116,75 +126,140 @@ def pytorch(project):
     tree = StandIn(project, "pytorch", "test")
     for pattern in tomllib.loads((project.root / "coord.toml").read_text())["suite"]["files"][1:]:
         tree.test_file(pattern.replace("*", "api").removesuffix(".py"))
-    for name in ("test_torch", "test_cpp_extensions_aot", "test_jit_legacy", "jit/test_imported", "test_mps"):
+    for name in ("test_torch", "test_ops", "test_jit_legacy", "jit/test_imported", "test_mps"):
         tree.test_file(name)
-    tree.test_file("distributed/test_distributed_spawn")
-    tree.test_file("test_nn", ["test_it", "test_slow", "test_broken_on_rocm"], case="TestNN")
-    tree.test_file("test_ops", ["test_add", "test_out_linalg_cholesky_cuda"])
+    for name in ("test_autoload", "test_cpp_extensions_aot", "distributed/test_distributed_spawn"):
+        tree.test_file(name)
+    tree.test_file("test_nn", ["test_it", "test_broken_on_rocm_cuda_float32"], case="TestNNCUDA")
+    tree.test_file("test_linalg", ["test_small", "test_huge"], marks={"test_huge": "serial"})
     tree.test_file("test_cuda_trace", ["test_a", "test_b"])
+    tree.program(
+        "test/test_ci_sanity_check_fail.py", "sanity", then="exit(int(witness.os.environ['STATUS']))"
+    )
     tree.program("test/cpp_extensions/setup.py", "build")
     tree.program("test/cpp_extensions/no_python_abi_suffix_test/setup.py", "build-no-suffix")
-    tree.program("../site/xdoctest.py", "xdoctest")
+    tree.program("test/cpp_extensions/python_agnostic_extension/setup.py", "build-wheel")
+    project.write("../site/xdoctest.py", XDOCTEST)
+    project.write(
+        "test/.pytorch-disabled-tests.json", '{"test_broken_on_rocm (__main__.TestNN)": ["", ["rocm"]]}'
+    )
+    project.env.pop("CI", None)
     return tree
 
 
-@pytest.mark.skipif(not shutil.which("mpiexec"), reason="needs mpiexec")
 def test_pytorch_runs_each_backend_with_its_gpus_and_environment(project, pytorch):
     machine = nvidia_machine(project.scratch, 4)
     run = pytorch.run(*machine, "-i", "**/test_distributed_spawn", "-i", "distributed/elastic/events")
 
     spawned = pytorch.all("distributed/test_distributed_spawn")
     seen = [
-        (note.env["BACKEND"], note.env["INIT_METHOD"][:4], note.env["WORLD_SIZE"], note.gpus)
+        (*note.variables("BACKEND", "TEST_REPORT_SOURCE_OVERRIDE", "WORLD_SIZE"), note.gpus)
         for note in spawned
     ]
-    assert sorted(seen) == [
-        ("gloo", "env:", "3", 3),
-        ("gloo", "file", "3", 3),
-        *[("mpi", "env:", "3", 1)] * 3,
-        ("nccl", "env:", "3", 3),
-        ("nccl", "file", "3", 3),
-    ]
-    ranks = [note.env.get("PMI_RANK") or note.env.get("OMPI_COMM_WORLD_RANK") for note in spawned]
-    assert sorted(filter(None, ranks)) == ["0", "1", "2"]
+    assert sorted(seen) == [("gloo", "dist-gloo", "4", 4), ("nccl", "dist-nccl", "4", 4)]
     assert all({"barrier", "test_dir"} <= set(note.tmp) and note.strict_bytes for note in spawned)
-    assert {name.split("@")[1] for name in skipped(run)} == {"gloo-cpu", "ucc-env", "ucc-file"}
+    assert {name.split("@")[1] for name in skipped(run)} == {"gloo-cpu"}
     assert pytorch.one("distributed/elastic/events/lib_test").gpus == 4
 
 
-def test_pytorch_builds_isolates_and_skips_on_a_shared_gpu(project, pytorch):
-    machine = amd_machine(project.scratch, 1)
-    run = pytorch.run(*machine, "--slots-per-gpu", "2", "--exclude", "distributed")
+@pytest.mark.skipif(not shutil.which("mpiexec"), reason="needs mpiexec")
+def test_pytorch_takes_the_mpi_variant_of_the_manual(project, pytorch):
+    variant = (EXAMPLES.parent / "docs/migrating.md").read_text().split("```toml\n")[1].split("```")[0]
+    config = project.root / "coord.toml"
+    config.write_text(config.read_text().replace("[[rule.variants]]", f"{variant}[[rule.variants]]", 1))
+    pytorch.run(*nvidia_machine(project.scratch, 1), "-i", "**/test_distributed_spawn@mpi")
 
-    assert skipped(run) == {"test_jit_legacy"}
+    ranks = [note.env.get("PMI_RANK") or note.env.get("OMPI_COMM_WORLD_RANK") for note in pytorch.notes]
+    assert sorted(ranks) == ["0", "1", "2"]
+    assert {note.variables("BACKEND", "WORLD_SIZE") for note in pytorch.notes} == {("mpi", "3")}
+
+
+def test_pytorch_builds_isolates_and_skips(project, pytorch):
+    run = pytorch.run(*amd_machine(project.scratch, 1), "--exclude", "distributed")
+
+    assert skipped(run) == {"test_jit_legacy", "test_ci_sanity_check_fail"}
     assert not pytorch.all("jit/test_imported") + pytorch.all("test_mps")
     torch = pytorch.one("test_torch")
-    assert (torch.args, torch.cwd, torch.gpus) == (["--use-pytest"], str(project.root / "test"), 1)
-    assert pytorch.one("test_ops::test_add").env["NUM_PARALLEL_PROCS"] == "2"
-    assert pytorch.one("test_ops::test_out_linalg_cholesky_cuda").env["NUM_PARALLEL_PROCS"] == "1"
+    assert (torch.args[-1], torch.cwd, torch.gpus) == ("--use-pytest", str(project.root / "test"), 1)
+    assert not any("NUM_PARALLEL_PROCS" in note.env for note in pytorch.notes)
     assert pytorch.one("test_cuda_trace::test_a").pid != pytorch.one("test_cuda_trace::test_b").pid
-    assert (pytorch.one("xdoctest").args[:2], pytorch.one("xdoctest").gpus) == (["torch", "all"], 0)
+    assert pytorch.one("xdoctest without torch._vendor.* torch.onnx.*").gpus == 0
 
-    steps = ["build", "build-no-suffix", "test_cpp_extensions_aot::test_it"]
-    assert [what for what in pytorch.order if what in steps] == steps * 2
-    assert {note.env["USE_NINJA"] for note in pytorch.all("build")} == {"0", "1"}
+    def steps(variable, value):
+        return [note.what for note in pytorch.notes if note.env.get(variable) == value]
+
+    for value in "01":
+        built = ["build", "build-no-suffix", "build-wheel", "test_cpp_extensions_aot::test_it"]
+        assert steps("USE_NINJA", value) == built
+        assert steps("TORCH_DEVICE_BACKEND_AUTOLOAD", value) == ["build", "test_autoload::test_it"]
+    assert (len(pytorch.all("test_autoload")), len(pytorch.all("build"))) == (3, 4)
+
+    pytorch.run("--profile", "cpu", "-i", "doctests", "--env", "BAD_DOCTEST=1", code=1)
 
 
-def test_pytorch_in_ci_starts_changed_files_first_and_reads_the_lists(project, pytorch):
-    project.write("test/slow_tests.json", '{"test_slow (__main__.TestNN)": 99}')
-    project.write(
-        "test/.pytorch-disabled-tests.json", '{"test_broken_on_rocm (__main__.TestNN)": ["", ["rocm"]]}'
+def test_pytorch_limits_the_memory_only_of_jobs_that_share_a_gpu(project, pytorch):
+    pytorch.run(
+        *amd_machine(project.scratch, 1), "--profile", "shared", "-i", "test_linalg", "-i", "test_torch"
     )
-    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.org"]
-    for words in ("init", "add .", "commit -m base", "update-ref refs/remotes/origin/main HEAD"):
-        assert project.spawn(*git, *words.split()).code == 0
-    pytorch.test_file("test_torch", ["test_changed"])
+    assert {note.what: note.env.get("NUM_PARALLEL_PROCS") for note in pytorch.notes} == {
+        "test_linalg::test_small": "2",
+        "test_linalg::test_huge": None,
+        "test_torch::test_it": None,
+    }
 
+
+def test_pytorch_in_ci_skips_disabled_tests_and_leaves_the_slow_list_to_pytorch(project, pytorch):
     profiles = ["--profile", "ci", "--profile", "inductor"]
-    run = pytorch.run(*amd_machine(project.scratch, 1), *profiles, "-i", "test_nn", "-i", "test_torch")
-    assert pytorch.order == ["test_torch::test_changed", "test_nn::test_it"]
-    assert pytorch.one("test_nn").env["PYTORCH_TEST_WITH_INDUCTOR"] == "1"
-    assert skipped(run) == {"test_nn.TestNN.test_slow", "test_nn.TestNN.test_broken_on_rocm"}
+    run = pytorch.run(*amd_machine(project.scratch, 1), *profiles, "-i", "test_nn")
+    note = pytorch.one("test_nn")
+    assert (note.args[-1], note.env["PYTORCH_TEST_WITH_INDUCTOR"]) == (
+        "--import-slow-tests=slow_tests.json",
+        "1",
+    )
+    assert skipped(run) == {"test_nn.TestNNCUDA.test_broken_on_rocm_cuda_float32"}
+
+
+@pytest.mark.parametrize(("status", "code"), [(1, 0), (0, 1), (2, 1)])
+def test_pytorch_in_ci_is_green_only_if_the_sanity_check_fails(pytorch, status, code):
+    words = ["--profile", "cpu", "--profile", "ci", "-i", "test_ci_sanity_check_fail", "--retries", "0"]
+    pytorch.run(*words, "--env", f"STATUS={status}", env={"CI": "1"}, code=code)
+    assert pytorch.order == ["sanity"]
+
+
+@pytest.fixture
+def jax(project):
+    tree = StandIn(project, "jax", ".")
+    tree.test_file("tests/pjit_test", ["test_it", "test_sharded"], marks={"test_sharded": "multiaccelerator"})
+    tree.test_file("tests/multi_device_test", ["test_computation_follows_data"], case="MultiDeviceTest")
+    for name in ("tests/multiprocess/pmap_test", "examples/examples_test", "jaxlib/not_of_the_suite_test"):
+        tree.test_file(name)
+    return tree
+
+
+def test_jax_runs_under_pytest_with_the_environment_of_its_ci(project, jax):
+    machine = nvidia_machine(project.scratch, 2)
+    env = {"JAXCI_ENABLE_X64": "1", "JAX_ENABLE_CUDA_XDIST": "2"}
+    run = jax.run(*machine, "--profile", "cuda", "--profile", "examples", env=env)
+    assert skipped(run) == {"tests.multi_device_test.MultiDeviceTest.test_computation_follows_data"}
+    assert sorted(jax.order) == [
+        "examples/examples_test::test_it",
+        "tests/multiprocess/pmap_test::test_it",
+        "tests/pjit_test::test_it",
+        "tests/pjit_test::test_sharded",
+    ]
+    names = "JAX_ENABLE_X64", "JAX_SKIP_SLOW_TESTS", "XLA_PYTHON_CLIENT_ALLOCATOR", "JAX_ENABLE_CUDA_XDIST"
+    assert {(note.gpus, *note.variables(*names)) for note in jax.notes} == {
+        (1, "1", "true", "platform", None)
+    }
+
+    jax.run(*machine, "--profile", "multiaccelerator")
+    assert [(note.what, note.gpus) for note in jax.notes] == [("tests/pjit_test::test_sharded", 2)]
+
+
+def test_jax_runs_as_scripts(jax):
+    run = jax.run("--profile", "scripts")
+    assert skipped(run) == {"tests.multiprocess.pmap_test"}
+    assert [(note.args, note.env["JAX_ENABLE_X64"]) for note in jax.notes] == [([], "0")] * 3
 
 
 @pytest.fixture
