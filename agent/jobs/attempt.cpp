@@ -125,7 +125,7 @@ void Attempt::run_worker(const Setting& setting) {
   state.on_exit(needs_evidence ? worker.remains() : Remains{.status = worker.status()}, vigil_.now());
   apply_effects(worker, state);
 
-  if (state.cancelled()) finished_.ending = msg::Ending::interrupted;
+  finished_.ending = state.ending();
   finished_.usage = state.usage();
   finished_.usage.warmup = worker.warmup();
   finished_.usage.startup = std::max(Seconds(0), state.usage().startup - worker.warmup());
@@ -147,7 +147,11 @@ runners::WorkerRequest Attempt::worker_request(const Setting& setting) const {
           .poison = launch_.poison,
           .coverage = run_.setup.coverage,
           .keep_all_output = run_.setup.keep_all_output,
-          .live_output = run_.setup.live_output};
+          .live_output = run_.setup.live_output,
+          .companions = assign_.companions,
+          .partial = assign_.partial,
+          .run_scope = assign_.run_scope,
+          .identity = assign_.identity};
 }
 
 void Attempt::pass_events(Worker& worker, AttemptState& state) {

@@ -29,7 +29,8 @@ void AttemptState::handle(event::Collected collected, Seconds now) {
   if (phase_ != Phase::collecting) return on_breach("it collected twice", now);
   usage_.startup = now - started_;
   send(msg::Collected{attempt_, std::move(collected.cases), std::move(collected.digest),
-                      std::move(collected.skips_matched), collected.max_failures});
+                      std::move(collected.skips_matched), collected.max_failures, collected.limit_is_own,
+                      std::move(collected.ties), std::move(collected.ids_found)});
   enter(asks_ ? Phase::awaiting_select : Phase::preparing, now);
 }
 
@@ -63,7 +64,7 @@ void AttemptState::handle(event::Reported reported, Seconds) {
 }
 
 void AttemptState::handle(event::Warning warning, Seconds) {
-  send(msg::Warning{attempt_, std::move(warning.text)});
+  send(msg::Warning{warning.of_run ? std::nullopt : std::optional(attempt_), std::move(warning.text)});
 }
 
 void AttemptState::handle(const event::Imported& imported, Seconds) {
@@ -72,7 +73,28 @@ void AttemptState::handle(const event::Imported& imported, Seconds) {
 
 void AttemptState::handle(const event::Listed&, Seconds now) { on_breach("it listed files", now); }
 
-void AttemptState::handle(const event::Refused& refused, Seconds now) { on_breach(refused.reason, now); }
+void AttemptState::handle(const event::Refused& refused, Seconds) {
+  send(msg::Refused{attempt_, refused.reason});
+}
+
+void AttemptState::handle(event::Tied tied, Seconds now) {
+  if (phase_ != Phase::collecting) return on_breach("it named ties after it had collected", now);
+  send(msg::Tied{attempt_, std::move(tied.ties)});
+}
+
+void AttemptState::handle(event::Unshared unshared, Seconds now) {
+  send(msg::Warning{.text = std::move(unshared.reason)});
+  stop(Stop::unshared, now);
+}
+
+void AttemptState::handle(event::SharedTeardown teardown, Seconds) {
+  in_shared_teardown_ = teardown.position;
+}
+
+msg::Ending AttemptState::ending() const {
+  if (stop_ == Stop::unshared) return msg::Ending::unshared;
+  return stop_ == Stop::cancel ? msg::Ending::interrupted : msg::Ending::ran;
+}
 
 void AttemptState::handle(event::SessionEnded ended, Seconds now) {
   if (phase_ == Phase::testing) return on_breach("it ended its session", now);
@@ -150,6 +172,7 @@ void AttemptState::on_exit(const Remains& remains, Seconds now) {
   result->out = remains.out;
   result->err = remains.err;
   if (phase_ == Phase::testing) {
+    if (in_shared_teardown_ == next_position_ - 1) result->rerun = Rerun::behind_earlier;
     send(msg::TestEnded{attempt_, next_position_ - 1, std::move(*result)});
   } else {
     send(msg::Reported{attempt_, file_case(file_), std::move(*result)});
@@ -158,7 +181,7 @@ void AttemptState::on_exit(const Remains& remains, Seconds now) {
 
 std::optional<Result> AttemptState::verdict(std::optional<ExitStatus> status) const {
   const bool tests_are_done = phase_ == Phase::finishing || phase_ == Phase::exiting;
-  if (stop_ == Stop::cancel) return std::nullopt;
+  if (ending() != msg::Ending::ran) return std::nullopt;
   if (stop_ == Stop::breach) {
     return error_result(error_type::crash,
                         fmt::format("the worker went wrong {}: {}", whereabouts(), breach_));

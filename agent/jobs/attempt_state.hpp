@@ -56,14 +56,14 @@ class AttemptState {
   bool stopping() const { return escalation_.has_value(); }
   /// Its worker will not die, so do not wait for that.
   bool gave_up() const { return escalation_ && escalation_->exhausted(); }
-  bool cancelled() const { return stop_ == Stop::cancel; }
+  msg::Ending ending() const;
   /// Whether `on_exit` would have a use for stacks and output.
   bool needs_evidence(std::optional<ExitStatus> status) const;
   const Usage& usage() const { return usage_; }
 
  private:
   enum class Phase { collecting, awaiting_select, preparing, testing, between_tests, finishing, exiting };
-  enum class Stop { none, cancel, timeout, breach };
+  enum class Stop { none, cancel, unshared, timeout, breach };
 
   void handle(runners::event::Collected collected, Seconds now);
   void handle(runners::event::ListFixed fixed, Seconds now);
@@ -75,6 +75,9 @@ class AttemptState {
   void handle(const runners::event::Listed& listed, Seconds now);
   void handle(const runners::event::Refused& refused, Seconds now);
   void handle(runners::event::SessionEnded ended, Seconds now);
+  void handle(runners::event::Tied tied, Seconds now);
+  void handle(runners::event::Unshared unshared, Seconds now);
+  void handle(runners::event::SharedTeardown teardown, Seconds now);
 
   void enter(Phase phase, Seconds now);
   void await_next_test(Seconds now);
@@ -99,6 +102,7 @@ class AttemptState {
   std::optional<std::uint32_t> list_size_;  ///< Without the tail that was released.
   std::uint32_t next_position_ = 0;
   std::vector<msg::Release> early_releases_;
+  std::optional<std::uint32_t> in_shared_teardown_;  ///< The position of the last test that got there.
   bool poisoned_ = false;
 
   Stop stop_ = Stop::none;

@@ -36,8 +36,8 @@ PythonWorker::PythonWorker(const fs::path& folder) : script_(fs::absolute(folder
 
 Strings PythonWorker::worker_command(const Strings& python) const { return command(python, "work"); }
 
-Strings PythonWorker::server_command(const Strings& python, const Strings& preload) const {
-  Strings words = command(python, "serve");
+Strings PythonWorker::server_command(const Strings& python, Runner runner, const Strings& preload) const {
+  Strings words = command(python, runner == Runner::script ? "serve-scripts" : "serve-pytest");
   words.insert(words.end(), preload.begin(), preload.end());
   return words;
 }

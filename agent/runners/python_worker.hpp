@@ -16,9 +16,9 @@
 /// A cold worker is `worker_command()`, started with `channel_fd` and `tokens_fd`.
 ///
 /// A warm server is `server_command()`, started with one end of a Unix stream socket as `control_fd`, in the
-/// environment and the working folder of its jobs. Those, the interpreter and `preload` are its key;
-/// arguments and runner may differ from job to job. It serves one job at a time, and ends when the socket
-/// closes. There is no need to wait for it to come up:
+/// environment and the working folder of its jobs. Those, the interpreter, the runner and `preload` are its
+/// key; arguments may differ from job to job. It serves one job at a time, and ends when the socket closes.
+/// There is no need to wait for it to come up:
 ///
 ///     agent                 server
 ///     request_fork()  ->                 and the `WorkerRequest` on the job's channel, in any order
@@ -38,7 +38,7 @@ class PythonWorker {
   explicit PythonWorker(const fs::path& folder);
 
   Strings worker_command(const Strings& python) const;
-  Strings server_command(const Strings& python, const Strings& preload) const;
+  Strings server_command(const Strings& python, Runner runner, const Strings& preload) const;
   /// Prints one line for `decode_python_facts`. Run it in the suite's root and environment.
   Strings facts_command(const Strings& python) const;
 

@@ -19,10 +19,11 @@
 ///     agent                worker
 ///     WorkerRequest  ->
 ///                    <-    Reported*      a skipped module, a collection error, a script without tests
+///                    <-    Tied           or Refused or Unshared; then it runs nothing more
 ///                    <-    Collected      unless collection failed or there is no test framework
 ///     WorkerSelect   ->                   only for Scope::ask
 ///                    <-    ListFixed
-///                    <-    (TestBegan, TestEnded)*
+///                    <-    (TestBegan, SharedTeardown?, TestEnded)*
 ///                    <-    Reported*      an error after the last test
 ///                    <-    SessionEnded   and the process exits with status 0
 ///
@@ -75,8 +76,12 @@ struct WorkerRequest {
   bool coverage = false;
   bool keep_all_output = false;
   bool live_output = false;
+  std::optional<std::vector<Companion>> companions;  ///< This and the rest are as in `msg::Assign`.
+  bool partial = false;
+  RunScope run_scope;
+  WorkerIdentity identity;
   COORD_FIELDS(task, base, root, file, paths, command, args, folder, selection, scope, tests, only_first,
-               poison, coverage, keep_all_output, live_output)
+               poison, coverage, keep_all_output, live_output, companions, partial, run_scope, identity)
 };
 
 /// The answer to `Collected` under `Scope::ask`. With no tests the worker just ends its session.
@@ -93,7 +98,29 @@ struct Collected {
   std::string digest;
   std::vector<std::uint32_t> skips_matched;
   int max_failures = 0;
-  COORD_FIELDS(cases, digest, skips_matched, max_failures)
+  bool limit_is_own = false;
+  std::vector<Strings> ties;
+  Strings ids_found;
+  COORD_FIELDS(cases, digest, skips_matched, max_failures, limit_is_own, ties, ids_found)
+};
+
+/// As `msg::Tied`.
+struct Tied {
+  std::vector<SessionTie> ties;
+  COORD_FIELDS(ties)
+};
+
+/// A preloaded module is not what the job's own import would give. It may come during a test, and the worker
+/// ends at once.
+struct Unshared {
+  std::string reason;
+  COORD_FIELDS(reason)
+};
+
+/// The running test now tears down fixtures that it shares with earlier ones.
+struct SharedTeardown {
+  std::uint32_t position = 0;
+  COORD_FIELDS(position)
 };
 
 /// The tokens are in place.
@@ -124,7 +151,8 @@ struct Reported {
 
 struct Warning {
   std::string text;
-  COORD_FIELDS(text)
+  bool of_run = false;  ///< It is not about the job's file, and is said once.
+  COORD_FIELDS(text, of_run)
 };
 
 /// Slow third-party packages that this job had to import itself, for the `preload` hint.
@@ -138,7 +166,7 @@ struct Listed {
   COORD_FIELDS(files)
 };
 
-/// Only for `Task::list`: no pytest, or a bad configuration. A job says so in a `Reported` error.
+/// As `msg::Refused`. For `Task::list`, also any other error.
 struct Refused {
   std::string reason;  ///< One line.
   std::string output;
@@ -155,7 +183,8 @@ struct SessionEnded {
 
 using WorkerEvent =
     std::variant<event::Collected, event::ListFixed, event::TestBegan, event::TestEnded, event::Reported,
-                 event::Warning, event::Imported, event::Listed, event::Refused, event::SessionEnded>;
+                 event::Warning, event::Imported, event::Listed, event::Refused, event::SessionEnded,
+                 event::Tied, event::Unshared, event::SharedTeardown>;
 
 /// Cuts a stream into lines of at most `limits::message_bytes`.
 class LineBuffer {

@@ -9,9 +9,10 @@ namespace coord {
 
 /// What history expects of one job, on a node of ordinary speed.
 struct Estimate {
-  Seconds work{};      ///< Its tests together.
-  Seconds startup{};   ///< From a process's start to its first test; zero if unknown.
-  bool known = false;  ///< Otherwise `work` is a guess, good only for ordering.
+  Seconds work{};              ///< Its tests together.
+  Seconds startup{};           ///< From a process's start to its first test; zero if unknown.
+  bool known = false;          ///< Otherwise `work` is a guess, good only for ordering.
+  bool order_matters = false;  ///< A test of it has failed without the earlier ones, and passed behind them.
   std::unordered_map<std::string, Seconds> tests;  ///< By id, for those that have a history of their own.
 };
 

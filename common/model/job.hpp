@@ -50,9 +50,15 @@ struct Job {
   int rank = 0;                      ///< A higher rank starts first, whatever the estimates say.
   std::uint64_t file_bytes = 0;      ///< For an estimate where there is no history.
   std::vector<std::uint32_t> skips;  ///< The plan's skips that may concern its file.
-  COORD_FIELDS(variant, part, launch, needs, retries, isolate, split, split_over, rank, file_bytes, skips)
+  bool has_own_args = false;         ///< A rule or variant has replaced the suite's `args`.
+  /// The jobs whose tests run in its session, once a `SessionTie` of its file has been seen to.
+  std::optional<std::vector<JobId>> joined;
+  COORD_FIELDS(variant, part, launch, needs, retries, isolate, split, split_over, rank, file_bytes, skips,
+               has_own_args, joined)
 
   const std::string& file() const { return launch.file; }
+  /// The file of one of its cases, which may be that of a joined job.
+  std::string file_of(const std::string& id) const { return joined ? id.substr(0, id.find("::")) : file(); }
   /// "file" or "file@variant".
   std::string label() const { return with_variant(file()); }
   std::string with_variant(const std::string& name) const {
@@ -83,7 +89,8 @@ struct Plan {
   std::vector<Skip> skips;
   bool only_skipped = false;
   std::optional<Shard> shard;
-  COORD_FIELDS(jobs, skips, only_skipped, shard)
+  RunScope scope;
+  COORD_FIELDS(jobs, skips, only_skipped, shard, scope)
 };
 
 }  // namespace coord

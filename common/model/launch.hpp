@@ -40,6 +40,37 @@ struct Selection {
   COORD_FIELDS(all_of, any_of, none_of, skips)
 };
 
+/// A file that runs in the pytest session of another.
+struct Companion {
+  std::string file;
+  Selection selection;
+  COORD_FIELDS(file, selection)
+};
+
+/// Why a file cannot have a pytest session to itself. The files that name the same tie share one.
+struct SessionTie {
+  std::string name;
+  std::string reason;      ///< Continues "since".
+  bool only_once = false;  ///< A second session with this tie would spoil the first one's work.
+  COORD_FIELDS(name, reason, only_once)
+};
+
+/// What plain pytest would know of the whole run, and the session of one file has to be told.
+struct RunScope {
+  Strings conftests;       ///< Those above the run's files, from the root.
+  Strings ids;             ///< The test ids on the command line.
+  bool has_paths = false;  ///< Whether the command line names any file or folder.
+  COORD_FIELDS(conftests, ids, has_paths)
+};
+
+/// What pytest-xdist tells its workers.
+struct WorkerIdentity {
+  int number = 0;  ///< No two slots of a run have the same.
+  int count = 1;
+  std::string run;
+  COORD_FIELDS(number, count, run)
+};
+
 struct Timeouts {
   Seconds test{15 * 60};
   Seconds start{10 * 60};
@@ -57,7 +88,8 @@ struct Launch {
   Strings preload;
   bool cold = false;
   EnvChanges env;
-  Strings args;  ///< The rule's: they follow any runner's command, unless it has `{args}`.
+  EnvChanges retry_env;  ///< Laid over `env` for a retry.
+  Strings args;          ///< The rule's: they follow any runner's command, unless it has `{args}`.
   Strings
       extra_args;  ///< Those after `--`: for pytest and script jobs, and for others where `{args}` stands.
   Strings command;
@@ -67,8 +99,8 @@ struct Launch {
   Strings poison;  ///< A failure whose text holds one of these ends its process.
   Timeouts timeouts;
   Selection selection;
-  COORD_FIELDS(runner, file, cwd, python, preload, cold, env, args, extra_args, command, wrapper, setup,
-               artifacts, poison, timeouts, selection)
+  COORD_FIELDS(runner, file, cwd, python, preload, cold, env, retry_env, args, extra_args, command, wrapper,
+               setup, artifacts, poison, timeouts, selection)
 
   /// Whether its worker names its tests before it runs them. If not, it can only be run whole.
   bool collects() const { return runner != Runner::command && wrapper.empty(); }

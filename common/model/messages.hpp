@@ -74,7 +74,13 @@ struct Assign {
   bool only_first = false;  ///< Run no more than one test.
   bool sent_ahead = false;  ///< Its slot is still busy; it starts when that attempt has finished.
   std::optional<std::string> skip_file;  ///< Start nothing, and report the file as skipped for this reason.
-  COORD_FIELDS(attempt, launch, lease, scope, tests, only_first, sent_ahead, skip_file)
+  /// Set once its ties to other files are seen to. Until then, a worker that finds one answers `Tied`.
+  std::optional<std::vector<Companion>> companions;
+  bool partial = false;  ///< It runs only some of its job's tests.
+  RunScope run_scope;
+  WorkerIdentity identity;
+  COORD_FIELDS(attempt, launch, lease, scope, tests, only_first, sent_ahead, skip_file, companions, partial,
+               run_scope, identity)
 };
 
 /// The tests for an attempt of `Scope::ask`, in order. With none it just ends.
@@ -166,8 +172,25 @@ struct Collected {
   std::vector<TestCase> cases;  ///< Only for `Scope::all`, where they are the attempt's list.
   std::string digest;           ///< Of the ids, whatever their order. Empty if they were not unique.
   std::vector<std::uint32_t> skips_matched;
-  int max_failures = 0;  ///< The user's `-x` or `--maxfail`.
-  COORD_FIELDS(attempt, cases, digest, skips_matched, max_failures)
+  int max_failures = 0;       ///< The user's `-x` or `--maxfail`.
+  bool limit_is_own = false;  ///< That limit is in the script itself, so it says nothing of other files.
+  std::vector<Strings> ties;  ///< Groups of ids, each of which must run in one process.
+  Strings ids_found;          ///< Those of `RunScope::ids` that the file has, selected or not.
+  COORD_FIELDS(attempt, cases, digest, skips_matched, max_failures, limit_is_own, ties, ids_found)
+};
+
+/// In place of `Collected`: the attempt runs nothing, since its file has to share a session with others.
+struct Tied {
+  AttemptId attempt = 0;
+  std::vector<SessionTie> ties;
+  COORD_FIELDS(attempt, ties)
+};
+
+/// The job is set up in a way that cannot give a true verdict.
+struct Refused {
+  AttemptId attempt = 0;
+  std::string reason;
+  COORD_FIELDS(attempt, reason)
 };
 
 struct TestBegan {
@@ -221,8 +244,9 @@ struct FilePiece {
 enum class Ending {
   ran,          ///< Its process is gone. Listed tests without a result were not started.
   interrupted,  ///< Recalled, cancelled or handed back, through no fault of the job.
+  unshared,     ///< Interrupted, since a preloaded module is not what the job's own import would give.
 };
-constexpr Ending last_of(Ending) { return Ending::interrupted; }
+constexpr Ending last_of(Ending) { return Ending::unshared; }
 
 /// Its whole process tree has ended, and the slot is free.
 struct Finished {
@@ -266,8 +290,8 @@ struct Leaving {
   COORD_FIELDS(reason)
 };
 
-using ToCoordinator =
-    std::variant<Hello, Want, Ready, Unfit, Listed, Verified, Started, Collected, TestBegan, TestEnded,
-                 Reported, Released, Output, FilePiece, Finished, Warning, DeviceHealth, LeaseStuck, Leaving>;
+using ToCoordinator = std::variant<Hello, Want, Ready, Unfit, Listed, Verified, Started, Collected, TestBegan,
+                                   TestEnded, Reported, Released, Output, FilePiece, Finished, Warning,
+                                   DeviceHealth, LeaseStuck, Leaving, Tied, Refused>;
 
 }  // namespace coord::msg

@@ -25,6 +25,7 @@ enum class Outcome { passed, skipped, xfailed, xpassed, failed, error };
 constexpr Outcome last_of(Outcome) { return Outcome::error; }
 std::string_view name_of(Outcome outcome);
 constexpr bool is_red(Outcome outcome) { return outcome == Outcome::failed || outcome == Outcome::error; }
+constexpr bool is_pass(Outcome outcome) { return outcome == Outcome::passed || outcome == Outcome::xpassed; }
 
 /// The `type` of an error that coord finds, as opposed to one that a test raises.
 namespace error_type {
@@ -41,6 +42,14 @@ struct Property {
   COORD_FIELDS(name, value)
 };
 
+/// What a retry of a failure must run to be a try of the same thing.
+enum class Rerun {
+  alone,
+  behind_earlier,  ///< It failed while fixtures were torn down that earlier tests may have set up.
+  never,           ///< Its session is judged as a whole.
+};
+constexpr Rerun last_of(Rerun) { return Rerun::never; }
+
 /// How one try of one test ended, teardown included.
 struct Result {
   Outcome outcome = Outcome::passed;
@@ -51,7 +60,8 @@ struct Result {
   std::string out;
   std::string err;
   std::vector<Property> properties;
-  COORD_FIELDS(outcome, duration, type, message, text, out, err, properties)
+  Rerun rerun = Rerun::alone;
+  COORD_FIELDS(outcome, duration, type, message, text, out, err, properties, rerun)
 };
 
 inline Result error_result(std::string type, std::string message) {

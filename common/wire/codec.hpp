@@ -8,7 +8,7 @@
 /// MessagePack for the messages. Other types go through `packing.hpp`, which is slow to compile.
 namespace coord::wire {
 
-inline constexpr int protocol_version = 1;
+inline constexpr int protocol_version = 2;
 
 std::string encode(const msg::ToAgent& message);
 std::string encode(const msg::ToCoordinator& message);

@@ -108,7 +108,14 @@ void Conductor::on_work_message(NodeId node, msg::ToCoordinator message, Seconds
   };
   if (const auto* output = std::get_if<msg::Output>(&message)) return store(*output);
   if (const auto* piece = std::get_if<msg::FilePiece>(&message)) return store(*piece);
+  if (const auto* refused = std::get_if<msg::Refused>(&message)) {
+    const auto job = scheduler_->job_of(node, refused->attempt);
+    if (!job) throw Error("it spoke of an attempt that it does not hold");
+    if (!stopping_) stop(Stop::misconfigured, run_.plan.jobs[*job].label() + ": " + refused->reason, now);
+    return;
+  }
   if (const auto* collected = std::get_if<msg::Collected>(&message)) {
+    ids_found_.insert(collected->ids_found.begin(), collected->ids_found.end());
     if (const auto skips = skips_in_force_.extract(collected->attempt))
       skip_tally_.record(skips.mapped(), collected->skips_matched);
   }
@@ -120,10 +127,28 @@ void Conductor::assign(NodeId node, JobId job, msg::Assign assignment) {
   const std::vector<int>& devices = assignment.lease.devices;
   const Site site{joined.facts, joined.offer.devices,
                   devices.empty() ? nullptr : &joined.offer.devices[devices.front()]};
-  suite::Applied applied = suite::apply_skips(run_.plan, run_.plan.jobs[job], site);
-  if (!applied.selection.skips.empty()) skips_in_force_[assignment.attempt] = applied.selection;
-  assignment.launch.selection = std::move(applied.selection);
-  assignment.skip_file = std::move(applied.skip_file);
+  const Job& planned = run_.plan.jobs[job];
+  const bool has_companions = planned.joined && !planned.joined->empty();
+  const auto selection_of = [&](const Job& member) {
+    suite::Applied applied = suite::apply_skips(run_.plan, member, site);
+    if (!applied.selection.skips.empty()) {
+      auto& in_force = skips_in_force_[assignment.attempt].skips;
+      in_force.insert(in_force.end(), applied.selection.skips.begin(), applied.selection.skips.end());
+    }
+    // Where other files need the session, a file is skipped test by test.
+    if (applied.skip_file && has_companions) {
+      applied.selection.skips.push_back({.number = member.skips.front(), .reason = *applied.skip_file});
+    } else {
+      assignment.skip_file = std::move(applied.skip_file);
+    }
+    return std::move(applied.selection);
+  };
+  assignment.launch.selection = selection_of(planned);
+  if (planned.joined) {
+    auto& companions = assignment.companions.emplace();
+    for (const JobId other : *planned.joined)
+      companions.push_back({run_.plan.jobs[other].file(), selection_of(run_.plan.jobs[other])});
+  }
   hub_.send(node, std::move(assignment));
 }
 
@@ -177,6 +202,8 @@ void Conductor::advance(const Supply& supply, Seconds now) {
   try {
     if (!stopping_ && !scheduler_) gather(supply, now);
     if (!stopping_ && scheduler_) work(supply, now);
+  } catch (const schedule::Refusal& refusal) {
+    stop(Stop::misconfigured, refusal.what(), now);
   } catch (const Error& error) {
     stop(scheduler_ ? Stop::incomplete : Stop::misconfigured, error.what(), now);
   }
@@ -268,13 +295,7 @@ void Conductor::end(Seconds now) {
   if (stopping_->stop == Stop::finished) {
     for (std::string& warning : skip_tally_.warnings(run_.plan))
       emit(event::Warning{.text = std::move(warning)});
-    const auto ids_of = [this](JobId job) {
-      Strings ids;
-      for (const CaseRecord& record : run_.jobs[job].cases) ids.push_back(record.test.id);
-      return ids;
-    };
-    for (std::string& warning : suite::unmatched_id_warnings(run_.plan, ids_of))
-      emit(event::Warning{.text = std::move(warning)});
+    if (!settings_.plan_only) report_unmatched_ids(now);
   }
   for (const auto& [node, member] : roster_.members()) {
     hub_.send(node, msg::End{});
@@ -283,6 +304,27 @@ void Conductor::end(Seconds now) {
   ended_ = true;
   stopping_->at = now;
   emit(*stopping_);
+}
+
+void Conductor::report_unmatched_ids(Seconds now) {
+  const auto ids_of = [this](JobId job) {
+    Strings ids;
+    for (const CaseRecord& record : run_.jobs[job].cases) ids.push_back(record.test.id);
+    return ids;
+  };
+  // A run without any case has an exit status of its own.
+  const bool could_pass = run_.counts.cases > 0 || run_.plan.shard;
+  for (const auto& [job, id] : suite::unmatched_ids(run_.plan, ids_of, ids_found_)) {
+    const std::string message = id + " matched no test of this run";
+    // One that --last-failed remembers may well have been renamed since.
+    if (!could_pass || std::ranges::count(run_.plan.scope.ids, id) == 0) {
+      emit(event::Warning{.text = message});
+      continue;
+    }
+    const auto test = static_cast<TestIndex>(run_.jobs[job].cases.size());
+    emit(event::CasesAdded{.job = job, .cases = {{.id = id, .name = id}}});
+    emit(event::TestEnded{job, test, std::nullopt, now, error_result(error_type::collection, message)});
+  }
 }
 
 Seconds Conductor::wake_at(Seconds now) const {

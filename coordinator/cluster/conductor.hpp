@@ -57,6 +57,7 @@ class Conductor : private schedule::Sink {
   /// Whether waiting for more agents has become pointless, or has lasted long enough.
   bool out_of_patience(const Supply& supply, int wanted, Seconds now);
   void end(Seconds now);
+  void report_unmatched_ids(Seconds now);
 
   Settings settings_;
   const RunRecord& run_;
@@ -67,6 +68,7 @@ class Conductor : private schedule::Sink {
   std::optional<schedule::Scheduler> scheduler_;
   suite::SkipTally skip_tally_;
   std::map<AttemptId, Selection> skips_in_force_;
+  std::set<std::string> ids_found_;
   std::set<std::string> said_;
 
   Seconds run_deadline_;

@@ -58,8 +58,9 @@ enum class Purpose {
   steal,   ///< The tail of a running attempt.
   retry,   ///< What failed before.
   repeat,  ///< What passed before.
+  behind,  ///< What failed without the file's earlier tests, now behind them.
 };
-constexpr Purpose last_of(Purpose) { return Purpose::repeat; }
+constexpr Purpose last_of(Purpose) { return Purpose::behind; }
 
 struct AttemptStarted {
   AttemptId attempt = 0;
@@ -75,8 +76,9 @@ struct AttemptStarted {
 struct CasesAdded {
   JobId job = 0;
   std::vector<TestCase> cases;
-  std::optional<std::string> digest;  ///< Set if they are the job's collection.
-  COORD_FIELDS(job, cases, digest)
+  std::optional<std::string> digest;         ///< Set if they are the job's collection.
+  std::vector<std::vector<TestIndex>> ties;  ///< Groups, each ascending, that must run in one process.
+  COORD_FIELDS(job, cases, digest, ties)
 };
 
 /// For watching only: it is not stored.
@@ -95,7 +97,8 @@ struct TestEnded {
   Seconds at{};
   Result result;
   bool will_rerun = false;  ///< Even without this, a test runs again if its GPU turns out to be sick.
-  COORD_FIELDS(job, test, attempt, at, result, will_rerun)
+  bool replaces = false;    ///< The test's last try came of how it was run, and is struck out.
+  COORD_FIELDS(job, test, attempt, at, result, will_rerun, replaces)
 };
 
 struct AttemptEnded {
@@ -110,6 +113,13 @@ struct AttemptEnded {
 struct JobEnded {
   JobId job = 0;
   COORD_FIELDS(job)
+};
+
+/// The job becomes `merged`, whose `joined` jobs end without cases of their own.
+struct JobsJoined {
+  JobId job = 0;
+  Job merged;
+  COORD_FIELDS(job, merged)
 };
 
 struct Warning {
@@ -149,10 +159,10 @@ struct RunEnded {
 
 namespace coord {
 
-using Event =
-    std::variant<event::RunStarted, event::RunResumed, event::NodeJoined, event::NodeLeft, event::Planned,
-                 event::AttemptStarted, event::CasesAdded, event::TestBegan, event::TestEnded,
-                 event::AttemptEnded, event::JobEnded, event::Warning, event::Fault, event::RunEnded>;
+using Event = std::variant<event::RunStarted, event::RunResumed, event::NodeJoined, event::NodeLeft,
+                           event::Planned, event::AttemptStarted, event::CasesAdded, event::TestBegan,
+                           event::TestEnded, event::AttemptEnded, event::JobEnded, event::Warning,
+                           event::Fault, event::RunEnded, event::JobsJoined>;
 
 std::string_view name_of(event::Purpose purpose);
 

@@ -52,6 +52,7 @@ class Recorder {
     JobRecord& record = job(added.job);
     if (added.digest) {
       record.digest = added.digest;
+      record.ties = std::move(added.ties);
       record.collected_from = record.cases.size();
       record.collected_count = added.cases.size();
       record.cases.reserve(record.cases.size() + added.cases.size());
@@ -66,13 +67,14 @@ class Recorder {
   void operator()(event::TestEnded& ended) {
     auto& cases = job(ended.job).cases;
     if (ended.test >= cases.size()) throw Error("an event names the unknown test {}", ended.test);
+    CaseRecord& test = cases[ended.test];
+    if (test.settled) count(test, -1);
+    if (ended.replaces && !test.tries.empty()) strike_last_try(ended);
     if (ended.attempt) {
       AttemptRecord& record = attempt(*ended.attempt);
       record.current.reset();
       if (record.tests.empty() || record.tests.back() != ended.test) record.tests.push_back(ended.test);
     }
-    CaseRecord& test = cases[ended.test];
-    if (test.settled) count(test, -1);
     test.tries.push_back({ended.attempt, ended.at, std::move(ended.result)});
     test.settled = false;
     if (!ended.will_rerun) return settle(test);
@@ -87,6 +89,15 @@ class Recorder {
   }
 
   void operator()(const event::JobEnded& ended) { end_job(job(ended.job)); }
+
+  void operator()(event::JobsJoined& joined) {
+    JobRecord& record = job(joined.job);
+    for (const JobId other : joined.merged.joined.value_or(std::vector<JobId>{})) {
+      record.estimate += std::exchange(job(other).estimate, {});
+      end_job(job(other));
+    }
+    run_.plan.jobs[joined.job] = std::move(joined.merged);
+  }
 
   void operator()(event::Warning& warning) {
     Strings& warnings = warning.job ? job(*warning.job).warnings : run_.warnings;
@@ -138,6 +149,17 @@ class Recorder {
     ++run_.counts.cases;
   }
 
+  void strike_last_try(const event::TestEnded& successor) {
+    JobRecord& record = job(successor.job);
+    std::vector<Try>& tries = record.cases[successor.test].tries;
+    if (is_red(tries.back().result.outcome) != is_red(successor.result.outcome) && successor.attempt &&
+        attempt(*successor.attempt).started.purpose == event::Purpose::behind) {
+      record.order_matters = true;
+    }
+    if (tries.back().attempt) std::erase(attempt(*tries.back().attempt).tests, successor.test);
+    tries.pop_back();
+  }
+
   void settle(CaseRecord& test) {
     test.settled = true;
     count(test, 1);
@@ -172,12 +194,12 @@ class Recorder {
 }  // namespace
 
 std::string_view name_of(event::Purpose purpose) {
-  constexpr std::array<std::string_view, 5> names{"first", "rest", "steal", "retry", "repeat"};
+  constexpr std::array<std::string_view, 6> names{"first", "rest", "steal", "retry", "repeat", "behind"};
   return names.at(static_cast<std::size_t>(purpose));
 }
 
 bool CaseRecord::flaky() const {
-  if (!settled || (result().outcome != Outcome::passed && result().outcome != Outcome::xpassed)) return false;
+  if (!settled || !is_pass(result().outcome)) return false;
   return std::ranges::any_of(tries, [](const Try& earlier) { return is_red(earlier.result.outcome); });
 }
 

@@ -34,6 +34,8 @@ struct JobRecord {
   std::optional<std::string> digest;  ///< Set once it is collected.
   TestIndex collected_from = 0;       ///< The collection's place among `cases`.
   TestIndex collected_count = 0;
+  std::vector<std::vector<TestIndex>> ties;
+  bool order_matters = false;  ///< A test has failed without the earlier ones, and not behind them.
   std::vector<AttemptId> attempts;
   Strings warnings;
   Seconds estimate{};

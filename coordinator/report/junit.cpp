@@ -8,9 +8,10 @@
 namespace coord::report {
 namespace {
 
-/// The jobs of one file and variant.
+/// The cases of one file and variant.
 struct FileSuite {
-  std::vector<JobId> jobs;
+  std::string file;
+  std::map<JobId, std::vector<const CaseRecord*>> jobs;
   Tally tally;
   Strings warnings;
 };
@@ -19,12 +20,19 @@ struct FileSuite {
 std::map<std::string, FileSuite> suites_by_label(const RunRecord& run) {
   std::map<std::string, FileSuite> suites;
   for (JobId id = 0; id < run.jobs.size(); ++id) {
-    const JobRecord& job = run.jobs[id];
-    if (job.cases.empty() && job.warnings.empty()) continue;
-    FileSuite& suite = suites[run.plan.jobs[id].label()];
-    suite.jobs.push_back(id);
-    for (const CaseRecord& test : job.cases) suite.tally.add(test.result());
-    suite.warnings.insert(suite.warnings.end(), job.warnings.begin(), job.warnings.end());
+    const Job& job = run.plan.jobs[id];
+    const auto suite_of = [&](const std::string& file) -> FileSuite& {
+      FileSuite& suite = suites[job.with_variant(file)];
+      suite.file = file;
+      suite.jobs.try_emplace(id);
+      return suite;
+    };
+    for (const CaseRecord& test : run.jobs[id].cases) {
+      FileSuite& suite = suite_of(job.file_of(test.test.id));
+      suite.jobs[id].push_back(&test);
+      suite.tally.add(test.result());
+    }
+    for (const std::string& warning : run.jobs[id].warnings) suite_of(job.file()).warnings.push_back(warning);
   }
   return suites;
 }
@@ -38,14 +46,14 @@ std::vector<Property> shard_properties(const RunRecord& run) {
 SuiteHead head_of(const RunRecord& run, const std::string& label, const FileSuite& suite) {
   std::set<std::string> nodes;
   Seconds first_start = run.latest;
-  for (const JobId job : suite.jobs) {
+  for (const auto& [job, cases] : suite.jobs) {
     for (const AttemptId attempt : run.jobs[job].attempts) {
       nodes.insert(run.node_of(attempt).name());
       first_start = std::min(first_start, run.attempts.at(attempt).started.at);
     }
   }
   return {.name = label,
-          .file = run.plan.jobs[suite.jobs.front()].file(),
+          .file = suite.file,
           .hostname = join({nodes.begin(), nodes.end()}, ","),
           .timestamp = format_utc(run.started.unix_time + first_start),
           .properties = shard_properties(run),
@@ -61,15 +69,15 @@ std::string whereabouts(const RunRecord& run, const CaseRecord& test) {
 }
 
 /// CI systems want a path from the top of the checkout, which is where coord.toml usually is.
-std::string location_of(const RunRecord& run, const Job& job) {
+std::string location_of(const RunRecord& run, const std::string& file) {
   const fs::path root = run.started.setup.root;
-  return root.is_absolute() ? job.file() : (root / job.file()).lexically_normal().string();
+  return root.is_absolute() ? file : (root / file).lexically_normal().string();
 }
 
-void write_cases(const RunRecord& run, JobId id, JunitWriter& writer) {
-  const Job& job = run.plan.jobs[id];
-  const std::string file = location_of(run, job);
-  for (const CaseRecord& test : run.jobs[id].cases) {
+void write_cases(const RunRecord& run, const Job& job, const std::vector<const CaseRecord*>& cases,
+                 const std::string& file, JunitWriter& writer) {
+  for (const CaseRecord* record : cases) {
+    const CaseRecord& test = *record;
     std::vector<const Result*> earlier;
     for (const Try& each : test.tries) {
       if (&each != &test.tries.back() && is_red(each.result.outcome)) earlier.push_back(&each.result);
@@ -107,7 +115,8 @@ void write_junit(const RunRecord& run, AtomicFile& file) {
                      run.started.arguments.flag("junit-locations") ? Locations::include : Locations::omit);
   for (const auto& [label, suite] : suites) {
     writer.begin_suite(head_of(run, label, suite));
-    for (const JobId job : suite.jobs) write_cases(run, job, writer);
+    for (const auto& [job, cases] : suite.jobs)
+      write_cases(run, run.plan.jobs[job], cases, location_of(run, suite.file), writer);
     writer.end_suite("",
                      suite.warnings.empty() ? "" : "warning: " + join(suite.warnings, "\nwarning: ") + "\n");
   }

@@ -40,7 +40,8 @@ class ResultLines {
     const event::AttemptStarted& started = attempt.started;
     line("attempt", [&] {
       write_place(started.attempt);
-      write_file_fields(run_.plan.jobs[started.job]);
+      const Job& job = run_.plan.jobs[started.job];
+      write_file_fields(job, job.file());
       json_.field("purpose", name_of(started.purpose));
       json_.field("slot", started.lease.slot);
       json_.field("start", started.at);
@@ -56,7 +57,7 @@ class ResultLines {
   void write_job(const Job& job, const JobRecord& record) {
     for (const std::string& text : record.warnings) {
       line("warning", [&] {
-        write_file_fields(job);
+        write_file_fields(job, job.file());
         json_.field("text", text);
       });
     }
@@ -65,7 +66,7 @@ class ResultLines {
 
   void write_test_fields(const Job& job, const CaseRecord& test) {
     json_.field("id", test.test.id);
-    write_file_fields(job);
+    write_file_fields(job, job.file_of(test.test.id));
     if (test.test.line > 0) json_.field("line", test.test.line);
     json_.field("classname", test.test.classname);
     json_.field("name", job.with_variant(test.test.name));
@@ -100,8 +101,8 @@ class ResultLines {
     });
   }
 
-  void write_file_fields(const Job& job) {
-    json_.field("file", job.file());
+  void write_file_fields(const Job& job, const std::string& file) {
+    json_.field("file", file);
     json_.field_unless_empty("variant", job.variant);
   }
 

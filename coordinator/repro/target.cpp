@@ -70,11 +70,21 @@ const Try* telling_try(const CaseRecord& record) {
   return chosen;
 }
 
-Strings ids_before(const JobRecord& job, const AttemptRecord& attempt, const std::string& id) {
+/// The job whose processes ran the tests of this one.
+JobId session_of(const Plan& plan, JobId job) {
+  const auto session = std::ranges::find_if(
+      plan.jobs, [&](const Job& each) { return each.joined && std::ranges::count(*each.joined, job) > 0; });
+  return session == plan.jobs.end() ? job : static_cast<JobId>(session - plan.jobs.begin());
+}
+
+/// Those of the same file.
+Strings ids_before(const RunRecord& run, const AttemptRecord& attempt, const std::string& id) {
+  const Job& job = run.plan.jobs[attempt.started.job];
   Strings ids;
   for (const TestIndex test : attempt.tests) {
-    if (job.cases[test].test.id == id) break;
-    ids.push_back(job.cases[test].test.id);
+    const std::string& other = run.jobs[attempt.started.job].cases[test].test.id;
+    if (other == id) break;
+    if (job.file_of(other) == job.file_of(id)) ids.push_back(other);
   }
   return ids;
 }
@@ -145,7 +155,7 @@ std::optional<Target> find_in_run(const RunRecord& run, const std::string& given
   const std::string label = label_from_root(given, (fs::path(setup.base) / setup.root).lexically_normal());
   std::vector<Match> matches = jobs_for(run.plan, label);
   for (Match& match : matches) {
-    const auto& cases = run.jobs[match.job].cases;
+    const auto& cases = run.jobs[session_of(run.plan, match.job)].cases;
     const auto found =
         std::ranges::find_if(cases, [&](const CaseRecord& one) { return one.test.id == match.id; });
     if (found != cases.end()) match.record = &*found;
@@ -166,7 +176,7 @@ std::optional<Target> find_in_run(const RunRecord& run, const std::string& given
                 .offer = offer_of(run.started)};
   if (const Try* shown = match.record != nullptr ? telling_try(*match.record) : nullptr) {
     const AttemptRecord& attempt = run.attempts.at(*shown->attempt);
-    target.before = ids_before(run.jobs[match.job], attempt, match.id);
+    target.before = ids_before(run, attempt, match.id);
     target.lease = attempt.started.lease;
     target.source +=
         fmt::format(" ({} on {})", name_of(shown->result.outcome), run.place_of(*shown->attempt));

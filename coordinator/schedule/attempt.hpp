@@ -16,6 +16,8 @@ struct Attempt : Piece {
   Seconds since{};  ///< When it was assigned; then when it started; then when its latest test began or ended.
   bool started = false;
   bool collected = false;
+  bool gave_tail = false;
+  bool given_up = false;   ///< What is left of it has been given an outcome.
   bool withdrawn = false;  ///< Cancelled or recalled.
 
   std::size_t done = 0;  ///< So many of `tests` have a result.
@@ -26,6 +28,7 @@ struct Attempt : Piece {
   std::vector<TestIndex> to_retry;
   std::vector<TestIndex> to_repeat;
   std::vector<msg::Reported> reported;  ///< Judged together, at its end.
+  std::vector<SessionTie> ties;         ///< If it has any, it runs nothing.
   std::optional<Result> file_skip;      ///< Set if it has reported its whole file as skipped.
 
   std::optional<AttemptId> leader;  ///< It was sent ahead, and waits for this one's place.

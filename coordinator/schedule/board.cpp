@@ -26,22 +26,40 @@ Needs settled_needs(Needs needs, bool has_gpus) {
 }  // namespace
 
 Board::Board(const RunRecord& run, Sink& sink, std::vector<Estimate> estimates)
-    : run(run), sink(sink), next_attempt_(run.attempts.empty() ? 0 : run.attempts.rbegin()->first + 1) {
-  const bool has_gpus = std::ranges::any_of(run.nodes, [&](const auto& node) {
-    return node.second.joined.at <= run.planned_at && !node.second.joined.offer.devices.empty();
-  });
-  std::vector<std::tuple<Strings, Strings, EnvChanges>> servers;
+    : run(run),
+      sink(sink),
+      has_gpus_(std::ranges::any_of(run.nodes,
+                                    [&](const auto& node) {
+                                      return node.second.joined.at <= run.planned_at &&
+                                             !node.second.joined.offer.devices.empty();
+                                    })),
+      next_attempt_(run.attempts.empty() ? 0 : run.attempts.rbegin()->first + 1) {
   estimates.resize(run.jobs.size());
   jobs.reserve(run.jobs.size());
   for (JobId id = 0; id < run.jobs.size(); ++id) {
-    const Job& job = run.plan.jobs[id];
-    const auto& digest = run.jobs[id].digest;
-    jobs.push_back({.pace = Pace(std::move(estimates[id])),
-                    .needs = intern(needs_, settled_needs(job.needs, has_gpus)),
-                    .server = intern(servers, {job.launch.python, job.launch.preload, job.launch.env}),
-                    .splittable = job.split != Split::no && job.isolate == Isolate::file &&
-                                  job.launch.collects() && digest != ""});
-    if (digest) jobs.back().pace.weigh(run.jobs[id]);
+    const JobRecord& record = run.jobs[id];
+    const bool splittable = !estimates[id].order_matters && !record.order_matters && record.digest != "";
+    jobs.push_back({.pace = Pace(std::move(estimates[id])), .splittable = splittable});
+    read_job(id);
+    if (record.digest) jobs.back().pace.weigh(record);
+    tie(id, record.ties);
+  }
+}
+
+void Board::read_job(JobId id) {
+  const Job& job = run.plan.jobs[id];
+  JobState& state = jobs[id];
+  state.needs = intern(needs_, settled_needs(job.needs, has_gpus_));
+  state.server = intern(servers_, {job.launch.python, job.launch.preload, job.launch.env});
+  state.splittable &= job.split != Split::no && job.isolate == Isolate::file && job.launch.collects();
+}
+
+void Board::tie(JobId job, const std::vector<std::vector<TestIndex>>& groups) {
+  std::vector<bool>& tied = jobs[job].tied;
+  for (const std::vector<TestIndex>& group : groups) {
+    tied.resize(run.jobs[job].cases.size());
+    std::fill(tied.begin() + group.front() + 1, tied.begin() + group.back() + 1, true);
+    if (group.back() - group.front() + 1 == run.jobs[job].collected_count) jobs[job].splittable = false;
   }
 }
 
@@ -100,15 +118,32 @@ Attempt& Board::assign(Piece piece, const Place& place, Seconds now, Attempt* le
   const msg::Scope scope = attempt.purpose == Purpose::steal ? msg::Scope::ask
                            : attempt.tests.empty()           ? msg::Scope::all
                                                              : msg::Scope::listed;
-  sink.assign(place.node, attempt.job,
-              {.attempt = id,
-               .launch = job.launch,
-               .lease = place.lease,
-               .scope = scope,
-               .tests = ids_of(attempt),
-               .only_first = job.isolate == Isolate::test,
-               .sent_ahead = leader != nullptr});
+  Launch launch = job.launch;
+  if (!state.preloads) launch.preload.clear();
+  if (attempt.purpose == Purpose::retry) {
+    for (const auto& [name, value] : launch.retry_env) launch.env[name] = value;
+  }
+  sink.assign(
+      place.node, attempt.job,
+      {.attempt = id,
+       .launch = std::move(launch),
+       .lease = place.lease,
+       .scope = scope,
+       .tests = ids_of(attempt),
+       .only_first = job.isolate == Isolate::test,
+       .sent_ahead = leader != nullptr,
+       .partial = scope == msg::Scope::ask || attempt.tests.size() < run.jobs[attempt.job].collected_count,
+       .run_scope = job.launch.collects() ? run.plan.scope : RunScope{},
+       .identity = identity_of(place, state)});
   return attempt;
+}
+
+WorkerIdentity Board::identity_of(const Place& place, const JobState& job) {
+  const int number =
+      worker_numbers_.try_emplace({place.node, place.lease.slot}, std::ssize(worker_numbers_)).first->second;
+  const auto [count, unknown] = worker_counts_.try_emplace(job.needs);
+  if (unknown) count->second = pool.capacity(needs_[job.needs]);
+  return {.number = number, .count = std::max(count->second, number + 1), .run = run.started.id};
 }
 
 void Board::withdraw(Attempt& attempt) {

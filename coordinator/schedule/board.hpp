@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 #include <set>
+#include <tuple>
 #include <vector>
 
 #include "coordinator/schedule/attempt.hpp"
@@ -21,12 +22,19 @@ class Board {
     std::size_t needs = 0;   ///< Its place among the distinct needs.
     std::size_t server = 0;  ///< Jobs with the same number can be forked from the same server.
     bool splittable = false;
+    bool preloads = true;    ///< Until a worker finds that its own imports would differ.
+    std::vector<bool> tied;  ///< By test: whether no process may begin with it. Empty if any may.
     int waiting = 0;
     std::set<AttemptId> attempts;
   };
 
   /// Settles `GpuCount::automatic` by the nodes that the run had when it was planned.
   Board(const RunRecord& run, Sink& sink, std::vector<Estimate> estimates);
+
+  /// Takes note of the job as the plan has it now.
+  void read_job(JobId id);
+  /// Keeps each group of the job's tests in one process, with all that lies between them.
+  void tie(JobId job, const std::vector<std::vector<TestIndex>>& groups);
 
   void enqueue(Piece piece);
   /// Takes the best piece of a line for this place.
@@ -54,7 +62,13 @@ class Board {
   std::vector<JobState> jobs;
 
  private:
+  WorkerIdentity identity_of(const Place& place, const JobState& job);
+
+  bool has_gpus_;
   std::vector<Needs> needs_;
+  std::vector<std::tuple<Strings, Strings, EnvChanges>> servers_;
+  std::map<std::pair<NodeId, int>, int> worker_numbers_;                    ///< By slot.
+  std::map<std::size_t, int> worker_counts_;                                ///< By needs.
   std::map<std::pair<NodeId, int>, std::deque<std::size_t>> warm_servers_;  ///< By slot, newest first.
   AttemptId next_attempt_;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "coordinator/record/events.hpp"
@@ -27,6 +28,8 @@ struct Piece {
   bool rechecks_file = false;      ///< If it runs to a clean end, the error on its file was flaky.
   bool shadow = false;  ///< Its tests have their outcomes, and what they do now goes into no report.
   std::optional<TestRef> witness;  ///< The failure that it tries elsewhere, to judge a GPU.
+  std::set<TestIndex> lead_in;     ///< Those of `tests` that run only for the sake of later ones.
+  bool detached = false;           ///< Earlier tests of its file ran in another process.
 };
 
 }  // namespace coord::schedule

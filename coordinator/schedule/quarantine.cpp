@@ -3,6 +3,13 @@
 #include <algorithm>
 
 namespace coord::schedule {
+namespace {
+
+bool reruns_failures(const Piece& piece) {
+  return piece.purpose == Purpose::retry || piece.purpose == Purpose::behind;
+}
+
+}  // namespace
 
 void Quarantine::on_health(Spot spot, msg::Health health, const std::string& reason, Seconds now) {
   if (board_.pool.state(spot) == DeviceState::retired) return;
@@ -45,8 +52,7 @@ void Quarantine::hear_witnesses(const Attempt& attempt, Closure closure) {
           return is_red(reported.result.outcome);
         });
     suspicion_.testify(*attempt.witness, where, closure == Closure::ran && !failed);
-  } else if (attempt.purpose == Purpose::retry && !attempt.shadow &&
-             board_.run.attempts.contains(attempt.id)) {
+  } else if (reruns_failures(attempt) && !attempt.shadow && board_.run.attempts.contains(attempt.id)) {
     const std::set<TestIndex> failed(attempt.failed.begin(), attempt.failed.end());
     for (const TestIndex test : board_.run.attempts.at(attempt.id).tests) {
       suspicion_.testify({attempt.job, test}, where, !failed.contains(test));
@@ -55,7 +61,7 @@ void Quarantine::hear_witnesses(const Attempt& attempt, Closure closure) {
 }
 
 void Quarantine::weigh_attempt(const Attempt& attempt) {
-  if (attempt.purpose == Purpose::retry || !board_.run.attempts.contains(attempt.id)) return;
+  if (reruns_failures(attempt) || !board_.run.attempts.contains(attempt.id)) return;
   const auto& cases = board_.run.jobs[attempt.job].cases;
   const auto did_run = [&](TestIndex test) { return cases[test].result().outcome != Outcome::skipped; };
   if (std::ranges::none_of(board_.run.attempts.at(attempt.id).tests, did_run)) return;

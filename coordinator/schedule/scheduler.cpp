@@ -7,6 +7,10 @@
 namespace coord::schedule {
 namespace {
 
+/// Earlier tests run again for a failure's sake, unless they take longer than both of these.
+constexpr Seconds longest_lead_in{60};
+constexpr double longest_lead_in_share = 0.05;  ///< Of the run.
+
 /// Nodes that have left count, also those from before a resume.
 bool held_on_any_node(const Condition& when, const RunRecord& run) {
   return std::ranges::any_of(run.nodes, [&](const auto& node) {
@@ -19,15 +23,11 @@ bool held_on_any_node(const Condition& when, const RunRecord& run) {
 Scheduler::Scheduler(const RunRecord& run, Sink& sink, std::vector<Estimate> estimates, Policy policy)
     : board_(run, sink, std::move(estimates)),
       ledger_(run, sink, policy.repeat),
-      max_failures_(policy.max_failures) {
+      limits_(run, policy.max_failures) {
   for (JobId job = 0; job < run.jobs.size(); ++job) {
     if (run.jobs[job].ended) continue;
     for (Piece& piece : ledger_.open_pieces(job)) board_.enqueue(std::move(piece));
-    if (board_.jobs[job].waiting == 0) {
-      sink.emit(event::Warning{
-          job, "the coordinator went away after the last test, so nobody saw how the process ended"});
-    }
-    board_.end_if_done(job);
+    wind_up(job, run.latest);
   }
 }
 
@@ -51,6 +51,11 @@ void Scheduler::on_message(NodeId node, msg::ToCoordinator message, Seconds now)
   std::visit(Overloaded{
                  [&](msg::Started& m) { attempt_of(node, m.attempt, now); },
                  [&](msg::Collected& m) { on_collected(attempt_of(node, m.attempt, now), m, now); },
+                 [&](msg::Tied& m) {
+                   Attempt& attempt = attempt_of(node, m.attempt, now);
+                   if (attempt.collected) throw Error("it named ties after it had collected");
+                   attempt.ties = std::move(m.ties);
+                 },
                  [&](msg::TestBegan& m) { on_test_began(attempt_of(node, m.attempt, now), m.position, now); },
                  [&](msg::TestEnded& m) { on_test_ended(attempt_of(node, m.attempt, now), m, now); },
                  [&](msg::Reported& m) {
@@ -61,7 +66,9 @@ void Scheduler::on_message(NodeId node, msg::ToCoordinator message, Seconds now)
                    if (job_of(node, m.attempt)) splitter_.on_released(board_.attempts.at(m.attempt), m.count);
                  },
                  [&](msg::Finished& m) {
-                   if (!job_of(node, m.attempt)) throw Error("it finished an attempt that it does not hold");
+                   const auto job = job_of(node, m.attempt);
+                   if (!job) throw Error("it finished an attempt that it does not hold");
+                   if (m.ending == msg::Ending::unshared) board_.jobs[*job].preloads = false;
                    close(m.attempt, m.ending == msg::Ending::ran ? Closure::ran : Closure::interrupted,
                          std::move(m.usage), now);
                  },
@@ -101,22 +108,23 @@ Spot Scheduler::spot_of(NodeId node, int device) const {
 
 void Scheduler::on_collected(Attempt& attempt, msg::Collected& collected, Seconds now) {
   if (std::exchange(attempt.collected, true)) throw Error("it collected twice");
-  if (max_failures_ == 0) max_failures_ = std::max(collected.max_failures, 0);
+  limits_.on_collected(attempt.job, collected);
   Board::JobState& job = board_.jobs[attempt.job];
   // The quickest start is the best guess for a taker's: the first may have waited for a server.
   if (job.pace.startup() == Seconds(0) || now - attempt.since < job.pace.startup())
     job.pace.observe_startup(now - attempt.since);
   attempt.since = now;
 
-  if (attempt.purpose == Purpose::steal) return splitter_.on_collected(attempt, std::move(collected.digest));
+  if (attempt.purpose == Purpose::steal) return splitter_.on_collected(attempt, std::move(collected));
   if (!attempt.tests.empty()) return;
   if (attempt.shadow) {
     attempt.tests.resize(collected.cases.size());  // It only has to count them.
     return;
   }
   job.splittable = job.splittable && !collected.digest.empty();
-  ledger_.collect(attempt, std::move(collected.cases), std::move(collected.digest), now);
+  ledger_.collect(attempt, std::move(collected), now);
   if (!attempt.tests.empty()) job.pace.weigh(board_.run.jobs[attempt.job]);
+  board_.tie(attempt.job, board_.run.jobs[attempt.job].ties);
   attempt.weight_left = job.pace.weight(attempt.tests);
 }
 
@@ -139,8 +147,50 @@ void Scheduler::on_test_ended(Attempt& attempt, msg::TestEnded& ended, Seconds n
   attempt.in_test = false;
   attempt.since = now;
   // Results that race with the cancellation are dropped, so that a limit of N failures gives N.
+  if (limits_.stop(attempt.job) && !attempt.shadow && attempt.lead_in.insert(test).second)
+    enqueue({attempt.job, Purpose::rest, {test}}, now);
   attempt.shadow = attempt.shadow || reached_failure_limit();
-  ledger_.test_ended(attempt, std::move(ended), quarantine_.liable_at(attempt.place), now);
+  const bool red = is_red(ended.result.outcome);
+  const EarlierTests earlier = red ? weigh_earlier_tests(attempt, now) : EarlierTests::affordable;
+  ledger_.test_ended(attempt, std::move(ended), quarantine_.liable_at(attempt.place), earlier, now);
+  if (red) enforce_limit(attempt.job, now);
+}
+
+EarlierTests Scheduler::weigh_earlier_tests(const Attempt& attempt, Seconds now) const {
+  if (!attempt.detached && !attempt.gave_tail) return EarlierTests::affordable;
+  const Pace& pace = board_.jobs[attempt.job].pace;
+  double weight = 0;
+  for (TestIndex test = 0; test < attempt.tests[attempt.done]; ++test) weight += pace.weight(test);
+  const Seconds time = pace.rate() * weight;
+  return time > longest_lead_in && time > longest_lead_in_share * (now + forecast(now))
+             ? EarlierTests::too_long
+             : EarlierTests::affordable;
+}
+
+void Scheduler::enforce_limit(JobId job, Seconds now) {
+  if (!limits_.on_failure(job)) return;
+  for (auto attempt = board_.attempts.rbegin(); attempt != board_.attempts.rend(); ++attempt) {
+    if (limits_.stop(attempt->second.job) && !attempt->second.withdrawn) board_.withdraw(attempt->second);
+  }
+  std::set<JobId> stopped;
+  for (Piece& piece : board_.dequeue_all()) {
+    if (limits_.stop(piece.job)) stopped.insert(piece.job);
+    enqueue(std::move(piece), now);
+  }
+  for (const JobId each : stopped) wind_up(each, now);
+}
+
+void Scheduler::enqueue(Piece piece, Seconds now) {
+  if (!limits_.stop(piece.job)) return board_.enqueue(std::move(piece));
+  splitter_.on_gone(piece);
+  ledger_.abandon(piece, skipped_result("not run: its arguments stop it at a limit of failures"), now);
+}
+
+void Scheduler::wind_up(JobId job, Seconds now) {
+  const Board::JobState& state = board_.jobs[job];
+  if (state.waiting > 0 || !state.attempts.empty() || sessions_.holds(job)) return;
+  for (Piece& piece : ledger_.last_pieces(job)) enqueue(std::move(piece), now);
+  board_.end_if_done(job);
 }
 
 void Scheduler::on_stuck(NodeId node, const msg::LeaseStuck& stuck, Seconds now) {
@@ -165,9 +215,11 @@ void Scheduler::close(AttemptId id, Closure closure, Usage usage, Seconds now) {
   if (closure == Closure::ran && attempt.purpose == Purpose::steal && !attempt.collected)
     board_.jobs[attempt.job].splittable = false;
 
-  if (!reached_failure_limit() || attempt.done > 0) {
+  if (!attempt.ties.empty() && attempt.purpose != Purpose::steal && attempt.tests.empty()) {
+    sessions_.hold(attempt.job, std::move(attempt.ties));
+  } else if (!reached_failure_limit() || attempt.done > 0) {
     for (Piece& piece : ledger_.close(attempt, closure, quarantine_.liable_at(attempt.place), now))
-      board_.enqueue(std::move(piece));
+      enqueue(std::move(piece), now);
   }
   if (attempt.started) {
     board_.sink.emit(event::AttemptEnded{id, now, std::move(usage), closure != Closure::ran});
@@ -175,13 +227,15 @@ void Scheduler::close(AttemptId id, Closure closure, Usage usage, Seconds now) {
   }
   if (stopped_ || reached_failure_limit()) return;
   quarantine_.on_closed(attempt, closure, now);
-  board_.end_if_done(attempt.job);
+  enforce_limit(attempt.job, now);
+  wind_up(attempt.job, now);
 }
 
 void Scheduler::advance(Seconds now) {
   if (reached_failure_limit()) stop();
   if (stopped_) return;
   place_backlog(now);
+  if (sessions_.release()) place_backlog(now);
   if (stranded() && quarantine_.drop_trials()) place_backlog(now);
   splitter_.serve_takers(now);
   lookahead_.advance(now);
@@ -211,7 +265,7 @@ bool Scheduler::place_one(Seconds now) {
     if (piece.purpose == Purpose::steal &&
         (board_.find(piece.giver) == nullptr || !board_.jobs[piece.job].splittable)) {
       splitter_.on_gone(piece);
-      board_.end_if_done(piece.job);
+      wind_up(piece.job, now);
     } else if (Attempt& attempt = board_.assign(std::move(piece), *place, now);
                attempt.purpose == Purpose::first) {
       splitter_.divide(attempt, now);
@@ -252,10 +306,6 @@ bool Scheduler::could_go_on_later() const {
   return std::ranges::any_of(board_.backlog.lines(), [&](const auto& line) {
     return board_.pool.could_fit_later(board_.needs_of(line.second.begin()->second.job));
   });
-}
-
-bool Scheduler::reached_failure_limit() const {
-  return max_failures_ > 0 && std::cmp_greater_equal(board_.run.counts.red(), max_failures_);
 }
 
 Seconds Scheduler::forecast(Seconds now) const {

@@ -5,9 +5,11 @@
 #include <vector>
 
 #include "coordinator/schedule/board.hpp"
+#include "coordinator/schedule/failure_limits.hpp"
 #include "coordinator/schedule/ledger.hpp"
 #include "coordinator/schedule/lookahead.hpp"
 #include "coordinator/schedule/quarantine.hpp"
+#include "coordinator/schedule/sessions.hpp"
 #include "coordinator/schedule/splitter.hpp"
 
 namespace coord::schedule {
@@ -32,7 +34,7 @@ class Scheduler {
   /// For the messages about attempts and devices. Throws an `Error` for one that breaks the protocol.
   void on_message(NodeId node, msg::ToCoordinator message, Seconds now);
 
-  /// Starts what fits.
+  /// Starts what fits. Throws a `Refusal` for jobs that cannot run as they are set up.
   void advance(Seconds now);
 
   /// Cancels all attempts and starts no more.
@@ -47,7 +49,7 @@ class Scheduler {
   bool stranded() const { return !running() && !board_.backlog.empty(); }
   /// Whether some of it would fit a node that has left, or a device that is occupied.
   bool could_go_on_later() const;
-  bool reached_failure_limit() const;
+  bool reached_failure_limit() const { return limits_.stop_run(); }
 
   /// The job of one of the node's attempts, while that is under way.
   std::optional<JobId> job_of(NodeId node, AttemptId attempt) const;
@@ -62,6 +64,11 @@ class Scheduler {
   void on_test_ended(Attempt& attempt, msg::TestEnded& ended, Seconds now);
   void on_stuck(NodeId node, const msg::LeaseStuck& stuck, Seconds now);
   void close(AttemptId id, Closure closure, Usage usage, Seconds now);
+  void enqueue(Piece piece, Seconds now);
+  /// Queues the job's last pieces or ends it, if nothing of it is waiting or running.
+  void wind_up(JobId job, Seconds now);
+  void enforce_limit(JobId job, Seconds now);
+  EarlierTests weigh_earlier_tests(const Attempt& attempt, Seconds now) const;
   void place_backlog(Seconds now);
   bool place_one(Seconds now);
 
@@ -70,7 +77,8 @@ class Scheduler {
   Splitter splitter_{board_};
   Lookahead lookahead_{board_};
   Quarantine quarantine_{board_, ledger_};
-  int max_failures_;
+  Sessions sessions_{board_};
+  FailureLimits limits_;
   std::map<NodeId, double> speeds_;
   std::optional<NodeId> last_reserved_;
   bool stopped_ = false;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <queue>
 
+#include "coordinator/schedule/lead_in.hpp"
 #include "coordinator/schedule/tail.hpp"
 
 namespace coord::schedule {
@@ -46,10 +47,7 @@ void Splitter::steal(Seconds now) {
     Attempt& giver = board_.attempts.at(givers.top().second);
     givers.pop();
     const auto place = board_.pool.find(board_.needs_of(giver.job), giver.avoid);
-    const JobRecord& record = board_.run.jobs[giver.job];
-    if (!place ||
-        tail_length(giver, board_.run.plan.jobs[giver.job], record, board_.jobs[giver.job].pace, now) == 0)
-      continue;
+    if (!place || tail_length(giver, board_, now) == 0) continue;
     Piece piece{.job = giver.job, .purpose = Purpose::steal, .avoid = giver.avoid};
     attach(piece, &giver);
     board_.assign(std::move(piece), *place, now);
@@ -57,20 +55,29 @@ void Splitter::steal(Seconds now) {
   }
 }
 
-void Splitter::on_collected(Attempt& taker, std::string digest) { waiting_[taker.id] = std::move(digest); }
-
-void Splitter::serve_takers(Seconds now) {
-  std::erase_if(waiting_, [&](const auto& entry) {
-    return !serve(board_.attempts.at(entry.first), entry.second, now);
-  });
+void Splitter::on_collected(Attempt& taker, msg::Collected collected) {
+  waiting_[taker.id] = std::move(collected);
 }
 
-bool Splitter::serve(Attempt& taker, const std::string& digest, Seconds now) {
+void Splitter::serve_takers(Seconds now) {
+  for (auto entry = waiting_.begin(); entry != waiting_.end();)
+    entry = serve(board_.attempts.at(entry->first), entry->second, now) ? std::next(entry)
+                                                                        : waiting_.erase(entry);
+}
+
+bool Splitter::serve(Attempt& taker, msg::Collected& collected, Seconds now) {
   Board::JobState& state = board_.jobs[taker.job];
   const JobRecord& record = board_.run.jobs[taker.job];
-  if (record.digest && record.digest != digest && std::exchange(state.splittable, false)) {
+  if (record.digest && record.digest != collected.digest && std::exchange(state.splittable, false)) {
     board_.sink.emit(
         event::Warning{taker.job, "it is not split, since two processes collected different test ids"});
+  }
+  // A taker looks harder for ties than a process that may never be divided.
+  if (record.digest && !collected.ties.empty()) {
+    std::vector<std::string_view> ids;
+    ids.reserve(record.cases.size());
+    for (const CaseRecord& test : record.cases) ids.emplace_back(test.test.id);
+    board_.tie(taker.job, tied_tests(ids, 0, std::exchange(collected.ties, {})));
   }
   const Attempt* meant = board_.find(taker.giver);
   if (state.splittable && meant != nullptr && !meant->withdrawn && !meant->has_begun()) return true;
@@ -79,13 +86,13 @@ bool Splitter::serve(Attempt& taker, const std::string& digest, Seconds now) {
   attach(taker, giver);
   if (giver != nullptr && giver->releasing_to) return true;
   const Job& job = board_.run.plan.jobs[taker.job];
-  const std::size_t count = giver != nullptr ? tail_length(*giver, job, record, state.pace, now) : 0;
+  const std::size_t count = giver != nullptr ? tail_length(*giver, board_, now) : 0;
   if (count == 0) {
     select(taker, {});
   } else {
     giver->releasing_to = taker.id;
     board_.sink.send(giver->place.node, msg::Release{giver->id, static_cast<std::uint32_t>(count),
-                                                     job.split == Split::by_class});
+                                                     job.split == Split::by_class || !state.tied.empty()});
   }
   return false;
 }
@@ -112,11 +119,16 @@ void Splitter::on_released(Attempt& giver, std::size_t count) {
   }
   std::vector<TestIndex> tail(giver.tests.end() - static_cast<std::ptrdiff_t>(count), giver.tests.end());
   giver.tests.resize(giver.tests.size() - count);
+  giver.gave_tail = giver.gave_tail || count > 0;
   giver.weight_left -= board_.jobs[giver.job].pace.weight(tail);
   if (Attempt* taker = board_.find(std::exchange(giver.releasing_to, std::nullopt))) {
     select(*taker, std::move(tail));
   } else if (!tail.empty()) {
-    board_.enqueue({giver.job, Purpose::rest, std::move(tail), giver.avoid});
+    board_.enqueue({.job = giver.job,
+                    .purpose = Purpose::rest,
+                    .tests = std::move(tail),
+                    .avoid = giver.avoid,
+                    .detached = true});
   }
 }
 
@@ -128,7 +140,7 @@ void Splitter::on_gone(Piece& piece, std::optional<AttemptId> attempt) {
   for (const AttemptId id : board_.jobs[piece.job].attempts) {
     const Attempt& taker = board_.attempts.at(id);
     if (taker.giver == attempt && taker.collected)
-      waiting_.try_emplace(id, board_.run.jobs[piece.job].digest.value_or(""));
+      waiting_.try_emplace(id, msg::Collected{.digest = board_.run.jobs[piece.job].digest.value_or("")});
   }
 }
 
@@ -141,6 +153,7 @@ void Splitter::attach(Piece& taker, Attempt* giver) {
 void Splitter::select(Attempt& taker, std::vector<TestIndex> tests) {
   attach(taker, nullptr);
   taker.tests = std::move(tests);
+  taker.detached = true;
   taker.weight_left = board_.jobs[taker.job].pace.weight(taker.tests);
   board_.sink.send(taker.place.node, msg::Select{taker.id, board_.ids_of(taker)});
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <string>
 
 #include "coordinator/schedule/board.hpp"
 
@@ -20,7 +19,7 @@ class Splitter {
   /// Finds tests for the takers that have collected.
   void serve_takers(Seconds now);
 
-  void on_collected(Attempt& taker, std::string digest);
+  void on_collected(Attempt& taker, msg::Collected collected);
   /// Throws an `Error` if nothing was asked, or less.
   void on_released(Attempt& giver, std::size_t count);
   /// For an attempt that has left the board, or a piece that will never start.
@@ -28,14 +27,14 @@ class Splitter {
 
  private:
   /// Whether the taker still waits.
-  bool serve(Attempt& taker, const std::string& digest, Seconds now);
+  bool serve(Attempt& taker, msg::Collected& collected, Seconds now);
   Attempt* best_giver(const Attempt& taker, Seconds now);
   void attach(Piece& taker, Attempt* giver);
   void select(Attempt& taker, std::vector<TestIndex> tests);
 
   Board& board_;
-  std::map<AttemptId, std::string> waiting_;  ///< Takers that have collected, with their digests.
-  std::map<std::size_t, int> capacities_;     ///< By needs, as they were at first.
+  std::map<AttemptId, msg::Collected> waiting_;  ///< Takers that have collected.
+  std::map<std::size_t, int> capacities_;        ///< By needs, as they were at first.
 };
 
 }  // namespace coord::schedule

@@ -29,7 +29,8 @@ Seconds time_left(const Attempt& attempt, const Pace& pace, Seconds now) {
 }
 
 bool has_tail(const Attempt& attempt) {
-  return !attempt.shadow && !attempt.withdrawn && attempt.tests.size() > attempt.done + kept_tests;
+  return !attempt.shadow && !attempt.withdrawn && attempt.lead_in.empty() &&
+         attempt.tests.size() > attempt.done + kept_tests;
 }
 
 Seconds gain_from_taker(const Attempt& giver, const Job& job, const Pace& pace, Seconds now) {
@@ -45,9 +46,12 @@ Seconds gain_from_taker(const Attempt& giver, const Job& job, const Pace& pace, 
   return gain >= std::max(pace.startup() / 2, least_gain) ? gain : Seconds(0);
 }
 
-std::size_t tail_length(const Attempt& giver, const Job& job, const JobRecord& record, const Pace& pace,
-                        Seconds now) {
+std::size_t tail_length(const Attempt& giver, const Board& board, Seconds now) {
   if (!has_tail(giver)) return 0;
+  const Job& job = board.run.plan.jobs[giver.job];
+  const JobRecord& record = board.run.jobs[giver.job];
+  const Pace& pace = board.jobs[giver.job].pace;
+  const std::vector<bool>& tied = board.jobs[giver.job].tied;
   const Seconds rate = current_rate(giver, pace, now);
   const double weight_left = rate > Seconds(0) ? time_left(giver, pace, now) / rate : giver.weight_left;
   const double fair = weight_left / (std::max(giver.takers, 1) + 1);
@@ -61,6 +65,7 @@ std::size_t tail_length(const Attempt& giver, const Job& job, const JobRecord& r
   for (std::size_t first = giver.tests.size();
        first-- > giver.done + kept_tests && weight - fair < best_miss;) {
     weight += pace.weight(giver.tests[first]);
+    if (!tied.empty() && tied[giver.tests[first]]) continue;
     const bool between_classes = class_at(first) != class_at(first - 1);
     if (job.split == Split::by_class && !between_classes) continue;
     // A cut inside a class runs its fixtures twice, so one between classes may be a little less even.

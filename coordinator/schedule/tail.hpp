@@ -2,8 +2,7 @@
 
 #include <cstddef>
 
-#include "coordinator/schedule/attempt.hpp"
-#include "coordinator/schedule/pace.hpp"
+#include "coordinator/schedule/board.hpp"
 
 /// The arithmetic of taking over the end of a running attempt's list.
 namespace coord::schedule {
@@ -18,8 +17,7 @@ bool has_tail(const Attempt& attempt);
 /// Zero if that is not worth a process, or if the file is too short to be split.
 Seconds gain_from_taker(const Attempt& giver, const Job& job, const Pace& pace, Seconds now);
 
-/// How many tests to hand to one of the giver's takers, so that all of them end together.
-std::size_t tail_length(const Attempt& giver, const Job& job, const JobRecord& record, const Pace& pace,
-                        Seconds now);
+/// How many tests to hand to one of the giver's takers, so that all of them end together. No tie is cut.
+std::size_t tail_length(const Attempt& giver, const Board& board, Seconds now);
 
 }  // namespace coord::schedule

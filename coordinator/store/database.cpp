@@ -114,12 +114,9 @@ void bind_blob(SQLite::Statement& statement, int place, const std::string& bytes
 }  // namespace
 
 struct Database::Connection {
+  /// The default rollback journal survives a power cut, and unlike a write-ahead log it works on NFS.
   explicit Connection(const fs::path& path)
-      : sql(path.native(), SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE, busy_milliseconds) {
-    // Syncing would cost a short run more than its tests. The rollback journal still covers a killed process
-    // and a full disk, and unlike a write-ahead log it works on NFS.
-    sql.exec("PRAGMA synchronous = OFF");
-  }
+      : sql(path.native(), SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE, busy_milliseconds) {}
 
   SQLite::Database sql;
 };

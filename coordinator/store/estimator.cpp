@@ -19,7 +19,8 @@ bool stands_for(const JobHistory& history, const Job& job) {
 Estimate estimate_from(JobHistory history, const JobKey& key, const Job& job) {
   Estimate estimate{.work = history.work,
                     .startup = history.startup,
-                    .known = history.measured && stands_for(history, job)};
+                    .known = history.measured && stands_for(history, job),
+                    .order_matters = history.order_matters};
   estimate.tests.reserve(history.tests.size());
   for (TestHistory& test : history.tests) {
     if (!test.present() || !test.expected) continue;
@@ -67,7 +68,6 @@ void Estimator::consult(const KeyIndex& keys, const std::function<JobHistory(std
 
   for (std::size_t id = 0; id < found_.size(); ++id) {
     std::optional<Estimate>& found = found_[id];
-    if (found && found->known && found->startup.count() > 0) continue;
     const Job& job = plan_.jobs[id];
     const auto place = keys.find(job, needs_no_gpu(job) ? "" : arch_);
     if (!place) continue;
@@ -79,11 +79,13 @@ void Estimator::consult(const KeyIndex& keys, const std::function<JobHistory(std
       // A time without a variant may be that of the whole file, as PyTorch's are.
       if (key.variant.empty()) estimate.work /= jobs_of_file[job.file()];
     }
+    const bool order_matters = estimate.order_matters || (found && found->order_matters);
     if (!found || (estimate.known && !found->known)) {
       found = std::move(estimate);
     } else if (found->startup.count() == 0) {
       found->startup = estimate.startup;
     }
+    found->order_matters = order_matters;
   }
 }
 

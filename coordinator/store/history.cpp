@@ -24,7 +24,8 @@ JobHistory history_to_update(Database& database, const KeyIndex& keys, const Job
   return {.work = other.work,
           .measured = other.measured,
           .selection = other.selection,
-          .whole_at = other.whole_at};
+          .whole_at = other.whole_at,
+          .order_matters = other.order_matters};
 }
 
 }  // namespace
@@ -62,7 +63,11 @@ std::vector<FailedTest> History::last_failures() const {
   std::set<FailedTest> failed;
   database_->read([&] {
     for (const auto& [key, ids] : database_->failures()) {
-      for (const std::string& id : ids) failed.insert({.file = key.file, .variant = key.variant, .id = id});
+      for (const std::string& id : ids) {
+        // A job also has the tests of the files that shared its session.
+        const std::string file = id.starts_with(key.file) ? key.file : id.substr(0, id.find("::"));
+        failed.insert({.file = file, .variant = key.variant, .id = id});
+      }
     }
   });
   return {failed.begin(), failed.end()};

@@ -40,9 +40,10 @@ struct JobHistory {
   Seconds whole_at{};     ///< That run's Unix time.
   std::string run;        ///< The last run that was learned from, and up to which of its moments.
   Seconds run_until{};
+  bool order_matters = false;
   std::vector<TestHistory> tests;
   // The tests are stored apart, in columns.
-  COORD_FIELDS(work, measured, startup, peak_device_bytes, selection, whole_at, run, run_until)
+  COORD_FIELDS(work, measured, startup, peak_device_bytes, selection, whole_at, run, run_until, order_matters)
 };
 
 /// Tells apart the ways in which a run can narrow a job to some of its tests. Empty if it does not.

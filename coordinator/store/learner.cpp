@@ -127,6 +127,7 @@ void Learner::update(JobHistory& history, JobId job, const std::string& arch) {
   const Seconds since = again ? history.run_until : -never;
   history.run = run_.started.id;
   history.run_until = run_.latest;
+  history.order_matters = history.order_matters || record.order_matters;
   update_usage(history, record, arch, since);
 
   Roll roll(history.tests, record.cases.size());

@@ -45,7 +45,10 @@ Recipe cook(const std::vector<const Setting*>& settings, const Request& request)
 class Drafter {
  public:
   Drafter(const Config& config, const Request& request, Strings architectures, const Strings& files)
-      : config_(config), request_(request), architectures_(std::move(architectures)) {
+      : config_(config),
+        request_(request),
+        default_args_(default_launch(config, request).args),
+        architectures_(std::move(architectures)) {
     std::erase(architectures_, "");
     std::ranges::sort(architectures_);
     architectures_.erase(std::unique(architectures_.begin(), architectures_.end()), architectures_.end());
@@ -182,6 +185,7 @@ class Drafter {
     Recipe recipe = cook(settings, request_);
     recipe.job.launch.file = name;
     recipe.job.variant = variant.name;
+    recipe.job.has_own_args = recipe.job.launch.args != default_args_;
     Draft draft{
         .job = std::move(recipe.job), .stated_variant = variant.name, .settings = std::move(settings)};
     require_command(draft);
@@ -212,6 +216,7 @@ class Drafter {
 
   const Config& config_;
   const Request& request_;
+  Strings default_args_;
   Strings architectures_;
   std::map<const Rule*, std::vector<TestPattern>> tests_of_;
 };

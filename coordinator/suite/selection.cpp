@@ -28,15 +28,18 @@ void narrow(Draft& draft, TestFilter filter) {
     draft.job.launch.selection.all_of.push_back(std::move(filter));
 }
 
-/// pytest has to see `-m` too: there it replaces the one in `addopts`, and a conftest.py may look at it.
-void tell_pytest_of_marks(const std::vector<TestFilter>& expressions, Launch& launch) {
-  Strings marks;
-  for (const TestFilter& expression : expressions) {
-    if (!expression.m.empty()) marks.push_back(expression.m);
+/// pytest has to see `-k` and `-m` too, since plugins look at them and `-m` replaces the one in `addopts`.
+void tell_pytest(const std::vector<TestFilter>& expressions, Launch& launch) {
+  if (launch.runner != Runner::pytest || !launch.collects()) return;
+  for (const auto& [option, field] : {std::pair{"-k", &TestFilter::k}, std::pair{"-m", &TestFilter::m}}) {
+    Strings given;
+    for (const TestFilter& expression : expressions) {
+      if (!(expression.*field).empty()) given.push_back(expression.*field);
+    }
+    if (given.empty()) continue;
+    const std::string all = given.size() == 1 ? given.front() : "(" + join(given, ") and (") + ")";
+    launch.args.insert(launch.args.begin(), {option, escape_braces(all)});
   }
-  if (marks.empty() || launch.runner != Runner::pytest || !launch.collects()) return;
-  const std::string all = marks.size() == 1 ? marks.front() : "(" + join(marks, ") and (") + ")";
-  launch.args.insert(launch.args.begin(), {"-m", escape_braces(all)});
 }
 
 void apply_excludes(const FilePatterns& patterns, Drafts& drafts) {
@@ -150,7 +153,7 @@ void select_drafts(const Config& config, const Request& request, const std::vect
   }
   for (Draft& draft : drafts) {
     for (const TestFilter& expression : request.expressions) narrow(draft, expression);
-    tell_pytest_of_marks(request.expressions, draft.job.launch);
+    tell_pytest(request.expressions, draft.job.launch);
   }
 }
 

@@ -102,6 +102,11 @@ Change read_each(const Value& value) {
   return [=](Recipe& recipe) { recipe.each_arch = each_arch; };
 }
 
+Change read_session(const Value& value) {
+  const bool own = value.choice({"auto", "file"}) == 1;
+  return set(&Job::joined, own ? std::optional(std::vector<JobId>{}) : std::nullopt);
+}
+
 /// `names` are in the order of the enumeration.
 template <class Enumeration>
 Enumeration read_enum(const Value& value, const Strings& names) {
@@ -133,6 +138,7 @@ const std::map<std::string, Change (*)(const Value&)> key_readers{
     {"retries", [](const Value& v) { return set(&Job::retries, v.count()); }},
     {"runner", read_runner},
     {"setup", [](const Value& v) { return set(&Launch::setup, read_setup(v)); }},
+    {"session", read_session},
     {"split",
      [](const Value& v) {
        return set(&Job::split, read_enum<Split>(v, {"false", "class", "test"}));
@@ -143,16 +149,30 @@ const std::map<std::string, Change (*)(const Value&)> key_readers{
     {"wrapper", [](const Value& v) { return set(&Launch::wrapper, read_words(v)); }},
 };
 
-Setting read_variable_setting(const Value& variable) {
-  if (variable.is_false()) return env_setting(variable.key, std::nullopt, variable.origin);
+/// `table` is "env" or "retry_env".
+Setting variable_setting(const std::string& table, const std::string& name,
+                         const std::optional<std::string>& value, const std::string& origin) {
+  if (name.empty() || contains(name, "=")) throw Error("{}: '{}' cannot name a variable", origin, name);
+  if (is_visibility_variable(name)) {
+    throw Error("{}: {} cannot be set, since coord gives each worker its GPUs. Use `gpus` or --devices",
+                origin, name);
+  }
+  if (value) check_template(*value, origin);
+  const auto field = table == "env" ? &Launch::env : &Launch::retry_env;
+  return {table + "." + name, value ? json_quote(*value) : "false", origin,
+          [=](Recipe& recipe) { (recipe.job.launch.*field)[name] = value; }};
+}
+
+Setting read_variable_setting(const std::string& table, const Value& variable) {
+  if (variable.is_false()) return variable_setting(table, variable.key, std::nullopt, variable.origin);
   if (!variable.is(Value::Kind::text) && !variable.is(Value::Kind::integer)) {
     variable.refuse("a string, or false to unset it");
   }
-  return env_setting(variable.key, variable.scalar, variable.origin);
+  return variable_setting(table, variable.key, variable.scalar, variable.origin);
 }
 
 std::vector<Setting> read_values(const Value& table, Strings keys, const Strings& checks) {
-  keys.insert(keys.end(), {"env", "when"});
+  keys.insert(keys.end(), {"env", "retry_env", "when"});
   for (const auto& [key, reader] : key_readers) keys.push_back(key);
   table.allow_only(keys);
 
@@ -163,8 +183,9 @@ std::vector<Setting> read_values(const Value& table, Strings keys, const Strings
     } else if (value.key == "when") {
       values.push_back(
           {value.key, value.shown(), value.origin, set(&Needs::when, read_condition(value, checks))});
-    } else if (value.key == "env") {
-      for (const Value& variable : value.members()) values.push_back(read_variable_setting(variable));
+    } else if (value.key == "env" || value.key == "retry_env") {
+      for (const Value& variable : value.members())
+        values.push_back(read_variable_setting(value.key, variable));
     }
   }
   return values;
@@ -206,14 +227,7 @@ Settings read_settings(const Value& table, Strings other_keys, const Strings& ch
 
 Setting env_setting(const std::string& name, const std::optional<std::string>& value,
                     const std::string& origin) {
-  if (name.empty() || contains(name, "=")) throw Error("{}: '{}' cannot name a variable", origin, name);
-  if (is_visibility_variable(name)) {
-    throw Error("{}: {} cannot be set, since coord gives each worker its GPUs. Use `gpus` or --devices",
-                origin, name);
-  }
-  if (value) check_template(*value, origin);
-  return {"env." + name, value ? json_quote(*value) : "false", origin,
-          [=](Recipe& recipe) { recipe.job.launch.env[name] = value; }};
+  return variable_setting("env", name, value, origin);
 }
 
 void check_template(std::string_view text, std::string_view origin) {

@@ -1,6 +1,7 @@
 #include "coordinator/suite/suite.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "common/base/glob.hpp"
 #include "coordinator/suite/explain.hpp"
@@ -43,6 +44,24 @@ Environment passed_variables(const Strings& patterns) {
            variable.first == "COORD_KEY";
   });
   return passed;
+}
+
+RunScope scope_of(const Plan& plan, const Request& request, const fs::path& root) {
+  RunScope scope{.has_paths = !request.targets.empty()};
+  for (const Target& target : request.targets) {
+    if (!target.id.empty()) scope.ids.push_back(target.id);
+  }
+  std::set<fs::path> folders;
+  for (const Job& job : plan.jobs) {
+    if (job.launch.runner != Runner::pytest) continue;
+    fs::path folder = fs::path(job.file()).parent_path();
+    while (!folder.empty() && folders.insert(folder).second) folder = folder.parent_path();
+  }
+  for (const fs::path& folder : folders) {
+    if (std::error_code ignored; fs::exists(root / folder / "conftest.py", ignored))
+      scope.conftests.push_back(folder / "conftest.py");
+  }
+  return scope;
 }
 
 std::string why_unknown(const std::string& file, const Config& config, const Catalog& catalog) {
@@ -98,6 +117,7 @@ Planning Suite::plan(const PlanInputs& inputs) const {
     draft.job.file_bytes = draft.has_file && !missing ? bytes : 0;
     plan.jobs.push_back(std::move(draft.job));
   }
+  plan.scope = scope_of(plan, *request_, root());
   return {std::move(plan), std::move(catalog.warnings)};
 }
 

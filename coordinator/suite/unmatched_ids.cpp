@@ -1,6 +1,6 @@
 #include "coordinator/suite/unmatched_ids.hpp"
 
-#include <set>
+#include <map>
 
 namespace coord::suite {
 namespace {
@@ -15,27 +15,27 @@ void add_covering_ids(const std::string& id, std::set<std::string>& ids) {
 
 }  // namespace
 
-Strings unmatched_id_warnings(const Plan& plan, const std::function<Strings(JobId)>& ids_of) {
-  std::set<std::string> asked;
-  std::set<std::string> found;
+std::vector<UnmatchedId> unmatched_ids(const Plan& plan, const std::function<Strings(JobId)>& ids_of,
+                                       std::set<std::string> found) {
+  std::map<std::string, JobId> asked;
   for (JobId number = 0; number < plan.jobs.size(); ++number) {
     const Job& job = plan.jobs[number];
     Strings own;
     for (const TestFilter& filter : job.launch.selection.all_of)
       own.insert(own.end(), filter.ids.begin(), filter.ids.end());
-    if (own.empty()) continue;
-    asked.insert(own.begin(), own.end());
+    if (own.empty() && !job.joined) continue;
+    for (const std::string& id : own) asked.emplace(id, number);
     for (const std::string& id : ids_of(number)) {
       // A case for the whole file, such as a failed import, speaks for all its tests.
       if (id == job.file() || !job.launch.collects()) found.insert(own.begin(), own.end());
       add_covering_ids(id, found);
     }
   }
-  Strings warnings;
-  for (const std::string& id : asked) {
-    if (!found.contains(id)) warnings.push_back(id + " matched no test of this run");
+  std::vector<UnmatchedId> unmatched;
+  for (const auto& [id, job] : asked) {
+    if (!found.contains(id)) unmatched.push_back({job, id});
   }
-  return warnings;
+  return unmatched;
 }
 
 }  // namespace coord::suite

@@ -1,13 +1,20 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "common/model/job.hpp"
 
 namespace coord::suite {
 
-/// A warning for each id that was asked for and is in none of its file's jobs, since a mistyped one would
-/// pass unseen beside others. `ids_of` gives the ids of a job's cases.
-Strings unmatched_id_warnings(const Plan& plan, const std::function<Strings(JobId)>& ids_of);
+/// An id that a job was narrowed to, and that no job has.
+struct UnmatchedId {
+  JobId job = 0;
+  std::string id;
+};
+
+/// `ids_of` gives a job's cases. `found` are ids that exist though they may not have been selected.
+std::vector<UnmatchedId> unmatched_ids(const Plan& plan, const std::function<Strings(JobId)>& ids_of,
+                                       std::set<std::string> found);
 
 }  // namespace coord::suite

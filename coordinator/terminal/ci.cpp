@@ -24,7 +24,8 @@ bool may_start_command(std::string_view line) {
 std::string annotation(const RunRecord& run, const Cause& cause, const fs::path& workspace) {
   const CaseRef& first = cause.cases.front();
   const RunSetup& setup = run.started.setup;
-  const fs::path file = (fs::path(setup.base) / setup.root / first.job->file()).lexically_normal();
+  const fs::path file =
+      (fs::path(setup.base) / setup.root / first.job->file_of(first.record->test.id)).lexically_normal();
   std::string place = "file=" + command_property(file.lexically_proximate(workspace).string());
   if (first.record->test.line > 0) place += fmt::format(",line={}", first.record->test.line);
   std::string title = first.label();

@@ -14,7 +14,7 @@ endforeach()
 # Debian has pytest 7. What depends on pytest's insides also runs under the one that `./dev test` fetches.
 set(newer ${PROJECT_SOURCE_DIR}/.tools/pytest)
 if(EXISTS ${newer}/fetched)
-  foreach(topic IN ITEMS plugins pytest pytest_ids script)
+  foreach(topic IN ITEMS plugins popular_plugins pytest pytest_ids script sessions ties warm)
     add_e2e_test(e2e.pytest9.${topic} ${topic} ${newer}/bin/python)
   endforeach()
 endif()

@@ -79,3 +79,57 @@ def test_a_retry_does_not_hide_a_death_at_exit(project):
     run = project.run("--retries", 1)
     assert run.code == 1
     assert run.outcomes == {"test_first": "passed", "test_last": "passed", "test_a": "error"}
+
+
+def test_each_failed_test_is_retried_in_a_process_of_its_own(project):
+    write_helpers(project)
+    project.write(
+        "test_a.py",
+        """
+        import os
+        from helpers import note
+        def test_spoils():
+            os.environ["SPOILT"] = "1"
+            assert False
+        def test_victim(): assert not os.getenv("SPOILT")
+        """,
+    )
+    assert project.run("--retries", 1).outcomes == {"test_spoils": "failed", "test_victim": "passed"}
+
+
+@pytest.mark.parametrize("excuse", ["skip", "xfail"])
+def test_only_a_pass_clears_a_failure(project, excuse):
+    write_helpers(project)
+    head = "import pytest\nfrom helpers import note\n"
+    project.write(
+        "test_a.py", f"{head}def test_it():\n    assert note('test') > 1\n    pytest.{excuse}('now')"
+    )
+    project.write("test_b.py", f"{head}assert note('file') > 1\npytest.skip('now', allow_module_level=True)")
+    project.write("coord.toml", '[suite]\nfiles = ["test_*.py"]')
+
+    assert project.run("--retries", 1).outcomes == {"test_it": "failed", "test_b": "error"}
+
+
+def test_a_retry_keeps_the_fixture_whose_teardown_failed(project):
+    project.write(
+        "test_a.py",
+        """
+        import pytest
+        @pytest.fixture(scope="module")
+        def server():
+            yield
+            raise RuntimeError("still running")
+        def test_uses(server): pass
+        def test_last(): pass
+        """,
+    )
+    assert project.run("--retries", 2).outcomes == {"test_uses": "passed", "test_last": "error"}
+
+
+def test_a_rule_gives_retries_their_own_environment(project):
+    project.write(
+        "coord.toml", '[[rule]]\nfiles = ["test_a.py"]\nretries = 1\nretry_env = { BLOCKING = "1" }'
+    )
+    project.write("test_a.py", "import os\ndef test_it(): assert os.getenv('BLOCKING')")
+
+    assert project.run().case("test_it").earlier == ["flakyFailure"]

@@ -177,3 +177,32 @@ def test_marks_of_modules_and_classes_select_unittest_tests(project, mark, chose
     )
 
     assert project.run("-m", mark).outcomes == dict.fromkeys(chosen, "passed")
+
+
+def test_a_script_that_was_asked_for_a_test_and_ran_none_is_not_green(project):
+    configure(project)
+    project.write("test_it.py", "def test_it(): assert False")
+
+    run = project.run("test_it.py::test_it")
+
+    assert run.code == 1 and "did not run" in run.output
+
+
+def test_a_script_that_does_not_import_pytest_does_not_find_it(project):
+    configure(project)
+    body = "class T(unittest.TestCase):\n    def test_it(self): assert not {'pytest', '_pytest'} & set(sys.modules)"
+    write_script(project, "test_it.py", body, "unittest")
+
+    assert project.run("-k", "it and not other").outcomes == {"test_it": "passed"}
+
+
+def test_parameters_that_follow_an_id_as_in_absltest_are_not_part_of_it(project):
+    configure(project)
+    body = """
+        class T(unittest.TestCase):
+            def id(self): return f"{super().id()} ({object()})"
+            def test_sum0(self): pass
+        """
+    write_script(project, "test_it.py", body, "unittest")
+
+    assert project.run("test_it.py::T::test_sum0").outcomes == {"test_sum0": "passed"}

@@ -1,4 +1,4 @@
-"""What the agent starts: `coord_start.py facts`, `work`, or `serve [MODULE...]`."""
+"""What the agent starts: `coord_start.py facts`, `work`, `serve-pytest [MODULE...]` or `serve-scripts ...`."""
 
 import os
 import sys
@@ -24,10 +24,10 @@ def main() -> None:
 
     if role == "facts":
         print_facts()
-    elif role == "serve":
-        worker.serve(preload=arguments)
-    else:
+    elif role == "work":
         worker.work()
+    else:
+        worker.serve(preload=arguments, for_pytest=role == "serve-pytest")
 
 
 if __name__ == "__main__":

@@ -10,12 +10,14 @@ Fields are separated by tabs. Each line is written at once, so a survey that is 
 
 from __future__ import annotations
 
+import contextlib
 import importlib.util
 import os
 import sys
 import sysconfig
 import tempfile
 import time
+from collections.abc import Iterator
 from typing import Any
 
 IMPORTING_SECONDS = 15  # After that, files are only counted.
@@ -41,6 +43,26 @@ def is_foreign(package: str) -> bool:
 
 def settings() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+
+
+@contextlib.contextmanager
+def watching_arguments() -> Iterator[list[str]]:
+    """Yields a list that is not empty afterwards if `sys.argv` was looked at."""
+    names, uses = vars(sys), []
+    arguments = names.pop("argv")
+
+    def missing(name: str) -> Any:
+        if name != "argv":
+            raise AttributeError(f"module 'sys' has no attribute {name!r}")
+        uses.append(name)
+        return names.setdefault(name, arguments)
+
+    names["__getattr__"] = missing
+    try:
+        yield uses
+    finally:
+        del names["__getattr__"]
+        names.setdefault("argv", arguments)
 
 
 class ImportClock:
@@ -70,8 +92,10 @@ class ImportClock:
     def timed(self, name: str, *rest: Any) -> Any:
         late = settings() != self.expected
         start = time.perf_counter()
-        module = self.load(name, *rest)
-        say("late" if late else "import", name, f"{time.perf_counter() - start:.3f}")
+        with watching_arguments() as uses:
+            module = self.load(name, *rest)
+        if not uses:  # `sys.argv` differs from job to job, so such a module cannot be shared.
+            say("late" if late else "import", name, f"{time.perf_counter() - start:.3f}")
         if not late:
             self.expected = settings()
         return module

@@ -6,6 +6,7 @@ const PURPOSES = {
   steal: "stolen tail",
   retry: "retry",
   repeat: "repetition",
+  behind: "failure tried behind the earlier tests",
 };
 
 function describeAttempt(attempt) {

@@ -187,7 +187,7 @@ TEST(AttemptState, ACancelledTestGetsNoResult) {
   attempt.state.on_cancel(attempt.now);
   attempt.exit(ExitStatus{SIGINT});
   EXPECT_THAT(attempt.effects(), ElementsAre("began 0", "SIGINT"));
-  EXPECT_TRUE(attempt.state.cancelled());
+  EXPECT_EQ(attempt.state.ending(), msg::Ending::interrupted);
 }
 
 TEST(AttemptState, AnEarlyReleaseWaitsForTheList) {

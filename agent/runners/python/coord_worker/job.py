@@ -11,9 +11,9 @@ import sys
 from enum import IntEnum
 from io import FileIO
 from select import select
-from typing import Any
+from typing import Any, NamedTuple
 
-from .model import Case, Result, cut, file_case, utf8
+from .model import Case, Result, cut, file_case, native, utf8
 
 DUMP_SIGNAL = 50
 HIGH_FD = 100  # Out of the way of tests that juggle low descriptors.
@@ -36,6 +36,20 @@ class Scope(IntEnum):
     ASK = 2
 
 
+class Identity(NamedTuple):
+    number: int
+    workers: int
+    run: str
+
+
+class Member(NamedTuple):
+    """A file of the job's session."""
+
+    file: str
+    path: str
+    selection: dict[str, Any]
+
+
 class Request:
     """A `WorkerRequest`."""
 
@@ -43,20 +57,32 @@ class Request:
         self.fields = fields
         self.task = Task(fields["task"])
         self.scope = Scope(fields["scope"])
-        self.base = os.path.realpath(fields["base"])
-        self.root = os.path.realpath(fields["root"])
-        self.file: str = fields["file"]
-        self.path = os.path.normpath(os.path.join(self.root, self.file))
-        self.paths: list[str] = fields["paths"]
-        self.args: list[str] = fields["args"]
-        self.folder: str = fields["folder"]
-        self.selection: dict[str, Any] = fields["selection"]
+        self.base = os.path.realpath(native(fields["base"]))
+        self.root = os.path.realpath(native(fields["root"]))
+        self.members = [self._member(each) for each in (fields, *(fields["companions"] or ()))]
+        self.file, self.path, _ = self.members[0]
+        self.may_tie = (
+            fields["companions"] is None and self.task == Task.PYTEST and self.scope != Scope.LISTED
+        )
+        self.paths = list(map(native, fields["paths"]))
+        self.args = list(map(native, fields["args"]))
+        self.folder = native(fields["folder"])
         self.tests: list[str] = fields["tests"]
         self.only_first: bool = fields["only_first"]
         self.poison: list[str] = fields["poison"]
         self.coverage: bool = fields["coverage"]
         self.keep_all_output: bool = fields["keep_all_output"]
         self.live_output: bool = fields["live_output"]
+        self.partial: bool = fields["partial"]
+        self.conftests = [os.path.join(self.root, native(each)) for each in fields["run_scope"]["conftests"]]
+        self.asked_ids: list[str] = fields["run_scope"]["ids"]
+        self.has_paths: bool = fields["run_scope"]["has_paths"]
+        identity = fields["identity"]
+        self.identity = Identity(identity["number"], identity["count"], identity["run"])
+
+    def _member(self, fields: dict[str, Any]) -> Member:
+        file = native(fields["file"])
+        return Member(file, os.path.normpath(os.path.join(self.root, file)), fields["selection"])
 
 
 class Job:
@@ -68,6 +94,8 @@ class Job:
         self.collected = False
         self.any_red = False
         self.poisoned = False
+        self.testing = False
+        self.withdrawn = False  # It runs nothing, and how its session ends means nothing.
 
     def descriptors(self) -> list[int]:
         return [self._channel.fileno(), self._tokens.fileno(), self._log.fileno()]
@@ -143,11 +171,22 @@ class Job:
         self.leave_if_stray()
         return self._tokens.read(8) is not None
 
-    def warn(self, text: str) -> None:
-        self.send("Warning", text=cut(text))
+    def warn(self, text: str, of_run: bool = False) -> None:
+        self.send("Warning", text=cut(text), of_run=of_run)
+
+    def withdraw(self, kind: str, **fields: object) -> None:
+        if not self.withdrawn:
+            self.withdrawn = True
+            self.send(kind, **fields)
+
+    def refuse(self, reason: str) -> None:
+        """Stops the whole run."""
+        self.withdraw("Refused", reason=cut(reason))
 
     def report(self, result: Result, case: Case | None = None) -> None:
         """A result that is on no list: by default, that of the whole file."""
+        if self.withdrawn:
+            return
         self.any_red |= result.red
         case = case or file_case(self.request.file)
         if self.request.task == Task.LIST:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import re
 import traceback
 from enum import IntEnum
@@ -22,6 +23,12 @@ class Outcome(IntEnum):
     ERROR = 5
 
 
+class Rerun(IntEnum):
+    ALONE = 0
+    BEHIND_EARLIER = 1
+    NEVER = 2
+
+
 class Case(TypedDict):
     id: str
     classname: str
@@ -34,6 +41,7 @@ class Result:
         self.outcome, self.kind, self.message, self.text = outcome, kind, message, text
         self.duration = 0.0
         self.out = self.err = ""
+        self.rerun = Rerun.ALONE
         self.properties: list[tuple[str, str]] = []
 
     @classmethod
@@ -61,7 +69,9 @@ class Result:
     def fields(self, with_output: bool) -> dict[str, Any]:
         fields: dict[str, Any] = {"outcome": int(self.outcome), "duration": max(self.duration, 0.0)}
         if self.outcome != Outcome.PASSED:
-            fields.update(type=self.kind, message=cut(self.message), text=cut(self.text))
+            fields.update(
+                type=self.kind, message=cut(self.message), text=cut(self.text), rerun=int(self.rerun)
+            )
         if with_output or self.red:
             fields.update(out=cut(self.out), err=cut(self.err))
         if self.properties:
@@ -77,14 +87,16 @@ def make_case(test_id: str, address: str, line: int = 0) -> Case:
     module, *inner = path.split("::")
     *classes, name = [re.sub(r"\.py$", "", module.replace("/", ".")), *inner]
     return Case(
-        id=shorten(test_id), classname=".".join(classes), name=shorten(name + bracket + parameters), line=line
+        id=shorten(test_id),
+        classname=shorten(".".join(classes)),
+        name=shorten(name + bracket + parameters),
+        line=line,
     )
 
 
 def file_case(file: str) -> Case:
-    return Case(
-        id=file, classname="", name=file[:-3].replace("/", ".") if file.endswith(".py") else file, line=0
-    )
+    name = file[:-3].replace("/", ".") if file.endswith(".py") else file
+    return Case(id=shorten(file), classname="", name=shorten(name), line=0)
 
 
 def describe(error: BaseException) -> str:
@@ -92,7 +104,16 @@ def describe(error: BaseException) -> str:
 
 
 def utf8(text: str) -> bytes:
-    return text.encode("utf-8", "backslashreplace")
+    """In an ASCII locale, Python holds the bytes of a file's name as surrogates."""
+    try:
+        return text.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace").encode()
+    except UnicodeEncodeError:
+        return text.encode("utf-8", "backslashreplace")
+
+
+def native(text: str) -> str:
+    """A path or an argument from the agent, as Python would have got it from the system."""
+    return os.fsdecode(text.encode())
 
 
 def shorten(name: str) -> str:

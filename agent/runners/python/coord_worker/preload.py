@@ -6,16 +6,16 @@ import contextlib
 import importlib
 import os
 import sys
-from importlib.machinery import PathFinder
 from typing import NoReturn
 
+from .hidden import HiddenModules
+from .imports import Arguments
 from .model import describe
 from .sharing import end_children, fork_hazard
 
 NOTE = "--note="  # An argument that carries a warning across a restart.
 START_FOLDER = os.getcwd()
 START_ENVIRONMENT = dict(os.environ)
-START_PATH = list(sys.path)
 
 
 def import_pytest() -> None:
@@ -24,41 +24,35 @@ def import_pytest() -> None:
         from _pytest.config import default_plugins
 
         builtin = [f"_pytest.{name}" for name in default_plugins]
-        for name in ["pytest", "pdb", "unittest", "coord_worker.pytest_job", *builtin]:
+        for name in ["pytest", "pdb", "coord_worker.pytest_job", *builtin]:
             importlib.import_module(name)
 
 
-def import_modules(arguments: list[str]) -> tuple[list[str], list[str]]:
+def import_modules(arguments: list[str]) -> tuple[HiddenModules, list[str]]:
     """Returns the modules and the warnings. If one spoils the process, this starts again without it."""
-    modules = [word for word in arguments if not word.startswith(NOTE)]
-    for name in modules:
-        try:
-            importlib.import_module(name)
-            problem = fork_hazard()
-            advice = "a process that has done so cannot be forked"
-        except BaseException as error:  # Also SystemExit, and pytest's Skipped.
-            problem, advice = f"fails ({describe(error)})", "correct `preload`"
-        if problem:
-            note = f"{NOTE}{name} is not preloaded, since importing it {problem}: {advice}"
+    hidden = HiddenModules()
+    for name in (word for word in arguments if not word.startswith(NOTE)):
+        if problem := try_import(name, hidden):
+            note = f"{NOTE}{name} is not preloaded, since importing it {problem}"
             restart(len(arguments), [*(word for word in arguments if word != name), note[:2000]])
-    if modules and (rewrite := sys.modules.get("_pytest.assertion.rewrite")):
-        # A preload may import a plugin, and `filterwarnings = error` would end every session over that.
-        rewrite.AssertionRewritingHook._warn_already_imported = lambda *_: None
-    return modules, [word[len(NOTE) :] for word in arguments if word.startswith(NOTE)]
+    hidden.hide()
+    return hidden, [word[len(NOTE) :] for word in arguments if word.startswith(NOTE)]
 
 
-def wrong_copy(modules: list[str]) -> str | None:
-    """An error if `sys.path` has come to prefer another copy of a preloaded package."""
-    added = [folder for folder in sys.path if folder not in START_PATH]
-    for name in (module.partition(".")[0] for module in modules):
-        loaded = getattr(sys.modules.get(name), "__file__", None)
-        spec = loaded and PathFinder.find_spec(name, added) and PathFinder.find_spec(name)
-        if spec and spec.origin and loaded and os.path.realpath(spec.origin) != os.path.realpath(loaded):
-            return (
-                f"{name} was preloaded from {loaded}, but this file would import {spec.origin}; "
-                "remove it from `preload`, or set PYTHONPATH in `env`"
-            )
-    return None
+def try_import(name: str, hidden: HiddenModules) -> str | None:
+    sys.argv = Arguments(sys.argv)
+    uses, references = Arguments.uses, sys.getrefcount(sys.argv)
+    try:
+        with hidden.recording():
+            importlib.import_module(name)
+    except BaseException as error:  # Also SystemExit, and pytest's Skipped.
+        if Arguments.uses == uses:
+            return f"fails ({describe(error)}): correct `preload`"
+    if (Arguments.uses, sys.getrefcount(sys.argv)) != (uses, references):
+        return "uses sys.argv, which differs from job to job"
+    if hazard := fork_hazard():
+        return f"{hazard}: a process that has done so cannot be forked"
+    return hidden.streams.find_holders()
 
 
 def restart(replaced: int, arguments: list[str]) -> NoReturn:

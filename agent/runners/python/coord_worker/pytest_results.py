@@ -6,7 +6,8 @@ from typing import Any
 
 from .model import Outcome, Result
 
-EXCEPTION = "coord_exception"  # The attribute in which a failed report keeps its exception's class name.
+# The attribute in which a failed report keeps its exception's class name and description.
+EXCEPTION = "coord_exception"
 
 
 def tries_of(reports: list[Any]) -> list[Result]:
@@ -45,8 +46,8 @@ def result_of(reports: list[Any]) -> Result:
 def failure(report: Any, subtest: bool) -> Result:
     text = str(report.longrepr)
     crash = getattr(report.longrepr, "reprcrash", None)
-    message = crash.message if crash else text
-    kind = getattr(report, EXCEPTION, "")
+    kind, description = getattr(report, EXCEPTION, ("", ""))
+    message = crash.message if crash else description or text
     if subtest:
         return Result(Outcome.FAILED, kind, f"{report.head_line}: {message}", f"{report.head_line}\n{text}")
     if report.when in ("setup", "teardown"):
@@ -72,7 +73,8 @@ def collection_result(report: Any) -> Result:
     else:
         text = str(report.longrepr)
         causes = [line[1:].strip() for line in text.splitlines() if line.startswith("E ")]
-        result = Result(Outcome.ERROR, "collection", causes[-1] if causes else text.partition("\n")[0], text)
+        cause = causes[-1] if causes else getattr(report, EXCEPTION, ("", ""))[1] or text.partition("\n")[0]
+        result = Result(Outcome.ERROR, "collection", cause, text)
     add_output(result, report)
     return result
 

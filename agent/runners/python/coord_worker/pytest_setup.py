@@ -10,8 +10,11 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import pytest
 from _pytest.config import ConftestImportFailure
 
-from .job import Job
+from .job import Job, Task
 from .model import Outcome, Result, describe
+from .pytest_options import SessionOption, has_coverage_floor, override, refusal, session_options
+from .pytest_ties import SessionTie
+from .pytest_xdist import XdistWorker
 
 if TYPE_CHECKING:
     from .worker import Worker
@@ -35,38 +38,14 @@ def closely_around(hook: Hook) -> Hook:
     return cast(Hook, pytest.hookimpl(hookwrapper=True, trylast=True)(hook))
 
 
-REFUSED = {
-    "usepdb": "--pdb needs a terminal, which a worker does not have; remove it, and use `coord repro`",
-    "trace": "--trace needs a terminal, which a worker does not have; remove it, and use `coord repro`",
-    "looponfail": "--looponfail never ends; remove it from the arguments and from `addopts`",
-    "collectonly": "--collect-only runs no test; remove it, or use `coord list`",
-    "setuponly": "--setup-only runs no test; remove it from the arguments and from `addopts`",
-    "setupplan": "--setup-plan runs no test; remove it from the arguments and from `addopts`",
-}
-
-OVERRIDDEN: dict[str, object] = {
-    "maxfail": 0,
-    "no_header": True,  # It reads the metadata of every plugin.
-    "xmlpath": None,
-    "basetemp": None,  # The default lies in TMPDIR, which is the job's own.
-    "stepwise": False,
-    "stepwise_skip": False,
-    "lf": False,
-    "numprocesses": 0,
-    "dist": "no",
-    "distload": False,
-    "tx": [],
-}
-
-
 class Setup:
     """The plugin of every session, whether it lists files or runs tests."""
 
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
         self.max_failures = 0
+        self.needs_whole_session = False
         self._keywords: list[str] = []
-        self._warnings: set[str] = set()
 
     @property
     def job(self) -> Job:
@@ -79,13 +58,15 @@ class Setup:
     @around
     def pytest_load_initial_conftests(self, early_config: pytest.Config, args: list[str]) -> Wrapper:
         self._keywords = keyword_expressions(args)
-        options = early_config.known_args_namespace
-        if getattr(options, "cov_source", None):
-            options.cov_source = []
-            if not self.job.request.coverage:
-                self.job.warn(
-                    "pytest-cov is off, since each job would report on one file; use coord's --coverage"
-                )
+        options, request = early_config.known_args_namespace, self.job.request
+        self.xdist = XdistWorker(request.identity, options)
+        override(options)
+        # pytest-cov starts here, before any conftest.py.
+        if "cov_source" in session_options(options):
+            if request.may_tie or request.partial or request.coverage or request.task == Task.LIST:
+                options.cov_source = []
+            else:
+                self.worker.share_nothing("--cov has to see the lines that run on import")
         self.before_conftests(early_config)
         yield
 
@@ -94,37 +75,42 @@ class Setup:
 
     @around
     def pytest_cmdline_main(self, config: pytest.Config) -> Wrapper:
-        for name, reason in REFUSED.items():
-            if getattr(config.option, name, False):
-                self.job.report(Result(Outcome.ERROR, "collection", reason))
-                raise pytest.UsageError(reason)
-        self.max_failures = config.option.maxfail or 0
-        vars(config.option).update(
-            {name: value for name, value in OVERRIDDEN.items() if name in config.option}
-        )
+        if reason := refusal(config):
+            self.job.refuse(reason)
+        self._meet_session_options(config.option)
+        if self.job.withdrawn:
+            raise pytest.UsageError("coord does not start this session")
+        if getattr(config.option, "xmlpath", None):
+            self.job.warn("--junitxml is not written: the run's junit.xml takes its place", of_run=True)
+        self.max_failures = config.option.maxfail or int(getattr(config.option, "stepwise", False))
+        override(config.option)
         if len(self._keywords) > 1:
             config.option.keyword = " and ".join(f"({each})" for each in self._keywords)
+        # TMPDIR is the job's own. The short name leaves as much room for a socket's path as pytest does.
+        config.option.basetemp = os.path.join(tempfile.gettempdir(), "p")
         config._inicache["cache_dir"] = os.path.join(tempfile.gettempdir(), "pytest-cache")
         self.before_session(config)
         self._explain((yield).excinfo)
 
+    def _meet_session_options(self, options: Any) -> None:
+        request, given = self.job.request, session_options(options)
+        if request.coverage and given.pop("cov_source", None) and has_coverage_floor(options):
+            self.job.refuse(
+                "--coverage turns pytest-cov off, and with it --cov-fail-under; use one of the two"
+            )
+        self.needs_whole_session = bool(given)
+        if given and request.only_first:
+            flags = ", ".join(option.flag for option in given.values())
+            self.job.refuse(f'{flags} needs all tests in one process, and the job has `isolate = "test"`')
+        if given and request.may_tie:
+            self.job.withdraw(
+                "Tied", ties=[tie_of(option, getattr(options, name)) for name, option in given.items()]
+            )
+        if request.partial or request.task == Task.LIST:
+            vars(options).update({name: None for name, option in given.items() if option.writes})
+
     def before_session(self, config: pytest.Config) -> None:
         """For subclasses."""
-
-    @first
-    def pytest_collection(self, session: pytest.Session) -> None:
-        self.job.watch_stacks()  # pytest has pointed faulthandler at standard error.
-        manager = session.config.pluginmanager
-        # They stay registered, since plugins look the reporter up and write through it.
-        for plugin in map(manager.get_plugin, ("terminalreporter", "lfplugin", "nfplugin", "stepwise")):
-            for hook in (plugin and manager.get_hookcallers(plugin)) or []:
-                hook._remove_plugin(plugin)
-
-    def pytest_warning_recorded(self, warning_message: Any) -> None:
-        place = f"{warning_message.filename}:{warning_message.lineno}"
-        if place not in self._warnings:
-            self._warnings.add(place)
-            self.job.log(f"{place}: {warning_message.category.__name__}: {warning_message.message}")
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self._report(Result.of_exception("", excinfo.value))
@@ -149,6 +135,15 @@ class Setup:
     def _report(self, result: Result) -> None:
         result.kind = "exit" if self.job.collected else "collection"
         self.job.report(result)
+
+
+def tie_of(option: SessionOption, value: object) -> SessionTie:
+    reason = f"{option.flag} is about the whole session. Leave it out to run them side by side"
+    if option.flag == "--cov":
+        reason = "--cov is about the whole session. `coord run --coverage` measures them side by side"
+    # Each rule may write a report of its own.
+    name = f"{option.flag} {value}" if isinstance(value, str) else option.flag
+    return SessionTie(name=name, reason=reason, only_once=option.writes)
 
 
 def keyword_expressions(args: Sequence[str]) -> list[str]:

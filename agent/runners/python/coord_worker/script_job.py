@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import runpy
 import sys
-import unittest
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
+from .imports import MACHINERY, Arguments, unseen
+from .job import Job
 from .model import Outcome, Result
-from .unittest_job import run_suite
+from .selection import Candidate
+from .walk import Limit, Walk
 
 if TYPE_CHECKING:
     from .worker import Worker
@@ -20,32 +21,52 @@ NO_TESTS = 5  # pytest's exit status, and unittest's from Python 3.12 on.
 
 
 class Takeover:
+    """Steps in once the script has imported a framework. It imports none itself: tests look for them."""
+
     def __init__(self, worker: Worker) -> None:
         self.happened = False
         self._worker = worker
         self._originals: list[tuple[object, str, object]] = []
+        self._waiting = {"unittest": self._enter_unittest, "_pytest.config": self._enter_pytest}
+        load = MACHINERY._find_and_load
+
+        @unseen
+        def find_and_load(name: str, *args: Any) -> Any:
+            module = load(name, *args)
+            self._enter_imported()
+            return module
+
+        MACHINERY._find_and_load = find_and_load
+        self._enter_imported()
+
+    def _enter_imported(self) -> None:
+        """A preloaded package brings what it imports along, so any import may be the one."""
+        for name in [name for name in self._waiting if name in sys.modules]:
+            if not getattr(getattr(sys.modules[name], "__spec__", None), "_initializing", True):
+                self._waiting.pop(name)(sys.modules[name])
+
+    def _enter_unittest(self, unittest: Any) -> None:
         self._replace(unittest.TestProgram, "runTests", lambda program: self._run_program(program))
         self._replace(unittest.TextTestRunner, "run", lambda runner, suite: self._run(suite, runner.failfast))
-        with contextlib.suppress(ImportError):
-            import _pytest.config
 
-            # pytest.main() and pytest.console_main() both pass through it, however they were imported.
-            self._replace(_pytest.config, "_prepareconfig", self._prepare_pytest)
+    def _enter_pytest(self, config: Any) -> None:
+        # pytest.main() and pytest.console_main() both pass through it, however they were imported.
+        self._replace(config, "_prepareconfig", self._prepare_pytest)
 
     def _replace(self, owner: object, name: str, value: object) -> None:
         self._originals.append((owner, name, getattr(owner, name)))
         setattr(owner, name, value)
 
-    def _restore(self) -> None:
-        for owner, name, value in self._originals:
-            setattr(owner, name, value)
-
     def _begin(self) -> None:
         """Sessions that tests start themselves are left alone."""
         self.happened = True
-        self._restore()
+        self._waiting.clear()
+        for owner, name, value in self._originals:
+            setattr(owner, name, value)
 
-    def _run(self, suite: object, failfast: bool | None) -> unittest.TestResult:
+    def _run(self, suite: object, failfast: bool | None) -> Any:
+        from .unittest_job import run_suite
+
         self._begin()
         return run_suite(self._worker.job, suite, bool(failfast))
 
@@ -57,7 +78,7 @@ class Takeover:
     def _prepare_pytest(self, args: Any = None, plugins: Any = None, **options: Any) -> object:
         import _pytest.config
 
-        from .pytest_job import Runner
+        from .pytest_runner import Runner
 
         self._begin()
         if self._worker.job.request.live_output and not isinstance(args, os.PathLike):
@@ -66,15 +87,30 @@ class Takeover:
 
 
 def skip_exceptions() -> tuple[type[BaseException], ...]:
-    pytest = sys.modules.get("pytest")
-    return (unittest.SkipTest, pytest.skip.Exception) if pytest else (unittest.SkipTest,)
+    places = (("unittest", "SkipTest"), ("_pytest.outcomes", "Skipped"))
+    return tuple(getattr(sys.modules[module], name) for module, name in places if module in sys.modules)
+
+
+def report_plain_script(job: Job, result: Result) -> None:
+    """A script that starts no framework is one test. It is not the one that an id or an expression asks for."""
+    filters = job.request.members[0].selection["all_of"]
+    ids = [test_id for each in filters for test_id in each["ids"]]
+    if result.red or not filters:
+        job.report(result)
+    elif ids:
+        message = (
+            f"the script ran no test, so {ids[0]} did not run; does it call unittest.main or pytest.main?"
+        )
+        job.report(Result(Outcome.ERROR, "collection", message))
+    else:
+        Walk[Candidate](job).fix_list({}, Limit())
 
 
 def run_script(worker: Worker) -> None:
     job, request = worker.job, worker.job.request
     takeover = Takeover(worker)
     worker.settle()
-    sys.argv = [request.path, *request.args]
+    sys.argv = Arguments([request.path, *request.args])
     if sys.path[:1] == [os.getcwd()]:
         sys.path[0] = os.path.dirname(os.path.realpath(request.path))
     # Otherwise a crash would take what the running test has printed with it.
@@ -98,7 +134,7 @@ def run_script(worker: Worker) -> None:
             Result(Outcome.PASSED) if status == 0 else Result(Outcome.FAILED, "exit", f"the script {message}")
         )
         result.duration = perf_counter() - start
-        job.report(result)
+        report_plain_script(job, result)
     elif job.any_red:
         return
     elif not job.collected:

@@ -23,8 +23,8 @@ def renew_torch(module: Any) -> None:
         generator.seed()
 
 
-def renew_unchosen_seeds() -> None:
+def renew_unchosen_seeds(hidden: dict[str, Any]) -> None:
     for name, renew in (("numpy.random", renew_numpy), ("torch", renew_torch)):
-        if name in sys.modules:
+        if module := sys.modules.get(name, hidden.get(name)):
             with contextlib.suppress(AttributeError, TypeError):  # Another version, or a stand-in.
-                renew(sys.modules[name])
+                renew(module)

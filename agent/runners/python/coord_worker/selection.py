@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, Callable
 
@@ -21,8 +22,8 @@ class BadExpression(Exception):
 class Candidate:
     """A collected test, of either framework."""
 
-    def __init__(self, case: Case) -> None:
-        self.case = case
+    def __init__(self, case: Case, file: str) -> None:
+        self.case, self.file = case, file
 
     def keywords(self) -> Callable[..., bool]:
         """What pytest's expressions ask about each word of `-k`."""
@@ -31,6 +32,14 @@ class Candidate:
     def marks(self) -> Callable[..., bool]:
         """The same for `-m`."""
         raise NotImplementedError
+
+    def function_name(self) -> str:
+        """What it is called in its source."""
+        raise NotImplementedError
+
+    def skip(self, reason: str) -> bool:
+        """Asks its framework to skip it. False if that cannot be done."""
+        return False
 
 
 class Filter:
@@ -72,6 +81,9 @@ class FilterSet:
             for key in each.keys:
                 self._by_key.setdefault(key, []).append(index)
 
+    def __len__(self) -> int:
+        return len(self._filters)
+
     def matching(self, test: Candidate) -> list[int]:
         """Their places, in order."""
         possible = set(self._general)
@@ -89,6 +101,10 @@ class Selection:
         self._skips = fields["skips"]
         self._skip_filters = FilterSet(skip["filter"] for skip in self._skips)
         self.skips_matched: set[int] = set()
+
+    @property
+    def narrows(self) -> bool:
+        return bool(self._all_of or self._any_of is not None or self._none_of)
 
     def holds(self, test: Candidate) -> bool:
         return (
@@ -151,14 +167,26 @@ def is_named(case: Case, names: dict[str, list[str]]) -> bool:
     )
 
 
+class PlainExpression:
+    """pytest's expressions, for a script that must not find pytest imported."""
+
+    def __init__(self, text: str) -> None:
+        tokens = re.findall(r"[()]|[^\s()]+", text)
+        source = (
+            token if token in ("and", "or", "not", "(", ")") else f"holds({token!r})" for token in tokens
+        )
+        self._code = compile(" ".join(source), "<expression>", "eval")
+
+    def evaluate(self, holds: Callable[..., bool]) -> bool:
+        return bool(eval(self._code, {"holds": holds}))
+
+
 def compile_expression(option: str, text: str) -> Any:
     if not text:
         return None
     try:
-        from _pytest.mark.expression import Expression
-
-        return Expression.compile(text)
-    except ImportError:
-        raise BadExpression(f"{option} needs pytest, which this Python does not have") from None
+        if expressions := sys.modules.get("_pytest.mark.expression"):
+            return expressions.Expression.compile(text)
+        return PlainExpression(text)
     except Exception as error:  # Its class depends on pytest's version.
         raise BadExpression(f"{option} {text!r} is no valid expression: {error}") from None

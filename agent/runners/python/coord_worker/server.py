@@ -11,6 +11,7 @@ further jobs. If that would not be safe, it just goes on with its job.
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import gc
 import os
 import random
@@ -18,10 +19,11 @@ import socket
 import sys
 from typing import Any, NamedTuple, NoReturn
 
-from .job import Job, Request, Task, decode, encode
+from .job import Identity, Job, Request, Task, decode, encode
 from .seeds import renew_unchosen_seeds
 
 MAX_STAGES = 4
+LIBC = ctypes.PyDLL(None)
 
 
 class StageKey(NamedTuple):
@@ -29,6 +31,7 @@ class StageKey(NamedTuple):
     conftest: str | None
     args: tuple[str, ...]
     live_output: bool
+    identity: Identity
 
 
 class Link:
@@ -78,15 +81,15 @@ class Link:
 class Forker:
     """Forks workers that find what a fresh process would, after the same imports."""
 
-    def __init__(self, folders: list[str], seeded: bool) -> None:
-        self._folders = folders
+    def __init__(self, folders: list[str], seeded: bool, hidden: dict[str, Any]) -> None:
+        self._folders, self._hidden = folders, hidden
         self._random_state = random.getstate() if seeded else None
         # Otherwise each child's first collection would touch, and so copy, every page.
         gc.freeze()
 
     def extended(self, folders: list[str], seeded: bool) -> Forker:
         """For a child of this one that has imported more."""
-        return Forker([*self._folders, *folders], seeded or self._random_state is not None)
+        return Forker([*self._folders, *folders], seeded or self._random_state is not None, self._hidden)
 
     def fork(self) -> int:
         flush_streams()
@@ -98,7 +101,7 @@ class Forker:
                 os.makedirs(folder, 0o700, exist_ok=True)
             if self._random_state:
                 random.setstate(self._random_state)
-            renew_unchosen_seeds()
+            renew_unchosen_seeds(self._hidden)
         return pid
 
 
@@ -216,7 +219,7 @@ def stage_key(request: Request) -> StageKey | None:
     folders = request.file.split("/")[:-1]
     paths = (os.path.join(request.root, *folders[:depth], "conftest.py") for depth in range(len(folders) + 1))
     conftest = next(filter(os.path.isfile, paths), None)
-    return StageKey(request.root, conftest, tuple(request.args), request.live_output)
+    return StageKey(request.root, conftest, tuple(request.args), request.live_output, request.identity)
 
 
 def retire(helper: Helper) -> dict[str, Any]:
@@ -237,10 +240,7 @@ def flush_streams() -> None:
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(Exception):
             stream.flush()
-    with contextlib.suppress(ImportError, OSError):
-        import ctypes
-
-        ctypes.CDLL(None).fflush(None)
+    LIBC.fflush(None)
 
 
 def leave() -> NoReturn:

@@ -101,7 +101,6 @@ class Footprint:
         """`temporary` is an earlier look at `temporary_paths`."""
         self._files = open_files()
         self._temporary = temporary
-        self._environment = dict(os.environ)
         self._processes = keepers_children()
         self._exit_handler = False
 
@@ -132,9 +131,6 @@ class Footprint:
     def new_folders(self) -> list[str]:
         """Those under TMPDIR, which the agent empties between jobs."""
         return list(filter(os.path.isdir, self._new_temporary()))
-
-    def changed_variables(self) -> list[str]:
-        return sorted({name for name, _ in self._environment.items() ^ os.environ.items()})
 
     def _new_temporary(self) -> list[str]:
         return [path for path in temporary_paths() if path not in self._temporary]

@@ -12,21 +12,24 @@ from time import perf_counter
 from typing import Any, Callable
 
 from .job import Job, own, release
-from .model import Outcome, Result, describe, make_case
+from .model import Outcome, Rerun, Result, describe, make_case
 from .selection import Candidate
 from .server import flush_streams
-from .walk import Walk
+from .walk import Walk, script_limit
 
 
 class Method(Candidate):
     def __init__(self, file: str, test: unittest.TestCase) -> None:
         owner = type(test)
         name = test.id().removeprefix(f"{owner.__module__}.{owner.__qualname__}.")
+        if name.startswith(f"{test._testMethodName} "):  # absltest adds the parameters, as they print.
+            name = test._testMethodName
         function = inspect.unwrap(getattr(test, test._testMethodName, owner))
         line = getattr(getattr(function, "__code__", None), "co_firstlineno", 0)
         test_id = f"{file}::{owner.__name__}::{name}"
-        super().__init__(make_case(test_id, test_id, line))
+        super().__init__(make_case(test_id, test_id, line), file)
         self.test = test
+        self._function_name: str = getattr(function, "__name__", name)
         holders = (sys.modules.get(owner.__module__), *owner.__mro__, function)
         self._marks = {name for holder in holders for name in mark_names(holder)}
         self._words = [word.lower() for word in (os.path.basename(file), owner.__name__, name, *self._marks)]
@@ -36,6 +39,9 @@ class Method(Candidate):
 
     def marks(self) -> Callable[..., bool]:
         return lambda name, **_: name in self._marks
+
+    def function_name(self) -> str:
+        return self._function_name
 
 
 def mark_names(holder: object) -> list[str]:
@@ -120,7 +126,8 @@ class Capture:
 class Session:
     """unittest's own handling of class and module fixtures, one test at a time."""
 
-    def __init__(self, capture: Capture) -> None:
+    def __init__(self, capture: Capture, walk: Walk[Method]) -> None:
+        self._walk = walk
         self.recorder: Any = Recorder()
         self._capture = capture
         self._fixtures: Any = unittest.TestSuite()
@@ -136,7 +143,12 @@ class Session:
                 method.test(self.recorder)
             else:
                 result.add(self._set_up)
-            self.leave(following and following.test)
+            if following is None or type(following.test) is not type(method.test):
+                self._walk.begin_shared_teardown()
+                errors = len(self.recorder.errors)
+                self.leave(following and following.test)
+                if len(self.recorder.errors) > errors:
+                    result.rerun = Rerun.BEHIND_EARLIER
         result.duration = perf_counter() - start
         return [result]
 
@@ -160,9 +172,11 @@ class Session:
 
 def run_suite(job: Job, suite: Any, failfast: bool) -> unittest.TestResult:
     walk: Walk[Method] = Walk(job)
-    walk.fix_list([Method(job.request.file, test) for test in flatten(suite)], int(failfast))
+    methods = [Method(job.request.file, test) for test in flatten(suite)]
+    walk.note_ids(method.case["id"] for method in methods)
+    walk.fix_list(walk.select(methods), script_limit(int(failfast), job.request.args))
     with contextlib.closing(Capture(job)) as capture:
-        session = Session(capture)
+        session = Session(capture, walk)
         walk.run(session.run_test)
     session.leave(None)
     recorder: unittest.TestResult = session.recorder

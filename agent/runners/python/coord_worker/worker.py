@@ -12,24 +12,47 @@ import threading
 from typing import Callable
 
 from . import preload as preloading
-from .imports import ImportTimer
+from .hidden import HiddenModules
+from .imports import ImportTimer, settings
 from .job import DUMP_SIGNAL, Job, Task
-from .model import Outcome, Result
-from .server import Forker, Link, Server, Stage, flush_streams
+from .model import Outcome, Result, cut
+from .server import LIBC, Forker, Link, Server, Stage, flush_streams
 from .sharing import Footprint, open_files, opened_since, temporary_paths
+from .visibility import hold_masks
 
 CONTROL_FD = CHANNEL_FD = 3
 TOKENS_FD = 4
 
 
 class Worker:
-    def __init__(self, job: Job, stage: Stage | None = None, preloaded: list[str] | None = None) -> None:
+    def __init__(self, job: Job, stage: Stage | None = None, hidden: HiddenModules | None = None) -> None:
         self.job = job  # A stage replaces it in each process that it forks.
         self._stage = stage
-        self.preloaded = preloaded or []
+        self._hidden = hidden
+        self._preloaded = bool(hidden and hidden.modules)
+        self._settings = settings()
+        self._ended = False
         self._imports: ImportTimer | None = None
         self._files = open_files()
         self._temporary = set(temporary_paths() if stage else ())  # Before pytest's plugins add to them.
+        hold_masks(lambda: self.job)
+        if hidden and hidden.modules:
+            atexit.register(hidden.reveal_all)
+            if job.request.task != Task.LIST:
+                hidden.on_difference = self._restart_without_preload
+
+    def share_nothing(self, reason: str) -> None:
+        """For a job that has to see all of its imports happen."""
+        if self._preloaded:
+            self._restart_without_preload(f"`preload` is not used, since {reason}")
+        if self._stage:
+            self._stage.decline()
+            self._stage = None
+
+    def _restart_without_preload(self, reason: str) -> None:
+        if not self.job.stray and not self._ended:
+            self.job.send("Unshared", reason=cut(reason))
+            os._exit(0)
 
     def load_shared(self, load: Callable[[str], None]) -> None:
         """Loads what many jobs have in common. If that may be shared, this returns in a fork for each job."""
@@ -41,11 +64,6 @@ class Worker:
             load(conftest or request.path)
 
         name = os.path.relpath(conftest, request.root) if conftest else "pytest's configuration"
-        if self.preloaded and (changed := footprint.changed_variables()):
-            self.job.warn(
-                f"{name} changes {', '.join(changed)} after {', '.join(self.preloaded)} was preloaded; "
-                "if that is read on import, set it in `env` instead"
-            )
         if hazard := footprint.hazard():
             self.job.warn(f"{name} is loaded anew for each job, since loading it {hazard}")
             self._stage.decline()
@@ -56,7 +74,7 @@ class Worker:
     def settle(self) -> None:
         """Called once it is clear that this very process runs the job."""
         self.job.disown_in_forks()
-        self._imports = ImportTimer(self.job.request.base, self.job.request.root)
+        self._imports = ImportTimer(self.job.request.base, self.job.request.root, self._settings)
 
     def run(self) -> None:
         request = self.job.request
@@ -71,6 +89,7 @@ class Worker:
                 if self.job.stray:
                     raise
                 self.job.report(Result.of_exception("exit" if self.job.collected else "collection", error))
+        self._ended = True
         self.job.watch_stacks()
         if self._imports and self._imports.slow:
             self.job.queue("Imported", modules=self._imports.slow)
@@ -81,12 +100,12 @@ class Worker:
 
         It returns, for an ordinary shutdown, if a file or a GPU is still open: those have a last word.
         """
-        if opened_since(self._files):
+        if opened_since(self._files) or os.environ.get("FULLEXIT"):
             return
         threading._shutdown()  # type: ignore[attr-defined]
         atexit._run_exitfuncs()
         flush_streams()
-        os._exit(0)
+        LIBC.exit(0)
 
     def _measure(self, cleanup: contextlib.ExitStack) -> None:
         from .measuring import Measurement
@@ -122,20 +141,23 @@ def work() -> None:
     job = Job(CHANNEL_FD, TOKENS_FD, os.dup(1))
     job.read_request()
     job.adopt()
+    if job.request.task != Task.SCRIPT:
+        preloading.import_pytest()
     Worker(job).run()
 
 
-def serve(preload: list[str]) -> None:
+def serve(preload: list[str], for_pytest: bool) -> None:
     # For an import that hangs or crashes. Each worker points these at its own file.
     faulthandler.enable(2)
     faulthandler.register(DUMP_SIGNAL, 2)
     footprint = Footprint(set(temporary_paths()))
-    preloading.import_pytest()
+    if for_pytest:
+        preloading.import_pytest()
     unseeded = random.getstate()
-    preloaded, warnings = preloading.import_modules(preload)
-    forker = Forker(footprint.new_folders(), seeded=random.getstate() != unseeded)
+    hidden, warnings = preloading.import_modules(preload)
+    forker = Forker(footprint.new_folders(), seeded=random.getstate() != unseeded, hidden=hidden.modules)
     job, stage = Server(Link(CONTROL_FD), forker, warnings).serve()
 
-    worker = Worker(job, stage, preloaded)
+    worker = Worker(job, stage, hidden)
     worker.run()
     worker.exit_quickly()

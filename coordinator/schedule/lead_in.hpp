@@ -1,0 +1,29 @@
+#pragma once
+
+#include "coordinator/record/run_record.hpp"
+#include "coordinator/schedule/piece.hpp"
+
+/// Adds to a piece the tests that its own may depend on. Those that end a process are left out.
+namespace coord::schedule {
+
+bool ended_its_process(const Result& result);
+
+/// Turns groups of ids into ascending groups of indices, where `ids` start at `first`. Groups of less than
+/// two are dropped.
+std::vector<std::vector<TestIndex>> tied_tests(const std::vector<std::string_view>& ids, TestIndex first,
+                                               const std::vector<Strings>& ties);
+
+/// Whether a later test is tied to this one, and so may be skipped for its failure.
+bool has_dependants(const JobRecord& job, TestIndex test);
+
+/// Adds all of the job's tests that come before `end`.
+void add_earlier_tests(Piece& piece, const JobRecord& job, TestIndex end);
+
+/// Adds the earlier tests that the piece's own are tied to.
+void add_tied_tests(Piece& piece, const JobRecord& job);
+
+/// Adds the later tests that are tied to a failed one of the piece and did not run. They get a new outcome.
+/// Returns whether there are any.
+bool add_dependants(Piece& piece, const JobRecord& job);
+
+}  // namespace coord::schedule

@@ -1,0 +1,209 @@
+"""Plugins and conftest.py files see a true pytest session, and what they make of it counts."""
+
+import json
+
+import pytest
+from harness.plain import coord_outcomes, plain_outcomes
+from harness.suites import notes, write_helpers
+
+XDIST = ["--", "-p", "xdist"]
+
+
+def write_two_files(project, body="def test_{0}(): note('{0}')"):
+    write_helpers(project)
+    for name in "ab":
+        project.write(f"test_{name}.py", "import pytest\nfrom helpers import *\n" + body.format(name))
+
+
+def test_the_terminal_reporter_counts_and_its_text_is_in_the_log(project):
+    project.write(
+        "conftest.py",
+        """
+        def pytest_terminal_summary(terminalreporter):
+            terminalreporter.line(f"{len(terminalreporter.stats['skipped'])} were left out")
+        """,
+    )
+    project.write("test_a.py", "import pytest\ndef test_a(): pytest.skip()\ndef test_b(): assert False")
+
+    run = project.run()
+
+    (log,) = {line["log"] for line in run.results if "log" in line}
+    assert "1 were left out" in (run.out / log).read_text()
+
+
+@pytest.mark.parametrize(
+    "verdict",
+    ["session.exitstatus = 1", "pytest.exit('too few', returncode=3)", "raise RuntimeError('too few')"],
+)
+def test_a_conftest_that_judges_the_session_sees_the_tests_of_all_files(project, verdict):
+    write_two_files(project, "def test_{0}(): pytest.skip()")
+    project.write(
+        "conftest.py",
+        f"""
+        import pytest
+        def pytest_sessionfinish(session):
+            if len(session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped", ())) > 1:
+                {verdict}
+        """,
+    )
+
+    run = project.run("-j", 2)
+
+    assert run.code == 1 and run.outcomes["test_b"] == "skipped"
+    assert "in one process with 1 other file" in run.output
+    assert project.run("test_a.py").code == 0
+
+    project.write("coord.toml", '[suite]\nsession = "file"')
+    assert project.run("-j", 2).code == 0
+
+
+def test_the_files_of_one_session_keep_their_own_names_in_reports(project):
+    write_two_files(project, "@pytest.mark.xdist_group('db')\ndef test_{0}(): assert '{0}' == 'a'")
+
+    run = project.run("-j", 2)
+
+    files = {line["id"]: line["file"] for line in run.results if line["kind"] == "test"}
+    assert files == {"test_a.py::test_a": "test_a.py", "test_b.py::test_b": "test_b.py"}
+    assert 'testsuite name="test_b.py"' in (run.out / "junit.xml").read_text()
+    assert "1 failed" in project.coord("repro", "test_b.py::test_b").output
+    assert project.run("--last-failed").outcomes == {"test_b": "failed"}
+
+
+def test_a_retry_does_not_clear_what_a_plugin_has_against_the_session(project):
+    write_helpers(project)
+    project.write("coord.toml", '[suite]\nsession = "file"\nretries = 1')
+    project.write(
+        "conftest.py",
+        "def pytest_sessionfinish(session):\n    if session.testscollected > 1: session.exitstatus = 1",
+    )
+    project.write(
+        "test_a.py", "from helpers import *\ndef test_one(): pass\ndef test_two(): assert note('x') > 1"
+    )
+
+    run = project.run()
+
+    assert run.code == 1 and run.outcomes == {"test_one": "passed", "test_two": "passed", "test_a": "error"}
+
+
+@pytest.mark.parametrize("selection", [["-k", "kept"], ["test_a.py::test_kept"]])
+def test_part_of_a_file_is_collected_whole_and_then_deselected(project, selection):
+    project.write(
+        "conftest.py",
+        """
+        import json, os
+        seen = {"collected": [], "deselected": []}
+        def pytest_itemcollected(item): seen["collected"].append(item.name)
+        def pytest_deselected(items): seen["deselected"] += [item.name for item in items]
+        def pytest_runtest_call(): json.dump(seen, open(os.environ["SCRATCH"] + "/seen", "w"))
+        """,
+    )
+    project.write("test_a.py", "def test_kept(): pass\ndef test_other(): pass")
+
+    assert project.run(*selection).outcomes == {"test_kept": "passed"}
+    seen = json.loads((project.scratch / "seen").read_text())
+    assert seen == {"collected": ["test_kept", "test_other"], "deselected": ["test_other"]}
+
+
+@pytest.mark.parametrize("option", ["--pdb", "--collect-only", "--setup-only"])
+def test_an_option_that_no_worker_can_honour_is_refused_by_name(project, option):
+    project.write("pytest.ini", f"[pytest]\naddopts = {option}")
+    project.write("test_a.py", "def test_a(): assert False")
+
+    run = project.run()
+
+    assert run.code == 2 and option in run.output
+
+
+def test_workers_that_run_at_once_differ_as_xdist_workers_do(project):
+    pytest.importorskip("xdist")
+    write_two_files(
+        project,
+        """
+def test_{0}(worker_id, testrun_uid):
+    assert worker_id == os.environ["PYTEST_XDIST_WORKER"] and os.environ["PYTEST_XDIST_WORKER_COUNT"] == "2"
+    (SCRATCH / worker_id).write_text(testrun_uid)
+    gate("gw0"), gate("gw1")
+""",
+    )
+
+    assert project.run("-j", 2, *XDIST).code == 0
+    assert (project.scratch / "gw0").read_text() == (project.scratch / "gw1").read_text()
+
+
+def test_an_xdist_group_shares_one_process_across_files_and_agents(project):
+    write_two_files(project, "@pytest.mark.xdist_group('db')\ndef test_{0}(): note('db')")
+    project.write("test_c.py", "from helpers import *\ndef test_c(): note('free')")
+
+    run = project.run("--nodes", 2, "--launcher", "local")
+
+    assert run.code == 0 and len(run.cases) == 3
+    assert len(notes(project, "db")) == 2 and len(set(notes(project, "db"))) == 1
+    assert notes(project, "free")[0] not in notes(project, "db")
+
+
+def test_an_option_of_a_sibling_conftest_is_known(project):
+    project.write("gpu/conftest.py", "def pytest_addoption(parser): parser.addoption('--depth', type=int)")
+    project.write("gpu/test_a.py", "def test_a(): pass")
+    project.write("cpu/test_b.py", "def test_b(pytestconfig): assert pytestconfig.getoption('depth') == 3")
+
+    assert project.run("gpu", "cpu", "--", "--depth=3").outcomes == {"test_a": "passed", "test_b": "passed"}
+
+
+@pytest.mark.parametrize("wrong", ["test_a.py::test_typo", "test_a.py::test_a[1]", "test_a.py::TestNone"])
+def test_an_id_that_matches_nothing_is_red_beside_one_that_matches(project, wrong):
+    project.write("test_a.py", "def test_a(): pass")
+
+    run = project.run("test_a.py::test_a", wrong)
+
+    assert run.code == 1 and wrong in run.output
+
+
+@pytest.mark.parametrize("locale", ["C.UTF-8", "C"])
+def test_odd_paths_run_as_in_plain_pytest(project, locale):
+    for path in ("v[1]/test_a.py", "test_b[x].py", "größe/test_ü.py"):
+        project.write(path, "def test_it(): pass")
+    env = {"LANG": locale, "LC_ALL": locale, "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+
+    run = project.run(env=env)
+
+    assert run.code == 0 and coord_outcomes(run) == plain_outcomes(project)
+
+
+def test_installed_packages_keep_their_module_names(project):
+    for module in ("one", "two"):
+        path = project.scratch / "shipped" / f"test_{module}.py"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("def test_same(): pass")
+    (project.scratch / "shipped/__init__.py").touch()
+    env, arguments = {"PYTHONPATH": str(project.scratch)}, ["--pyargs", "shipped"]
+
+    run = project.run("--", *arguments, env=env)
+
+    assert len(run.cases) == 2 and coord_outcomes(run) == plain_outcomes(project, *arguments, env=env)
+
+
+def test_tmp_path_is_no_longer_than_in_plain_pytest(project):
+    project.write(
+        "test_a.py",
+        """
+        import os
+        def test_a(tmp_path): print(len(str(tmp_path)), file=open(os.environ["SCRATCH"] + "/lengths", "a"))
+        """,
+    )
+
+    plain_outcomes(project)
+    project.run()
+
+    plain, ours = map(int, (project.scratch / "lengths").read_text().split())
+    assert ours <= plain
+
+
+def test_the_x_of_a_rule_stops_only_its_files(project):
+    project.write("coord.toml", '[[rule]]\nfiles = ["test_a.py"]\nargs = ["-x"]\nfirst = true')
+    for name in "ab":
+        project.write(f"test_{name}.py", "".join(f"def test_{name}{n}(): assert False\n" for n in range(2)))
+
+    run = project.run("-j", 1)
+
+    assert [run.outcomes[name] for name in ("test_a0", "test_b0", "test_b1")] == ["failed"] * 3
+    assert run.outcomes["test_a1"] == "skipped"
