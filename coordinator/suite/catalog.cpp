@@ -114,6 +114,7 @@ Catalog make_catalog(const Config& config, const Request& request, const Strings
   for (const FilePattern& pattern : request.include) require_match(pattern, catalog);
   if (request.first) require_match(*request.first, catalog);
   if (request.last) require_match(*request.last, catalog);
+  catalog.warnings.insert(catalog.warnings.end(), request.warnings.begin(), request.warnings.end());
   catalog.warn_of_unmatched(config.exclude, "exclude");
   catalog.warn_of_unmatched(request.exclude, "exclude");
   catalog.warn_of_unmatched(request.front, "pattern");

@@ -7,21 +7,29 @@
 
 namespace coord::suite {
 
-Strings changed_files(const fs::path& root, const std::string& ref, const std::string& origin) {
+Strings changed_files(const fs::path& root, const std::string& ref, const std::string& origin,
+                      Strings& warnings) {
   if (ref.empty() || ref.starts_with('-')) throw Error("{} takes a git ref, not '{}'", origin, ref);
   const auto git = [&](Strings words) {
     words.insert(words.begin(), "git");
     return capture({.command = std::move(words), .cwd = root});
   };
-  const auto output_of = [&](const Captured& run) {
-    if (!run.ok()) throw Error("{}: git cannot compare with '{}': {}", origin, ref, first_line(run.err));
-    return run.out;
-  };
   // A shallow clone may have no common ancestor.
   const Captured ancestor = git({"merge-base", ref, "HEAD"});
   const std::string since = ancestor.ok() ? std::string(trim(ancestor.out)) : ref;
-  std::string names = output_of(git({"ls-files", "-z", "--others", "--exclude-standard"}));
-  names += output_of(git({"diff", "--name-only", "-z", "--relative", since, "--"}));
+  std::string names;
+  for (const Captured& run : {git({"ls-files", "-z", "--others", "--exclude-standard"}),
+                              git({"diff", "--name-only", "-z", "--relative", since, "--"})}) {
+    if (!run.ok()) {
+      const std::string fault = fmt::format("{}: git cannot compare with '{}'", origin, ref);
+      if (origin.starts_with("--") || origin.starts_with("COORD_"))
+        throw Error("{}: {}", fault, first_line(run.err));
+      warnings.push_back(
+          fmt::format("{}, so no file starts early for having changed: {}", fault, first_line(run.err)));
+      return {};
+    }
+    names += run.out;
+  }
   Strings files = split(names, '\0');
   std::ranges::sort(files);
   return files;

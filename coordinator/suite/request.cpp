@@ -186,7 +186,8 @@ Request read_request(const cli::Arguments& arguments, const Config& config) {
   for (const std::string& operand : arguments.operands)
     request.targets.push_back(read_target(operand, config));
   if (const auto ref = arguments.text("changed-first")) {
-    request.changed = changed_files(config.root, *ref, arguments.options.at("changed-first").origin);
+    request.changed =
+        changed_files(config.root, *ref, arguments.options.at("changed-first").origin, request.warnings);
   }
   return request;
 }

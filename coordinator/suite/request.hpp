@@ -42,6 +42,7 @@ struct Request {
   std::map<std::string, SkipUse> skip_uses;  ///< By name. The empty name stands for all others.
   std::optional<Shard> shard;
   bool coverage = false;
+  Strings warnings;
 
   SkipUse use_of(const SkipRule& skip) const;
 };

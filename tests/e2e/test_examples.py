@@ -219,6 +219,21 @@ def test_pytorch_in_ci_skips_disabled_tests_and_leaves_the_slow_list_to_pytorch(
     assert skipped(run) == {"test_nn.TestNNCUDA.test_broken_on_rocm_cuda_float32"}
 
 
+def test_pytorch_in_ci_starts_changed_files_first_if_git_can_tell(project, pytorch):
+    words = ["--profile", "cpu", "--profile", "ci", "-j", "1", "-i", "test_ops", "-i", "test_torch"]
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for steps in (["init", "add .", "commit -m base"], ["update-ref refs/remotes/origin/main HEAD"]):
+        assert "git cannot compare with 'origin/main'" in pytorch.run(*words).output
+        for step in steps:
+            assert project.spawn(*git, *step.split()).code == 0
+
+    for name in ("test_ops", "test_torch"):
+        pytorch.test_file(name, ["test_changed"])
+        assert "git cannot" not in pytorch.run(*words).output
+        assert pytorch.order[0] == f"{name}::test_changed"
+        pytorch.test_file(name)
+
+
 @pytest.mark.parametrize(("status", "code"), [(1, 0), (0, 1), (2, 1)])
 def test_pytorch_in_ci_is_green_only_if_the_sanity_check_fails(pytorch, status, code):
     words = ["--profile", "cpu", "--profile", "ci", "-i", "test_ci_sanity_check_fail", "--retries", "0"]
