@@ -26,6 +26,7 @@ from pathlib import Path
 
 import reports
 from chaos import chaos
+from differential import differential
 from footprint import flood, idle, swarm
 from measure import Bench, Broken, Row
 from overheads import commands, empty_tests, one_test, stealing
@@ -56,11 +57,13 @@ def merge(bench: Bench) -> Iterator[Row]:
 
 
 QUICK: list[Benchmark] = [replays, one_test, commands, empty_tests, stealing, swarm, idle, flood, merge, page]
-BENCHMARKS = {run.__name__.replace("_", "-"): run for run in (*QUICK, tensorly, networkx, chaos)}
+BENCHMARKS = {
+    run.__name__.replace("_", "-"): run for run in (*QUICK, tensorly, networkx, chaos, differential)
+}
 
 
 def parse_arguments() -> tuple[list[str], Bench]:
-    listing = "".join(f"\n  {name:<13}{run.__doc__}" for name, run in BENCHMARKS.items())
+    listing = "".join(f"\n  {name:<14}{run.__doc__}" for name, run in BENCHMARKS.items())
     parser = argparse.ArgumentParser(
         description=__doc__,
         epilog="benchmarks:" + listing,
@@ -89,6 +92,8 @@ def parse_arguments() -> tuple[list[str], Bench]:
         help="the best counts (default: %(default)s)",
     )
     add("--size", type=float, default=1, metavar="FRACTION", help="of the work, to try a benchmark out")
+    add("--first-seed", type=int, default=1, metavar="N", help="of differential (default: %(default)s)")
+    add("--seeds", type=int, default=500, metavar="N", help="suites for differential (default: %(default)s)")
     given = parser.parse_args()
 
     slow_rounds = given.rounds if given.slow_rounds is None else given.slow_rounds
@@ -96,6 +101,7 @@ def parse_arguments() -> tuple[list[str], Bench]:
     for wrong, message in (
         (set(given.names) - set(BENCHMARKS), f"the benchmarks are {', '.join(BENCHMARKS)}"),
         (min(given.rounds, slow_rounds) < 1, "rounds count from 1"),
+        (min(given.first_seed, given.seeds) < 1, "--first-seed and --seeds count from 1"),
         (not 0 < given.size <= 1, "--size takes a fraction above 0, up to 1"),
         (not python, f"there is no {given.python}"),
         (not (given.bin / "coord").exists(), f"there is no coord in {given.bin}; build it, or name --bin"),
@@ -116,6 +122,8 @@ def parse_arguments() -> tuple[list[str], Bench]:
         slow_rounds=slow_rounds,
         size=given.size,
         xdist_modes=given.xdist_modes.split(","),
+        first_seed=given.first_seed,
+        seeds=given.seeds,
     )
 
 

@@ -42,6 +42,8 @@ class Bench:
     slow_rounds: int
     size: float
     xdist_modes: list[str]
+    first_seed: int
+    seeds: int
 
     @property
     def coord(self) -> Path:
