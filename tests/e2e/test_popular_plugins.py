@@ -1,4 +1,4 @@
-"""Each plugin in the manual's table, on two files and two slots. `./dev test` fetches those that Debian lacks."""
+"""The plugins of the manual's table, on two files and two slots. `./dev test` fetches them."""
 
 import json
 

@@ -190,7 +190,7 @@ def test_a_script_that_was_asked_for_a_test_and_ran_none_is_not_green(project):
 
 def test_a_script_that_does_not_import_pytest_does_not_find_it(project):
     configure(project)
-    body = "class T(unittest.TestCase):\n    def test_it(self): assert not {'pytest', '_pytest'} & set(sys.modules)"
+    body = "class T(unittest.TestCase):\n    def test_it(self): assert '_pytest' not in sys.modules"
     write_script(project, "test_it.py", body, "unittest")
 
     assert project.run("-k", "it and not other").outcomes == {"test_it": "passed"}

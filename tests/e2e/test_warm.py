@@ -26,7 +26,8 @@ LIBRARIES = {
     ),
     "reads a variable": (
         "import os\nmode = os.getenv('MODE')",
-        "import os\nos.environ['MODE'] = 'exact'\nimport library\ndef test_it(): assert library.mode == 'exact'",
+        "import os\nos.environ['MODE'] = 'exact'\nimport library\n"
+        "def test_it(): assert library.mode == 'exact'",
     ),
     "sets a variable": (
         "import os\nos.environ['LOADED'] = '1'",

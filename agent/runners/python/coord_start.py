@@ -1,4 +1,4 @@
-"""What the agent starts: `coord_start.py facts`, `work`, `serve-pytest [MODULE...]` or `serve-scripts ...`."""
+"""What the agent starts: `coord_start.py facts|work|serve-pytest|serve-scripts [MODULE...]`."""
 
 import os
 import sys

@@ -1,7 +1,7 @@
 """Keeps preloaded modules out of `sys.modules` until a job imports them.
 
-At that moment it is known whether the job's own import would have given the same. If not, the job starts again
-without `preload`.
+At that moment it is known whether the job's own import would have given the same. If not, the job starts
+again without `preload`.
 """
 
 from __future__ import annotations
@@ -85,7 +85,7 @@ class HiddenModules:
             find_and_load,
             statement,
             Watched,
-        )  # type: ignore[assignment]
+        )
         try:
             yield
         finally:

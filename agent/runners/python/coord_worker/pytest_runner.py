@@ -130,15 +130,15 @@ class Runner(Setup):
         nodes = [item.node for item in items]
         judge = judge_of(config)
         self._is_judged = judge is not None and not job.request.only_first
-        if job.request.may_tie and not job.request.only_first:
-            if ties := [*([judge] if judge else []), *ties_to_other_files(config, nodes)]:
-                job.withdraw("Tied", ties=ties)
+        may_tie = job.request.may_tie and not job.request.only_first
+        if may_tie and (ties := [*([judge] if judge else []), *ties_to_other_files(config, nodes)]):
+            job.withdraw("Tied", ties=ties)
         if job.request.task == Task.PYTEST and (reason := unmet_order(config, nodes)):
             job.refuse(reason)
         if not session.testsfailed or config.option.continue_on_collection_errors:
             self._report_orphans(config, nodes)
             whole = judge or self.needs_whole_session or any(map(snapshots.uses_snapshots, nodes))
-            groups = [range(len(items))] if whole else tied_by_marks(config, nodes)
+            groups = [list(range(len(items)))] if whole else tied_by_marks(config, nodes)
             shared = (
                 each.argname for node in nodes for each in fixtures_of(node) if each.scope != "function"
             )

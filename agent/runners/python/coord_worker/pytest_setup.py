@@ -94,7 +94,8 @@ class Setup:
 
     def _meet_session_options(self, options: Any) -> None:
         request, given = self.job.request, session_options(options)
-        if request.coverage and given.pop("cov_source", None) and has_coverage_floor(options):
+        turned_off = given.pop("cov_source", None) if request.coverage else None
+        if turned_off and has_coverage_floor(options):
             self.job.refuse(
                 "--coverage turns pytest-cov off, and with it --cov-fail-under; use one of the two"
             )

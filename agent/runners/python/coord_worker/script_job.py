@@ -92,7 +92,7 @@ def skip_exceptions() -> tuple[type[BaseException], ...]:
 
 
 def report_plain_script(job: Job, result: Result) -> None:
-    """A script that starts no framework is one test. It is not the one that an id or an expression asks for."""
+    """A script that starts no framework is one test. No id or expression can ask for it."""
     filters = job.request.members[0].selection["all_of"]
     ids = [test_id for each in filters for test_id in each["ids"]]
     if result.red or not filters:

@@ -1,6 +1,6 @@
 """Finds in a file's source the tests that pass something on to each other.
 
-Such a test may pass or be skipped without the earlier ones and fail behind them, which no later check would see.
+Such a test may pass or be skipped without the earlier ones and fail behind them, which nothing would see.
 """
 
 from __future__ import annotations

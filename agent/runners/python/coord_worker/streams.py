@@ -1,4 +1,4 @@
-"""Lets a preloaded package hold the `sys.stdout` and `sys.stderr` that its import in the job would have seen."""
+"""Lets a preloaded package hold the `sys.stdout` and `sys.stderr` that its job would have given it."""
 
 from __future__ import annotations
 
