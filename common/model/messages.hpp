@@ -265,11 +265,12 @@ struct Warning {
 enum class Health {
   ready,
   occupied,  ///< Someone else has filled its memory, for now.
-  sick,      ///< Out of service. What is failing on it is the device's fault.
+  sick,      ///< Out of service for good.
+  reset,     ///< The driver has reset it. `ready` follows once it is proved again, or else `sick`.
 };
-constexpr Health last_of(Health) { return Health::sick; }
+constexpr Health last_of(Health) { return Health::reset; }
 
-/// Comes before the `Finished` of an attempt that the change concerns.
+/// Comes before any failure that the change may have caused, and before the `Finished` of that attempt.
 struct DeviceHealth {
   int device = 0;
   Health health = Health::ready;
