@@ -50,6 +50,16 @@ bool replaces_outcome(const Attempt& attempt, bool collects, const CaseRecord& k
   return known.red() != red && (red || attempt.rechecks_file);
 }
 
+/// A test that lacks the earlier ones may fail in another way. The suite's own verdict is the first.
+void keep_first_cause(Result& retry, const Result& first) {
+  if (retry.outcome == first.outcome || ended_its_process(retry) || ended_its_process(first)) return;
+  retry.text =
+      fmt::format("{}\n[coord] Retried alone, it failed in another way:\n{}", first.text, retry.text);
+  retry.outcome = first.outcome;
+  retry.type = first.type;
+  retry.message = first.message;
+}
+
 bool has_rest(const Attempt& attempt) { return attempt.done < attempt.tests.size(); }
 bool is_idle_taker(const Attempt& attempt) {
   return attempt.purpose == Purpose::steal && attempt.tests.empty();
@@ -190,6 +200,8 @@ void Ledger::test_ended(Attempt& attempt, msg::TestEnded ended, Liable liable, E
   if (const auto tally = tallies.find(test); tally != tallies.end()) tally->second.nodes_lost = 0;
 
   if (result.type == error_type::not_run && last_failed(known)) result = known.result();
+  if (red && !replaces && attempt.purpose == Purpose::retry && last_failed(known))
+    keep_first_cause(result, known.result());
   for (Result& rerun : ended.earlier)
     sink_.emit(event::TestEnded{attempt.job, test, attempt.id, now, std::move(rerun), true,
                                 std::exchange(replaces, false)});

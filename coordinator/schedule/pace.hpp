@@ -26,6 +26,8 @@ class Pace {
   /// The time per unit of weight. A test that is overrunning counts before it ends.
   Seconds rate() const { return rate(0, Seconds(0)); }
   Seconds rate(double running_weight, Seconds running_for) const;
+  /// The same by this run alone, without what history expects.
+  Seconds seen_rate() const { return seen_weight_ > 0 ? seen_time_ / seen_weight_ : Seconds(0); }
 
   bool known() const { return estimate_.known; }
   Seconds expected() const { return estimate_.work; }

@@ -161,7 +161,7 @@ EarlierTests Scheduler::weigh_earlier_tests(const Attempt& attempt, Seconds now)
   const Pace& pace = board_.jobs[attempt.job].pace;
   double weight = 0;
   for (TestIndex test = 0; test < attempt.tests[attempt.done]; ++test) weight += pace.weight(test);
-  const Seconds time = pace.rate() * weight;
+  const Seconds time = pace.seen_rate() * weight;
   return time > longest_lead_in && time > longest_lead_in_share * (now + forecast(now))
              ? EarlierTests::too_long
              : EarlierTests::affordable;

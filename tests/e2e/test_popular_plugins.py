@@ -13,7 +13,7 @@ def use(project, module, plugin, settings="", addopts=""):
 
 def write_files(project, text):
     for name in "ab":
-        project.write(f"test_{name}.py", text.replace("NAME", name))
+        project.write(f"test_{name}.py", text.replace("FILE", name))
 
 
 def agreeing_outcomes(project):
@@ -25,7 +25,7 @@ def agreeing_outcomes(project):
 def test_asyncio(project):
     use(project, "pytest_asyncio", "asyncio", "asyncio_mode = auto")
     write_files(
-        project, "import asyncio\nasync def test_NAME(): assert await asyncio.sleep(0, 'NAME') == 'a'"
+        project, "import asyncio\nasync def test_FILE(): assert await asyncio.sleep(0, 'FILE') == 'a'"
     )
 
     assert agreeing_outcomes(project) == {"test_a": "passed", "test_b": "failed"}
@@ -37,9 +37,9 @@ def test_mock(project):
         project,
         """
         import json, os
-        def test_NAME(mocker):
+        def test_FILE(mocker):
             write, dumps = mocker.patch("os.write"), mocker.patch("json.dumps")
-            json.dumps("NAME")
+            json.dumps("FILE")
             dumps.assert_called_once_with("a")
         """,
     )
@@ -50,7 +50,7 @@ def test_mock(project):
 def test_env(project):
     use(project, "pytest_env", "env", "env = MODE=exact")
     project.write("library.py", "import os\nmode = os.getenv('MODE')")
-    write_files(project, "import library\ndef test_NAME(): assert library.mode == 'exact'")
+    write_files(project, "import library\ndef test_FILE(): assert library.mode == 'exact'")
 
     assert project.run("-j", 2, "--preload", "library").outcomes == {"test_a": "passed", "test_b": "passed"}
 
@@ -66,7 +66,7 @@ def test_django_gives_each_worker_its_own_database(project):
         """
         import os, time
         from django.db import connection
-        def test_NAME(db):
+        def test_FILE(db):
             os.mkdir(os.environ["SCRATCH"] + "/" + connection.settings_dict["NAME"])
             while len(os.listdir(os.environ["SCRATCH"])) < 2:
                 time.sleep(0.01)
@@ -76,18 +76,19 @@ def test_django_gives_each_worker_its_own_database(project):
     assert project.run("-j", 2).outcomes == {"test_a": "passed", "test_b": "passed"}
 
 
-@pytest.mark.parametrize(("tested", "code"), [("NAME", 0), ("a", 1)])
+@pytest.mark.parametrize(("tested", "code"), [("FILE", 0), ("a", 1)])
 def test_cov_holds_its_floor_over_all_files(project, tested, code):
     use(project, "pytest_cov", "pytest_cov", addopts="--cov=library --cov-fail-under=100")
     project.write("library.py", "def a():\n    return 1\ndef b():\n    return 2")
-    write_files(project, f"import library\ndef test_NAME(): library.{tested}()")
+    write_files(project, f"import library\ndef test_FILE(): library.{tested}()")
 
-    assert project.run("-j", 2).code == code
+    for slots in (1, 2):
+        assert project.run("-j", slots).code == code
 
 
 def test_html_holds_every_test_also_after_a_retry(project):
     use(project, "pytest_html", "html -p html_fixtures -p metadata", addopts="--html=own.html")
-    write_files(project, "def test_NAME(): assert 'NAME' == 'a'")
+    write_files(project, "def test_FILE(): assert 'FILE' == 'a'")
 
     assert project.run("-j", 2, "--retries", 1).code == 1
     page = (project.root / "own.html").read_text()
@@ -96,14 +97,14 @@ def test_html_holds_every_test_also_after_a_retry(project):
 
 def test_split_takes_its_group_from_all_files(project):
     use(project, "pytest_split", "pytest-split", addopts="--splits 2 --group 2")
-    write_files(project, "def test_NAME1(): pass\ndef test_NAME2(): pass")
+    write_files(project, "def test_FILE1(): pass\ndef test_FILE2(): pass")
 
     assert agreeing_outcomes(project) == {"test_b1": "passed", "test_b2": "passed"}
 
 
 def test_split_stores_the_time_of_every_test(project):
     use(project, "pytest_split", "pytest-split", addopts="--store-durations --clean-durations")
-    write_files(project, "def test_NAME(): pass")
+    write_files(project, "def test_FILE(): pass")
 
     assert project.run("-j", 2).code == 0
     assert len(json.loads((project.root / ".test_durations").read_text())) == 2
@@ -120,7 +121,7 @@ def test_benchmark_fails_the_run_over_a_regression(project):
         """
         import clock, pytest
         @pytest.mark.benchmark(timer=clock.now)
-        def test_NAME(benchmark): benchmark.pedantic(int, rounds=3)
+        def test_FILE(benchmark): benchmark.pedantic(int, rounds=3)
         """,
     )
     assert project.run("-j", 2, "--", "--benchmark-save=old", env={"COST": "1"}).code == 0

@@ -36,7 +36,7 @@ def test_the_terminal_reporter_counts_and_its_text_is_in_the_log(project):
     ["session.exitstatus = 1", "pytest.exit('too few', returncode=3)", "raise RuntimeError('too few')"],
 )
 def test_a_conftest_that_judges_the_session_sees_the_tests_of_all_files(project, verdict):
-    write_two_files(project, "def test_{0}(): pytest.skip()")
+    write_two_files(project, "def test_in_{0}(): pytest.skip()")
     project.write(
         "conftest.py",
         f"""
@@ -49,7 +49,7 @@ def test_a_conftest_that_judges_the_session_sees_the_tests_of_all_files(project,
 
     run = project.run("-j", 2)
 
-    assert run.code == 1 and run.outcomes["test_b"] == "skipped"
+    assert run.code == 1 and run.outcomes["test_in_b"] == "skipped"
     assert "in one process with 1 other file" in run.output
     assert project.run("test_a.py").code == 0
 
@@ -71,16 +71,13 @@ def test_the_files_of_one_session_keep_their_own_names_in_reports(project):
 
 def test_a_retry_does_not_clear_what_a_plugin_has_against_the_session(project):
     write_helpers(project)
-    project.write("coord.toml", '[suite]\nsession = "file"\nretries = 1')
-    project.write(
-        "conftest.py",
-        "def pytest_sessionfinish(session):\n    if session.testscollected > 1: session.exitstatus = 1",
-    )
+    guard = "def pytest_sessionfinish(session):\n    if session.testscollected > 1: session.exitstatus = 1"
+    (project.scratch / "guard.py").write_text(guard)
     project.write(
         "test_a.py", "from helpers import *\ndef test_one(): pass\ndef test_two(): assert note('x') > 1"
     )
 
-    run = project.run()
+    run = project.run("--retries", 1, "--", "-p", "guard", env={"PYTHONPATH": str(project.scratch)})
 
     assert run.code == 1 and run.outcomes == {"test_one": "passed", "test_two": "passed", "test_a": "error"}
 
@@ -162,6 +159,7 @@ def test_an_id_that_matches_nothing_is_red_beside_one_that_matches(project, wron
 def test_odd_paths_run_as_in_plain_pytest(project, locale):
     for path in ("v[1]/test_a.py", "test_b[x].py", "größe/test_ü.py"):
         project.write(path, "def test_it(): pass")
+    project.write("pytest.ini", "[pytest]\naddopts = -p no:cacheprovider")  # It cannot store such names.
     env = {"LANG": locale, "LC_ALL": locale, "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
     run = project.run(env=env)
@@ -199,11 +197,11 @@ def test_tmp_path_is_no_longer_than_in_plain_pytest(project):
 
 
 def test_the_x_of_a_rule_stops_only_its_files(project):
-    project.write("coord.toml", '[[rule]]\nfiles = ["test_a.py"]\nargs = ["-x"]\nfirst = true')
+    project.write("coord.toml", '[[rule]]\nfiles = ["test_a.py"]\nargs = ["-x"]')
     for name in "ab":
         project.write(f"test_{name}.py", "".join(f"def test_{name}{n}(): assert False\n" for n in range(2)))
 
-    run = project.run("-j", 1)
+    run = project.run("-j", 1, "--bring-to-front", "test_a.py")
 
     assert [run.outcomes[name] for name in ("test_a0", "test_b0", "test_b1")] == ["failed"] * 3
     assert run.outcomes["test_a1"] == "skipped"

@@ -61,9 +61,8 @@ class Request:
         self.root = os.path.realpath(native(fields["root"]))
         self.members = [self._member(each) for each in (fields, *(fields["companions"] or ()))]
         self.file, self.path, _ = self.members[0]
-        self.may_tie = (
-            fields["companions"] is None and self.task == Task.PYTEST and self.scope != Scope.LISTED
-        )
+        self.is_joined = fields["companions"] is not None
+        self.may_tie = not self.is_joined and self.task == Task.PYTEST and self.scope != Scope.LISTED
         self.paths = list(map(native, fields["paths"]))
         self.args = list(map(native, fields["args"]))
         self.folder = native(fields["folder"])

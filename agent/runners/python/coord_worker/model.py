@@ -58,7 +58,7 @@ class Result:
         if self.red and later.red:
             self.message += f"\n{later.message}"
             self.text += f"\n\n{later.text}"
-        elif later.red or self.outcome == Outcome.PASSED:
+        elif later.red or self.outcome in (Outcome.PASSED, Outcome.XPASSED):
             self.outcome, self.kind, self.message, self.text = (
                 later.outcome,
                 later.kind,

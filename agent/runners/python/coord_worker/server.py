@@ -214,7 +214,8 @@ class Server:
 
 def stage_key(request: Request) -> StageKey | None:
     # A listing loads every conftest.py, and coverage has to see each import happen.
-    if request.task != Task.PYTEST or request.coverage or request.file.startswith(".."):
+    # A joined session needs the options that a stage has turned off.
+    if request.task != Task.PYTEST or request.coverage or request.is_joined or request.file.startswith(".."):
         return None
     folders = request.file.split("/")[:-1]
     paths = (os.path.join(request.root, *folders[:depth], "conftest.py") for depth in range(len(folders) + 1))
