@@ -12,6 +12,7 @@ coord_library(jobs jobs coord_process coord_runners coord_tree)
 coord_library(serve serve coord_jobs coord_tree)
 
 coord_library(agent_commands cli coord_cli coord_serve)
+target_link_libraries(coord_agent_commands PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(coord-agent cli/main.cpp)
 target_link_libraries(coord-agent PRIVATE coord_agent_commands)

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdio>
 
+#include <nlohmann/json.hpp>
+
 #include "agent/devices/inventory.hpp"
 #include "agent/devices/machine.hpp"
 #include "common/cli/agent_options.hpp"
@@ -13,34 +15,37 @@ namespace {
 using devices::Gpu;
 using devices::Inventory;
 
-std::string json_or_null(const std::string& text) { return text.empty() ? "null" : json_quote(text); }
+using Json = nlohmann::ordered_json;
+
+Json or_null(const std::string& text) { return text.empty() ? Json() : Json(valid_utf8(text)); }
 
 template <class Number>
-std::string json_or_null(const std::optional<Number>& number) {
-  return number ? std::to_string(*number) : "null";
+Json or_null(const std::optional<Number>& number) {
+  return number ? Json(*number) : Json();
 }
 
-std::string json_of_gpu(const Gpu& gpu) {
+Json json_of_gpu(const Gpu& gpu) {
   const Device& device = gpu.device;
-  Strings sources;
-  for (const std::string& source : gpu.sources) sources.push_back(json_quote(source));
-  return fmt::format(
-      R"({{{}, "vendor": "{}", "arch": {}, "model": {}, "pci": {}, "numa": {}, "memory_bytes": {}, "sources": [{}]}})",
-      gpu.left_out.empty() ? fmt::format(R"("index": {})", device.index)
-                           : R"("reason": )" + json_quote(gpu.left_out),
-      name_of(device.vendor), json_or_null(device.arch), json_or_null(device.model), json_or_null(device.pci),
-      json_or_null(device.numa), json_or_null(device.memory_bytes), join(sources, ", "));
+  Json json = gpu.left_out.empty() ? Json{{"index", device.index}} : Json{{"reason", or_null(gpu.left_out)}};
+  json.update(Json{{"vendor", name_of(device.vendor)},
+                   {"arch", or_null(device.arch)},
+                   {"model", or_null(device.model)},
+                   {"pci", or_null(device.pci)},
+                   {"numa", or_null(device.numa)},
+                   {"memory_bytes", or_null(device.memory_bytes)},
+                   {"sources", gpu.sources}});
+  if (!gpu.fault.empty()) json["fault"] = or_null(gpu.fault);
+  return json;
 }
 
 void print_devices_as_json(const devices::Machine& machine) {
-  const Inventory& inventory = machine.inventory();
-  Strings offered;
-  Strings left_out;
-  for (const Gpu& gpu : inventory.gpus)
-    (gpu.left_out.empty() ? offered : left_out).push_back("\n  " + json_of_gpu(gpu));
-  fmt::print("{{\"devices\": [{}],\n \"left_out\": [{}],\n \"driver\": {}, \"confinement\": \"{}\"}}\n",
-             join(offered, ","), join(left_out, ","), json_or_null(inventory.driver),
-             machine.confinement_mode());
+  Json json{{"devices", Json::array()},
+            {"left_out", Json::array()},
+            {"driver", or_null(machine.driver())},
+            {"confinement", machine.confinement_mode()}};
+  for (const Gpu& gpu : machine.inventory().gpus)
+    json[gpu.left_out.empty() ? "devices" : "left_out"].push_back(json_of_gpu(gpu));
+  fmt::print("{}\n", json.dump(2));
 }
 
 Strings row_of_gpu(const Gpu& gpu) {
@@ -77,9 +82,12 @@ void print_devices_as_text(const devices::Machine& machine) {
   }
   if (rows.size() > 1) print_in_columns(rows);
   for (const Gpu& gpu : inventory.gpus) {
-    if (!gpu.left_out.empty())
+    if (!gpu.left_out.empty()) {
       fmt::print("Left out: {} {}: {}\n", name_of(gpu.device.vendor), gpu.device.pci,
                  printable(gpu.left_out));
+    } else if (!gpu.fault.empty()) {
+      fmt::print("Out of service: GPU {}: {}\n", gpu.device.index, printable(gpu.fault));
+    }
   }
   const Offer& offer = machine.offer();
   fmt::print("On offer: {}; {} and {}\n", describe_devices(offer.devices),

@@ -1,10 +1,7 @@
 #include <array>
 #include <set>
 
-#include <fmt/core.h>
-
 #include "agent/devices/library.hpp"
-#include "common/base/environment.hpp"
 
 namespace coord::devices {
 namespace {
@@ -113,15 +110,6 @@ std::optional<Listing> list_smi(Library& library) {
     gpu.sensor = library.sensor([=](const Library& loaded) { return read_smi<Api>(loaded, id, *reset); });
   }
   return listing.gpus.empty() ? std::nullopt : std::optional(listing);
-}
-
-Strings rocm_files(std::string_view name, std::initializer_list<int> versions) {
-  Strings files;
-  for (const std::string& folder : {std::string(), env_value("ROCM_PATH").value_or("/opt/rocm") + "/lib/"}) {
-    files.push_back(fmt::format("{}lib{}.so", folder, name));
-    for (const int version : versions) files.push_back(fmt::format("{}lib{}.so.{}", folder, name, version));
-  }
-  return files;
 }
 
 }  // namespace

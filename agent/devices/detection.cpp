@@ -1,8 +1,10 @@
 #include "agent/devices/detection.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <map>
+#include <span>
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -19,9 +21,26 @@ constexpr auto system_kfd = "/sys/class/kfd/kfd/topology";
 
 bool is_usable(const Gpu& gpu) { return gpu.left_out.empty(); }
 
-void leave_out_all(Gpus& gpus, const std::string& reason) {
+/// A device that a container or a cgroup withholds is not ours to miss.
+enum class Absence { withheld, defect };
+
+Absence absence_for(int error) {
+  return error == ENOENT || error == EPERM ? Absence::withheld : Absence::defect;
+}
+
+/// Without a driver, a card is meant for computing only if someone has installed its vendor's library.
+Absence absence_of_driver(const Strings& libraries) {
+  return Library::open(libraries) ? Absence::defect : Absence::withheld;
+}
+
+void leave_out(Gpu& gpu, const std::string& reason, Absence absence) {
+  gpu.left_out = reason;
+  gpu.broken = absence == Absence::defect;
+}
+
+void leave_out_all(Gpus& gpus, const std::string& reason, Absence absence) {
   for (Gpu& gpu : gpus) {
-    if (is_usable(gpu)) gpu.left_out = reason;
+    if (is_usable(gpu)) leave_out(gpu, reason, absence);
   }
 }
 
@@ -49,13 +68,8 @@ void add_smi_facts(const Gpus& listed, Gpus& gpus) {
     if (!card) continue;
     Gpu facts = *card;
     if (partitions[gpu.device.pci] > 1) {
-      // Partitions may draw on one pool of memory, where a neighbour's use would pass for a leak.
       facts.device.memory_bytes.reset();
-      facts.sensor = [whole = card->sensor] {
-        Reading reading = whole();
-        reading.used_bytes.reset();
-        return reading;
-      };
+      gpu.shared_memory = true;
     }
     add_facts(facts, gpu);
   }
@@ -69,7 +83,21 @@ void ask_nvidia_kernel_driver(Gpu& gpu) {
     if (line.starts_with("Device Minor:")) gpu.file = "nvidia" + value;
     if (line.starts_with("GPU UUID:") && !contains(value, "?")) gpu.uuid = value;
   }
-  if (gpu.file.empty()) gpu.left_out = "the nvidia driver does not drive it";
+  if (gpu.file.empty())
+    leave_out(gpu, "the nvidia driver does not drive it", absence_of_driver({nvml::file}));
+}
+
+/// Where no card works, the broken ones go on offer as out of service. A machine that offered nothing would
+/// get the suite for its CPUs, where the GPU tests skip and the run is green.
+void offer_broken_if_none_works(std::span<Gpus> vendors) {
+  const auto works = [](const Gpu& gpu) { return is_usable(gpu) && !gpu.integrated; };
+  if (std::ranges::any_of(vendors, [&](const Gpus& gpus) { return std::ranges::any_of(gpus, works); }))
+    return;
+  for (Gpus& gpus : vendors) {
+    for (Gpu& gpu : gpus) {
+      if (gpu.broken && !gpu.integrated) gpu.fault = std::exchange(gpu.left_out, "");
+    }
+  }
 }
 
 /// Gives the usable ones the runtime's numbers. MIG instances share their card's.
@@ -95,7 +123,10 @@ class Detector {
   }
 
   Inventory run() && {
-    for (Gpus gpus : {amd(), nvidia(), intel(), neuron()}) {
+    std::array vendors{amd(), nvidia(), intel(), neuron()};
+    for (Gpus& gpus : vendors) std::ranges::for_each(gpus, classify);
+    offer_broken_if_none_works(vendors);
+    for (Gpus& gpus : vendors) {
       assign_ordinals(gpus);
       found_.gpus.insert(found_.gpus.end(), gpus.begin(), gpus.end());
     }
@@ -110,10 +141,12 @@ class Detector {
       gpus = join_cards(read_kfd(sources_.kfd.value_or(system_kfd)), gpus,
                         "KFD does not show it to this process");
     } else if (!sources_.captured()) {
-      leave_out_all(gpus, "the amdgpu driver offers no KFD");
+      const auto is_known = [](const Gpu& gpu) { return !gpu.device.arch.empty(); };
+      leave_out_all(gpus, "the amdgpu driver offers no KFD",
+                    std::ranges::any_of(gpus, is_known) ? absence_of_driver(hip_files()) : Absence::withheld);
     }
     // ROCr passes over a file that is missing or that a cgroup forbids, but gives up on bad permissions.
-    if (const auto denied = try_files(gpus)) leave_out_all(gpus, "ROCm stops at " + *denied);
+    if (const auto denied = try_files(gpus)) leave_out_all(gpus, "ROCm stops at " + *denied, Absence::defect);
     try_kfd_file(gpus);
     if (std::ranges::none_of(gpus, is_usable)) return gpus;
     if (const auto listing = consult_amd_smi(sources_.limit, found_.warnings))
@@ -148,6 +181,7 @@ class Detector {
 
   Gpus intel() {
     Gpus gpus = cards_of(Vendor::intel);
+    std::ranges::stable_sort(gpus, {}, &Gpu::integrated);  // As Level Zero counts.
     try_files(gpus);
     return gpus;
   }
@@ -186,8 +220,9 @@ class Detector {
       }
       const fs::path file = *found_.dev / gpu.file;
       if (const Fd opened(open(file.c_str(), O_RDWR | O_CLOEXEC)); opened) continue;
-      if (errno == EACCES) denied = file;
-      gpu.left_out = fmt::format("cannot open {}: {}", file.string(), errno_text());
+      const int error = errno;
+      leave_out(gpu, fmt::format("cannot open {}: {}", file.string(), errno_text()), absence_for(error));
+      if (error == EACCES) denied = file;
     }
     if (denied) warn_of_permissions(*denied);
     return denied;
@@ -198,9 +233,9 @@ class Detector {
     if (!found_.dev || std::ranges::none_of(gpus, is_usable)) return;
     const fs::path file = *found_.dev / "kfd";
     if (access(file.c_str(), R_OK | W_OK) == 0 || (errno == ENOENT && sources_.dev)) return;
-    const bool denied = errno == EACCES;
-    leave_out_all(gpus, fmt::format("cannot open {}: {}", file.string(), errno_text()));
-    if (denied) warn_of_permissions(file);
+    const int error = errno;
+    leave_out_all(gpus, fmt::format("cannot open {}: {}", file.string(), errno_text()), absence_for(error));
+    if (error == EACCES) warn_of_permissions(file);
   }
 
   void warn_of_permissions(const std::string& file) {

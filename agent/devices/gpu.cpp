@@ -43,6 +43,8 @@ constexpr Chip known_chips[] = {
     {Vendor::nvidia, 0x2200, 0x22ff, "sm_86", "GA102"},
     {Vendor::nvidia, 0x2330, 0x2331, "sm_90", "H100"},
     {Vendor::nvidia, 0x2335, 0x2335, "sm_90", "H200"},
+    {Vendor::nvidia, 0x2342, 0x2342, "sm_90", "GH200"},
+    {Vendor::nvidia, 0x2348, 0x2348, "sm_90", "GH200"},
     {Vendor::nvidia, 0x2300, 0x237f, "sm_90", "GH100"},
     {Vendor::nvidia, 0x2400, 0x25ff, "sm_86", "GA10x"},
     {Vendor::nvidia, 0x2680, 0x28ff, "sm_89", "AD10x"},
@@ -50,6 +52,13 @@ constexpr Chip known_chips[] = {
     {Vendor::intel, 0x0bd5, 0x0bd6, "pvc", "Data Center GPU Max 1550"},
     {Vendor::intel, 0x0bd0, 0x0bdb, "pvc", "Data Center GPU Max"},
 };
+
+// KFD has no property that marks these.
+constexpr std::string_view integrated_architectures[] = {
+    "gfx902", "gfx909", "gfx90c", "gfx1013", "gfx1033", "gfx1035", "gfx1036", "gfx1037", "gfx1103", "gfx115"};
+// GB10 and the Jetsons.
+constexpr std::string_view unified_architectures[] = {"sm_72", "sm_87", "sm_110", "sm_121"};
+constexpr std::string_view unified_models[] = {"MI300A", "GH200", "GB200", "GB300"};
 
 template <class Fact>
 void fill_if_empty(Fact& fact, const Fact& other) {
@@ -68,6 +77,17 @@ void name_chip(unsigned chip, Device& device) {
     fill_if_empty<std::string>(device.arch, known.arch);
     fill_if_empty<std::string>(device.model, known.model);
     return;
+  }
+}
+
+void classify(Gpu& gpu) {
+  const auto names_any = [](const std::string& text, const auto& names) {
+    return std::ranges::any_of(names, [&](std::string_view name) { return contains(text, name); });
+  };
+  if (names_any(gpu.device.arch, integrated_architectures)) gpu.integrated = true;
+  if (gpu.integrated || names_any(gpu.device.arch, unified_architectures) ||
+      names_any(gpu.device.model, unified_models)) {
+    gpu.shared_memory = true;
   }
 }
 

@@ -20,6 +20,9 @@ struct Reading {
 
 using Sensor = std::function<Reading()>;
 
+/// How Intel's runtime numbers a card that has several tiles: `ZE_FLAT_DEVICE_HIERARCHY`.
+enum class Tiles { flat, combined, composite };
+
 /// A device, and all that the agent keeps to itself about it.
 struct Gpu {
   Device device;
@@ -29,14 +32,19 @@ struct Gpu {
   /// does not see it.
   std::optional<int> ordinal;
   std::string uuid;
-  std::string card_uuid;   ///< Of a MIG instance's card.
-  bool by_uuid = false;    ///< Whether only its UUID is sure to name it.
-  bool composite = false;  ///< An Intel card that is addressed whole, not by tile.
+  std::string card_uuid;  ///< Of a MIG instance's card.
+  bool by_uuid = false;   ///< Whether only its UUID is sure to name it.
+  Tiles tiles = Tiles::flat;
+  bool integrated = false;
+  /// Whether the system or other devices draw on its memory, so that the use of it tells nothing of a job.
+  bool shared_memory = false;
   std::string file;        ///< Below /dev, such as "dri/renderD128". Empty if unknown.
   Strings display_files;   ///< Its other files below /dev, which graphics tests may want.
   std::vector<int> cores;  ///< The cores near it.
   Sensor sensor;           ///< Empty without a vendor library.
   std::string left_out;    ///< Why it is not on offer.
+  bool broken = false;     ///< It is left out for a defect, and not because it is someone else's.
+  std::string fault;       ///< Why it is out of service from the start, though on offer.
 };
 
 using Gpus = std::vector<Gpu>;
@@ -46,6 +54,9 @@ std::string pci_address(unsigned domain, unsigned bus, unsigned device, unsigned
 
 /// Fills in the architecture and the model, where they are missing, from the PCI device id.
 void name_chip(unsigned chip, Device& device);
+
+/// Notes what its architecture and model imply: `integrated` and `shared_memory`.
+void classify(Gpu& gpu);
 
 /// Gives `gpu` the facts that it lacks and `other` has.
 void add_facts(const Gpu& other, Gpu& gpu);

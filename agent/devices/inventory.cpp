@@ -54,14 +54,27 @@ void keep_listed(Inventory& inventory, const cli::Arguments& arguments) {
             [&](const Device& device) { return std::ranges::count(*listed, device.index) > 0; });
 }
 
-void keep_architectures(Inventory& inventory, const cli::Arguments& arguments) {
-  if (const Strings patterns = arguments.list("arch"); !patterns.empty()) {
-    keep_only(inventory, "outside --arch " + join(patterns, ", "), [&](const Device& device) {
-      return std::ranges::any_of(patterns, [&](const std::string& pattern) {
-        return wildcard_matches(to_lower(pattern), device.arch);
-      });
-    });
+bool has_wanted_architecture(const Device& device, const Strings& patterns) {
+  return patterns.empty() || std::ranges::any_of(patterns, [&](const std::string& pattern) {
+           return wildcard_matches(to_lower(pattern), device.arch);
+         });
+}
+
+/// A card that a mask or `--arch` excludes does not count, which is how to ask for the integrated GPU.
+void prefer_cards(Gpus& gpus, const Strings& patterns) {
+  const auto is_wanted_card = [&](const Gpu& gpu) {
+    return gpu.left_out.empty() && !gpu.integrated && has_wanted_architecture(gpu.device, patterns);
+  };
+  if (std::ranges::none_of(gpus, is_wanted_card)) return;
+  for (Gpu& gpu : gpus) {
+    if (gpu.left_out.empty() && gpu.integrated) gpu.left_out = "integrated, beside a discrete card";
   }
+}
+
+void keep_architectures(Inventory& inventory, const cli::Arguments& arguments) {
+  const Strings patterns = arguments.list("arch");
+  keep_only(inventory, "outside --arch " + join(patterns, ", "),
+            [&](const Device& device) { return has_wanted_architecture(device, patterns); });
   if (arguments.flag("one-per-arch")) {
     std::set<std::pair<Vendor, std::string>> seen;
     keep_only(inventory, "--one-per-arch",
@@ -78,11 +91,9 @@ void keep_part(Inventory& inventory, const Part& part) {
 }
 
 Sources sources_from(const cli::Arguments& arguments, const Environment& inherited) {
-  const auto hierarchy = inherited.find("ZE_FLAT_DEVICE_HIERARCHY");
   Sources sources{.topology = arguments.text("topology"),
                   .kfd = arguments.text("kfd"),
-                  .tiles = hierarchy != inherited.end() && hierarchy->second == "COMPOSITE" ? Tiles::composite
-                                                                                            : Tiles::flat,
+                  .tiles = inherited_tiles(inherited),
                   .limit = arguments.duration("library-timeout").value_or(Seconds{15})};
   if (const auto dev = arguments.text("dev")) {
     if (std::error_code unreadable; !fs::is_directory(*dev, unreadable))
@@ -98,6 +109,7 @@ Inventory take_inventory(const cli::Arguments& arguments, const Environment& inh
   const Part part = Part::from(arguments);
   Inventory inventory = detect(sources_from(arguments, inherited));
   apply_inherited_masks(inherited, inventory.gpus, inventory.warnings);
+  prefer_cards(inventory.gpus, arguments.list("arch"));
   order_vendors(inventory.gpus);
   renumber(inventory);
   keep_listed(inventory, arguments);

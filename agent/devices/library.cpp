@@ -7,6 +7,8 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include "common/base/environment.hpp"
+
 namespace coord::devices {
 namespace {
 
@@ -33,19 +35,26 @@ bool ready_within(const std::future<Result>& result, Seconds limit) {
 
 }  // namespace
 
-std::optional<Listing> Library::consult(const Strings& files, Lister list, Seconds limit, Strings& warnings) {
-  const auto library = std::make_shared<Library>(std::min(limit, Seconds{5}));
+std::shared_ptr<Library> Library::open(const Strings& files) {
+  auto library = std::make_shared<Library>();
   for (const std::string& file : files) {
     library->handle_ = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
-    if (!library->handle_) continue;
-    auto listing = start_detached([library, list] { return list(*library); });
-    if (ready_within(listing, limit)) return listing.get();
-    warnings.push_back(
-        fmt::format("{} gave no answer in {}, so device memory and faults are not watched. "
-                    "If it is only slow, raise --library-timeout",
-                    file, format_duration(limit)));
-    break;
+    library->file_ = file;
+    if (library->handle_) return library;
   }
+  return nullptr;
+}
+
+std::optional<Listing> Library::consult(const Strings& files, Lister list, Seconds limit, Strings& warnings) {
+  const auto library = open(files);
+  if (!library) return std::nullopt;
+  library->reading_limit_ = std::min(limit, Seconds{5});
+  auto listing = start_detached([library, list] { return list(*library); });
+  if (ready_within(listing, limit)) return listing.get();
+  warnings.push_back(
+      fmt::format("{} gave no answer in {}, so device memory and faults are not watched. "
+                  "If it is only slow, raise --library-timeout",
+                  library->file(), format_duration(limit)));
   return std::nullopt;
 }
 
@@ -63,5 +72,14 @@ Sensor Library::sensor(std::function<Reading(const Library&)> read) {
 }
 
 void* Library::find(const char* symbol) const { return dlsym(handle_, symbol); }
+
+Strings rocm_files(std::string_view name, std::initializer_list<int> versions) {
+  Strings files;
+  for (const std::string& folder : {std::string(), env_value("ROCM_PATH").value_or("/opt/rocm") + "/lib/"}) {
+    files.push_back(fmt::format("{}lib{}.so", folder, name));
+    for (const int version : versions) files.push_back(fmt::format("{}lib{}.so.{}", folder, name, version));
+  }
+  return files;
+}
 
 }  // namespace coord::devices

@@ -24,7 +24,11 @@ class Library : public std::enable_shared_from_this<Library> {
   using Lister = std::optional<Listing> (*)(Library&);
   static constexpr int missing_symbol = -1;
 
-  explicit Library(Seconds reading_limit) : reading_limit_(reading_limit) {}
+  explicit Library(Seconds reading_limit = never) : reading_limit_(reading_limit) {}
+
+  /// Loads the first of `files` that exists. Null if none does.
+  static std::shared_ptr<Library> open(const Strings& files);
+  const std::string& file() const { return file_; }
 
   /// Loads the first of `files` that exists and runs `list`. Gives nothing if there is none or it fails, and
   /// also if it takes longer than `limit`, which adds a warning.
@@ -50,10 +54,15 @@ class Library : public std::enable_shared_from_this<Library> {
   void* find(const char* symbol) const;
 
   void* handle_ = nullptr;
+  std::string file_;
   Seconds reading_limit_;
   std::mutex mutex_;  ///< Few of these libraries are safe for two threads.
   std::future<Reading> pending_;
 };
+
+/// Where a library of ROCm may be, the newest version first.
+Strings rocm_files(std::string_view name, std::initializer_list<int> versions);
+inline Strings hip_files() { return rocm_files("amdhip64", {7, 6, 5}); }
 
 std::optional<Listing> consult_nvml(Seconds limit, Strings& warnings);
 /// ROCm SMI, or AMD SMI where that is missing.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 
 #include <unistd.h>
 
@@ -50,6 +51,17 @@ std::set<std::string> gpu_files(const fs::path& dev) {
     if (name.starts_with(prefix) && parse_integer(name.substr(prefix.size())) >= 0) files.insert(name);
   }
   return files;
+}
+
+/// KFD lists a GPU whether or not its file is there, and ROCr does not start unless it can open them all.
+void refuse_hiding_from_rocm(const Inventory& inventory) {
+  const auto is_amd = [](const Gpu& gpu) { return gpu.device.vendor == Vendor::amd && gpu.ordinal; };
+  const auto count = std::ranges::count_if(inventory.gpus, is_amd);
+  if (count < 2 || std::ranges::none_of(std::span(inventory.gpus).first(inventory.offered), is_amd)) return;
+  throw Error(
+      "--confine namespace: ROCm does not start if the file of one of this machine's {} AMD GPUs is hidden. "
+      "Use --confine env, or give each agent its GPUs through a device cgroup",
+      count);
 }
 
 /// The first CUDA program after a boot makes this file, through a setuid helper that fails in a user
@@ -122,27 +134,20 @@ Tenancy Machine::occupy(const Lease& lease) { return {*watch_, lease.devices}; }
 msg::DeviceHealth Machine::health(int device) { return watch_->vet(device); }
 
 Machine::Hiding Machine::choose_hiding(const cli::Arguments& arguments) const {
-  enum Mode { automatic, by_env, by_namespace };
-  const std::size_t mode = arguments.choice("confine", {"auto", "env", "namespace"}).value_or(automatic);
-  if (mode == by_namespace && !inventory_->dev)
+  constexpr std::size_t by_namespace = 2;
+  if (arguments.choice("confine", {"auto", "env", "namespace"}) != by_namespace) return Hiding::none;
+  if (!inventory_->dev)
     throw Error("--confine namespace hides device files, and a capture has none. Add --dev DIR");
-  const bool has_files =
-      std::ranges::any_of(inventory_->gpus, [](const Gpu& gpu) { return gpu.ordinal && !gpu.file.empty(); });
-  if (mode == by_env || !inventory_->dev || !has_files || gpu_files(*inventory_->dev).empty())
-    return Hiding::none;
-
+  if (inventory_->offered == 0 || gpu_files(*inventory_->dev).empty()) return Hiding::none;
+  refuse_hiding_from_rocm(*inventory_);
   if (!provide_nvidia_uvm(*inventory_->dev)) {
-    if (mode == automatic) return Hiding::none;
     throw Error("--confine namespace: {} is missing. Run `nvidia-modprobe -u -c=0`, or use --confine env",
                 (*inventory_->dev / "nvidia-uvm").string());
   }
-  auto obstacle = why_impossible(hide_others({}, Hiding::mount_namespace));
-  if (!obstacle) return Hiding::mount_namespace;
-  // In a user namespace root loses its power over other users' files, which a suite may count on.
-  if (mode == by_namespace || geteuid() != 0)
-    obstacle = why_impossible(hide_others({}, Hiding::user_namespace));
+  // A user namespace comes second, since root loses its power over other users' files there.
+  if (!why_impossible(hide_others({}, Hiding::mount_namespace))) return Hiding::mount_namespace;
+  const auto obstacle = why_impossible(hide_others({}, Hiding::user_namespace));
   if (!obstacle) return Hiding::user_namespace;
-  if (mode == automatic) return Hiding::none;
   throw Error("--confine namespace: {}. Allow user namespaces, or use --confine env", *obstacle);
 }
 

@@ -1,6 +1,7 @@
 #include "agent/devices/masks.hpp"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include <fmt/core.h>
@@ -17,6 +18,9 @@ constexpr auto intel_mask = "ZE_AFFINITY_MASK";
 constexpr auto intel_hierarchy = "ZE_FLAT_DEVICE_HIERARCHY";
 constexpr auto neuron_mask = "NEURON_RT_VISIBLE_CORES";
 constexpr auto neuron_count = "NEURON_RT_NUM_CORES";
+
+/// The values of `intel_hierarchy`, in the order of `Tiles`.
+constexpr std::array<std::string_view, 3> hierarchies{"FLAT", "COMBINED", "COMPOSITE"};
 
 /// A device that a runtime sees, under the number that a mask would use for it.
 struct Seen {
@@ -88,6 +92,15 @@ class MaskReader {
   /// To Intel's and Neuron's runtimes an empty mask is no mask.
   View through_unless_empty(const std::string& variable, const View& view) const {
     return value(variable).value_or("").empty() ? view : through(variable, view);
+  }
+
+  void warn_of_opencl_mask() const {
+    // Slurm sets it beside the masks that count.
+    if (!value(opencl_mask) || under_slurm()) return;
+    warnings_.push_back(
+        fmt::format("{}={} is dropped: it would contradict the workers' masks. To narrow the "
+                    "devices, use --devices",
+                    opencl_mask, *value(opencl_mask)));
   }
 
  private:
@@ -183,6 +196,24 @@ std::optional<std::string> number_of_no_device(Vendor vendor, const Gpus& all) {
   return last ? std::optional(std::to_string(*last + 1)) : std::nullopt;
 }
 
+/// HIP also reads CUDA's mask. Beside an AMD GPU, Ray refuses ROCr's mask without HIP's, and HIP's with a
+/// CUDA mask that differs, even an empty one.
+void mask_amd_and_nvidia(const Strings& amd, const Strings& nvidia, const Gpus& all, EnvChanges& changes) {
+  if (!amd.empty()) {
+    changes[rocr_mask] = join(amd, ",");
+    changes[hip_mask] = counting_to(amd.size());
+    // CUDA's mask cannot say "none" here, but CUDA does not start under an order that it does not know.
+    if (number_of_no_device(Vendor::nvidia, all)) changes[cuda_order] = "NONE";
+    return;
+  }
+  changes[cuda_mask] = join(nvidia, ",");
+  if (!nvidia.empty()) changes[cuda_order] = "PCI_BUS_ID";
+  if (nvidia.empty() || number_of_no_device(Vendor::amd, all)) {
+    changes[rocr_mask] = "";  // It leaves HIP's mask nothing to choose from.
+    changes[hip_mask] = changes[cuda_mask];
+  }
+}
+
 }  // namespace
 
 void apply_inherited_masks(const Environment& inherited, Gpus& gpus, Strings& warnings) {
@@ -197,13 +228,14 @@ void apply_inherited_masks(const Environment& inherited, Gpus& gpus, Strings& wa
   std::ranges::copy_if(gpus, std::back_inserter(ordered),
                        [](const Gpu& gpu) { return !gpu.left_out.empty(); });
   gpus = std::move(ordered);
+  reader.warn_of_opencl_mask();
+}
 
-  if (const auto found = inherited.find(opencl_mask); found != inherited.end()) {
-    warnings.push_back(
-        fmt::format("{}={} is dropped: it would contradict the workers' masks. To narrow the "
-                    "devices, use --devices",
-                    opencl_mask, found->second));
-  }
+Tiles inherited_tiles(const Environment& inherited) {
+  const auto set = inherited.find(intel_hierarchy);
+  const auto* known =
+      set == inherited.end() ? hierarchies.end() : std::ranges::find(hierarchies, set->second);
+  return known == hierarchies.end() ? Tiles::flat : static_cast<Tiles>(known - hierarchies.begin());
 }
 
 EnvChanges masks_for(const Leased& leased, const Gpus& all, OtherFiles others) {
@@ -214,15 +246,13 @@ EnvChanges masks_for(const Leased& leased, const Gpus& all, OtherFiles others) {
   const Strings intel = names_in_runtime(Vendor::intel, leased, all, others);
   const Strings neuron = names_in_runtime(Vendor::aws, leased, all, others);
 
-  // Libraries object to the other vendor's mask, so it is set only where it has something to hide.
-  if (nvidia.empty() || number_of_no_device(Vendor::amd, all)) {
-    changes[rocr_mask] = join(amd, ",");
-    changes[hip_mask] = counting_to(amd.size());
-  }
-  if (amd.empty() || number_of_no_device(Vendor::nvidia, all)) changes[cuda_mask] = join(nvidia, ",");
-  if (!nvidia.empty()) changes[cuda_order] = "PCI_BUS_ID";
+  mask_amd_and_nvidia(amd, nvidia, all, changes);
   changes[intel_mask] = intel.empty() ? number_of_no_device(Vendor::intel, all) : join(intel, ",");
-  if (!intel.empty()) changes[intel_hierarchy] = leased.front()->composite ? "COMPOSITE" : "FLAT";
+  // The mask's numbers depend on it, even the one that names no device.
+  for (const Gpu& gpu : all) {
+    if (gpu.device.vendor == Vendor::intel)
+      changes[intel_hierarchy] = hierarchies.at(static_cast<std::size_t>(gpu.tiles));
+  }
   changes[neuron_mask] =
       neuron.empty() ? number_of_no_device(Vendor::aws, all) : as_range_if_possible(neuron);
   return changes;

@@ -8,6 +8,8 @@ namespace coord::devices {
 /// Leaves out what the runtimes would not see under `inherited`, and puts the rest in their order.
 void apply_inherited_masks(const Environment& inherited, Gpus& gpus, Strings& warnings);
 
+Tiles inherited_tiles(const Environment& inherited);
+
 enum class OtherFiles { present, hidden };
 
 /// The variables under which the runtimes see `leased` and nothing else of `all`.

@@ -63,11 +63,15 @@ Gpus nvml_card(Library& library, Handle card) {
     gpu.device.arch = fmt::format("sm_{}{}", major, minor);
   if (unsigned minor = 0; library.ok(nvml::minor_number, card, &minor))
     gpu.file = fmt::format("nvidia{}", minor);
+  // Only a GPU that is itself a NUMA node answers this, and the system then keeps pages there.
+  if (unsigned node = 0; library.ok(nvml::numa_node, card, &node)) gpu.shared_memory = true;
   describe_unit(library, card, card, gpu);
   name_chip(pci.id >> 16, gpu.device);
   if (Gpus instances = mig_instances(library, card, gpu); !instances.empty()) return instances;
-  if (unsigned now = 0, pending = 0; library.ok(nvml::mig_mode, card, &now, &pending) && now != 0)
+  if (unsigned now = 0, pending = 0; library.ok(nvml::mig_mode, card, &now, &pending) && now != 0) {
     gpu.left_out = "MIG is on, and it has no instance";
+    gpu.broken = true;
+  }
   return {gpu};
 }
 
@@ -94,7 +98,7 @@ std::optional<Listing> list_nvml(Library& library) {
 }  // namespace
 
 std::optional<Listing> consult_nvml(Seconds limit, Strings& warnings) {
-  return Library::consult({"libnvidia-ml.so.1"}, list_nvml, limit, warnings);
+  return Library::consult({nvml::file}, list_nvml, limit, warnings);
 }
 
 }  // namespace coord::devices

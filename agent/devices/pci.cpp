@@ -5,6 +5,7 @@
 
 #include <hwloc.h>
 
+#include "agent/devices/library.hpp"
 #include "common/base/error.hpp"
 
 namespace coord::devices {
@@ -23,11 +24,16 @@ std::optional<Vendor> gpu_vendor(std::int64_t vendor_id, std::int64_t class_id) 
   return std::nullopt;
 }
 
+bool is_intel_graphics(Vendor vendor, unsigned chip, unsigned bus) {
+  return vendor == Vendor::intel && bus == 0 && (chip & 0xff00) != 0x0b00;
+}
+
 std::string why_not_for_compute(Vendor vendor, unsigned chip, unsigned bus) {
   // The Mach64 and Radeon chips on server boards are older than anything that ROCm drives.
   if (vendor == Vendor::amd && chip >= 0x4100 && chip < 0x6000) return "a console chip";
-  // Otherwise a laptop would run its whole suite in one GPU slot.
-  if (vendor == Vendor::intel && bus == 0 && (chip & 0xff00) != 0x0b00) return "integrated graphics";
+  // Otherwise any laptop would run its whole suite in one GPU slot.
+  if (is_intel_graphics(vendor, chip, bus) && !Library::open({"libze_intel_gpu.so.1"}))
+    return "integrated graphics, without Level Zero's driver";
   return "";
 }
 
@@ -104,6 +110,7 @@ Gpu gpu_of_card(hwloc_topology_t topology, hwloc_obj_t card, Vendor vendor) {
                      .pci = pci_address(pci.domain, pci.bus, pci.dev, pci.func)},
           .sources = {"hwloc"},
           .uuid = child_info(card, {"NVIDIAUUID"}),
+          .integrated = is_intel_graphics(vendor, pci.device_id, pci.bus),
           .left_out = why_not_for_compute(vendor, pci.device_id, pci.bus)};
   name_chip(pci.device_id, gpu.device);
   locate(topology, card, gpu);
@@ -126,8 +133,9 @@ void add_units(hwloc_obj_t card, Gpu gpu, Tiles tiles, Gpus& gpus) {
     const OsDevices roots = os_devices(card, "ze");
     const auto chip = card->attr->pcidev.device_id;
     const bool two_tiles = chip == 0x0bd5 || chip == 0x0bd6;
-    gpu.composite = tiles == Tiles::composite || (!roots.empty() && roots.front()->io_arity > 0);
-    if (!gpu.composite) units = roots.empty() && two_tiles ? 2 : roots.size();
+    // A capture shows the hierarchy under which it was made.
+    gpu.tiles = !roots.empty() && roots.front()->io_arity > 0 ? Tiles::composite : tiles;
+    if (gpu.tiles != Tiles::composite) units = roots.empty() && two_tiles ? 2 : roots.size();
   }
   do {
     gpus.push_back(gpu);

@@ -5,11 +5,8 @@
 
 namespace coord::devices {
 
-/// How Intel's runtime numbers a card that has several tiles.
-enum class Tiles { flat, composite };
-
-/// The GPUs that hwloc finds, in PCI order, with their NUMA nodes and cores. Console chips and integrated
-/// Intel graphics are there as `left_out`. Throws an `Error` if `capture` is not an hwloc XML file.
+/// The GPUs that hwloc finds, in PCI order, with their NUMA nodes and cores. Console chips and Intel graphics
+/// without a compute driver are there as `left_out`. Throws an `Error` if `capture` is not an hwloc XML file.
 Gpus read_pci_capture(const fs::path& capture, Tiles tiles);
 
 /// The same for this machine. Where sysfs shows no GPU, hwloc is spared.

@@ -83,6 +83,8 @@ struct Memory {
   std::uint64_t total, free, used;
 };
 
+constexpr auto file = "libnvidia-ml.so.1";
+
 constexpr int no_permission = 4;
 constexpr int gpu_is_lost = 15;
 constexpr int reset_required = 16;
@@ -98,6 +100,7 @@ constexpr Symbol<int(Handle, char*, unsigned)> uuid{"nvmlDeviceGetUUID"};
 constexpr Symbol<int(Handle, char*, unsigned)> name{"nvmlDeviceGetName"};
 constexpr Symbol<int(Handle, int*, int*)> capability{"nvmlDeviceGetCudaComputeCapability"};
 constexpr Symbol<int(Handle, unsigned*)> minor_number{"nvmlDeviceGetMinorNumber"};
+constexpr Symbol<int(Handle, unsigned*)> numa_node{"nvmlDeviceGetNumaNodeId"};
 constexpr Symbol<int(Handle, Memory*)> memory{"nvmlDeviceGetMemoryInfo"};
 constexpr Symbol<int(Handle, int, int, std::uint64_t*)> ecc_count{"nvmlDeviceGetTotalEccErrors"};
 constexpr Symbol<int(Handle, unsigned*, unsigned*)> mig_mode{"nvmlDeviceGetMigMode"};

@@ -19,7 +19,10 @@ bool locked_by_another(const Fd& file, int unit) {
 }  // namespace
 
 Watch::Watch(const Inventory& inventory, Seconds clean_limit)
-    : inventory_(inventory), clean_limit_(clean_limit), states_(inventory.offered) {}
+    : inventory_(inventory), clean_limit_(clean_limit), states_(inventory.offered) {
+  for (std::size_t device = 0; device < states_.size(); ++device)
+    states_[device].sickness = inventory.gpus[device].fault;
+}
 
 Watch::Sight Watch::arrive(int device) {
   State& state = states_.at(device);
@@ -65,6 +68,7 @@ Watch::Sight Watch::admit(int device, State& state) const {
 Reading Watch::read(int device, State& state) const {
   if (!gpu(device).sensor || !state.sickness.empty()) return {};
   Reading reading = gpu(device).sensor();
+  if (gpu(device).shared_memory) reading.used_bytes.reset();
   state.sickness = reading.fault;
   // Errors from before the agent started may have been dealt with. Only new ones count.
   if (!state.known_errors) state.known_errors = reading.uncorrectable_errors;

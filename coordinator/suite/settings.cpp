@@ -154,8 +154,10 @@ Setting variable_setting(const std::string& table, const std::string& name,
                          const std::optional<std::string>& value, const std::string& origin) {
   if (name.empty() || contains(name, "=")) throw Error("{}: '{}' cannot name a variable", origin, name);
   if (is_visibility_variable(name)) {
-    throw Error("{}: {} cannot be set, since coord gives each worker its GPUs. Use `gpus` or --devices",
-                origin, name);
+    throw Error(
+        "{}: {} cannot be set, since coord gives each worker its GPUs. Use `gpus` or --devices, or "
+        "set it for the agent",
+        origin, name);
   }
   if (value) check_template(*value, origin);
   const auto field = table == "env" ? &Launch::env : &Launch::retry_env;
@@ -239,9 +241,10 @@ void check_template(std::string_view text, std::string_view origin) {
 }
 
 bool is_visibility_variable(std::string_view name) {
-  constexpr std::array<std::string_view, 8> names{
-      "CUDA_DEVICE_ORDER",   "CUDA_VISIBLE_DEVICES",    "GPU_DEVICE_ORDINAL",   "HIP_VISIBLE_DEVICES",
-      "NEURON_RT_NUM_CORES", "NEURON_RT_VISIBLE_CORES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"};
+  constexpr std::array<std::string_view, 9> names{
+      "CUDA_DEVICE_ORDER",    "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL",
+      "HIP_VISIBLE_DEVICES",  "NEURON_RT_NUM_CORES",  "NEURON_RT_VISIBLE_CORES",
+      "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK",     "ZE_FLAT_DEVICE_HIERARCHY"};
   return std::ranges::find(names, name) != names.end();
 }
 

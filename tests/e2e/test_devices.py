@@ -26,7 +26,7 @@ class Listing:
     def __init__(self, project, *options, env=None):
         run = project.spawn(AGENT, "devices", "--json", *options, env=env)
         assert run.code == 0
-        self.warnings, brace, rest = run.output.partition('{"devices"')
+        self.warnings, brace, rest = run.output.partition('{\n  "devices"')
         self.json = json.loads(brace + rest)
         self.reasons = {device["pci"]: device["reason"] for device in self.json["left_out"]}
 
@@ -91,7 +91,7 @@ def test_a_container_offers_what_it_can_open_and_masks_count_within_that(project
     missing.unlink()
     env = {"ROCR_VISIBLE_DEVICES": "2,0"}
     assert Listing(project, *options, env=env)["pci"] == [pci_of(3), pci_of(1)]
-    text = project.spawn(AGENT, "devices", *options, "--slots", 3, "--confine", "env", env=env).wait().output
+    text = project.spawn(AGENT, "devices", *options, "--slots", 3, env=env).wait().output
     assert text.splitlines() == [
         "GPU  Vendor  Arch    Model            PCI           NUMA  Memory    Found by",
         "0    amd     gfx942  Instinct MI300X  0000:13:00.0  1     64.0 GiB  kfd",
@@ -183,12 +183,11 @@ def test_workers_are_confined_only_once_the_file_that_cuda_makes_is_there(projec
     uvm = project.home / "dev" / "nvidia-uvm"
     uvm.unlink()
     env = {"PATH": str(project.root)}
-    assert Listing(project, *options, env=env).json["confinement"] == "env"
     refused = project.spawn(AGENT, "devices", *options, "--confine=namespace", env=env)
     assert refused.code == 2 and "nvidia-uvm is missing" in refused.output
 
     project.write("nvidia-modprobe", f'#!/bin/sh\necho "$@" > {uvm}\n').chmod(0o755)
-    Listing(project, *options, env=env)
+    project.spawn(AGENT, "devices", *options, "--confine=namespace", env=env).wait()
     assert uvm.read_text() == "-u -c=0\n"
 
 

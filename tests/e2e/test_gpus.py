@@ -315,7 +315,6 @@ def test_a_worker_is_bound_to_the_cores_near_its_gpu(project):
 @pytest.mark.parametrize(
     "machine, mask, expected",
     [
-        (amd_machine, "ROCR", [["dri/renderD128", "kfd"], ["dri/renderD129", "kfd"]]),
         (nvidia_machine, "CUDA", [["nvidia-uvm", f"nvidia{gpu}", "nvidiactl"] for gpu in range(2)]),
     ],
 )

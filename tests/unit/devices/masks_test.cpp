@@ -50,6 +50,12 @@ TEST(InheritedMasks, SlurmsListCountsOnce) {
       ElementsAre(2, 3));
 }
 
+TEST(InheritedMasks, OpenClsMaskIsRoutineUnderSlurm) {
+  Strings warnings;
+  ordinals_under({{"GPU_DEVICE_ORDINAL", "0"}, {"SLURM_JOB_ID", "7"}}, some_gpus(Vendor::amd, 1), warnings);
+  EXPECT_THAT(warnings, IsEmpty());
+}
+
 TEST(InheritedMasks, AnEmptyMaskHidesAllOrNothingAsItsRuntimeHasIt) {
   EXPECT_THAT(ordinals_under({{"CUDA_VISIBLE_DEVICES", ""}}, Vendor::nvidia), IsEmpty());
   EXPECT_THAT(ordinals_under({{"HIP_VISIBLE_DEVICES", ""}}, Vendor::amd), IsEmpty());
@@ -102,12 +108,22 @@ class Runtimes {
     const bool hip = variables_.contains("HIP_VISIBLE_DEVICES");
     Strings seen = filter(hip ? "HIP_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES",
                           filter("ROCR_VISIBLE_DEVICES", of[Vendor::amd]));
-    const Strings cuda = filter("CUDA_VISIBLE_DEVICES", of[Vendor::nvidia]);
+    const bool cuda_starts =
+        !variables_.contains("CUDA_DEVICE_ORDER") || variables_.at("CUDA_DEVICE_ORDER") == "PCI_BUS_ID";
+    const Strings cuda = cuda_starts ? filter("CUDA_VISIBLE_DEVICES", of[Vendor::nvidia]) : Strings{};
     seen.insert(seen.end(), cuda.begin(), cuda.end());
     const bool ze = variables_.contains("ZE_AFFINITY_MASK") && !variables_.at("ZE_AFFINITY_MASK").empty();
     const Strings intel = ze ? filter("ZE_AFFINITY_MASK", of[Vendor::intel]) : of[Vendor::intel];
     seen.insert(seen.end(), intel.begin(), intel.end());
     return seen;
+  }
+
+  /// What `import ray` demands beside an AMD GPU.
+  bool suit_ray() const {
+    const auto hip = variables_.find("HIP_VISIBLE_DEVICES");
+    const auto cuda = variables_.find("CUDA_VISIBLE_DEVICES");
+    if (hip == variables_.end()) return !variables_.contains("ROCR_VISIBLE_DEVICES");
+    return cuda == variables_.end() || cuda->second == hip->second;
   }
 
  private:
@@ -197,6 +213,7 @@ TEST_F(RandomHosts, TheAgentOffersWhatItSeesAndAWorkerSeesItsLease) {
       Environment variables = inherited;
       apply_changes(masks_for(lease, gpus, others), variables);
       ASSERT_EQ(Runtimes(variables).visible(openable), leased);
+      ASSERT_TRUE(Runtimes(variables).suit_ray());
       ASSERT_FALSE(variables.contains("GPU_DEVICE_ORDINAL"));
     }
   }

@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import ctypes
 import os
 import re
 import signal
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Callable
 
 GPU_FILE = re.compile(r".*/(kfd|nvidiactl|nvidia-uvm|(nvidia|renderD|neuron|accel)\d+)")
+# A management library may be forked, though it keeps such files open.
+MANAGED_FILES = {
+    "libnvidia-ml.": re.compile(r".*/(nvidiactl|nvidia-uvm|nvidia-cap\d+|nvidia\d+)"),
+    "libamd_smi.": re.compile(r".*/renderD\d+"),
+    "librocm_smi64.": re.compile(r".*/renderD\d+"),
+}
 HARMLESS_FILES = ("/dev/null", "/dev/urandom")
 PF_EXITING = 4  # The kernel's flag of a thread that may be joined already, but is still listed.
 
@@ -35,15 +42,38 @@ def opened_since(before: dict[str, str]) -> list[str]:
 
 def fork_hazard() -> str | None:
     """What would be broken in a forked child, as the end of a sentence."""
-    for path in open_files().values():
-        if GPU_FILE.fullmatch(path):
-            return f"opens a GPU ({path})"
+    if cuda_has_started():
+        return "opens a GPU (CUDA has started)"
+    for path in unmanaged(filter(GPU_FILE.fullmatch, open_files().values())):
+        return f"opens a GPU ({path})"
     for thread in threading.enumerate():
         if thread is not threading.current_thread():
             return f"leaves a thread running ({thread.name})"
     if has_children():
         return "leaves a process running"
     return "starts a native library's threads" if has_lasting_threads() else None
+
+
+def cuda_has_started() -> bool:
+    """Until `cuInit`, the driver refuses to count, and asking it changes nothing."""
+    try:
+        count_devices = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD).cuDeviceGetCount
+    except (OSError, AttributeError):
+        return False
+    return bool(count_devices(ctypes.byref(ctypes.c_int())) == 0)
+
+
+def unmanaged(paths: Iterable[str]) -> list[str]:
+    """Leaves out the files that a loaded management library accounts for."""
+    remaining = list(paths)
+    with contextlib.suppress(OSError):
+        mapped = Path("/proc/self/maps").read_text(errors="replace") if remaining else ""
+        if "/libze_intel_gpu." in mapped:  # Level Zero loads it as it starts, and opens render nodes too.
+            return remaining
+        for library, files in MANAGED_FILES.items():
+            if f"/{library}" in mapped:
+                remaining = [path for path in remaining if not files.fullmatch(path)]
+    return remaining
 
 
 def has_lasting_threads() -> bool:
@@ -124,7 +154,7 @@ class Footprint:
         """As `fork_hazard`, and also what one job would spoil for the next."""
         hazards = [fork_hazard(), "registers an exit handler" if self._exit_handler else None]
         hazards += ["leaves a daemon running" for _ in keepers_children() - self._processes]
-        hazards += [f"keeps {path} open" for path in opened_since(self._files)]
+        hazards += [f"keeps {path} open" for path in unmanaged(opened_since(self._files))]
         hazards += [f"writes {path}" for path in self._new_temporary() if not os.path.isdir(path)]
         return next(filter(None, hazards), None)
 
