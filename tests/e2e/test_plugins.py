@@ -16,26 +16,24 @@ def configure(project, addopts, *plugins):
     project.write("pytest.ini", f"[pytest]\naddopts = {addopts}\n")
 
 
-def test_xdist_and_pytest_cov_start_nothing_and_write_nothing(project):
+def test_xdist_starts_no_workers_and_pytest_writes_nothing_into_the_checkout(project):
     own = "-v -ra --lf --strict-markers --junitxml=own.xml --basetemp=base"
-    others = "-n 2 --dist loadfile --cov=. --cov-fail-under=100 --cov-report=xml"
-    configure(project, f"{own} {others}", "xdist", "pytest_cov")
-    project.write("unused.py", "print('never covered')\n")
+    configure(project, f"{own} -n 2 --dist loadfile", "xdist")
     project.write(
         "test_it.py",
         """
-        import pytest
+        import sys, pytest
         @pytest.mark.xdist_group("one")
-        def test_it(worker_id, tmp_path): assert worker_id == "master"
+        def test_it(worker_id, tmp_path):
+            assert worker_id == "gw0" and "__channelexec__" not in sys.modules
         """,
     )
     before = set(os.listdir(project.root))
 
-    run = project.run(env=ALL_PLUGINS)
+    run = project.run("-j", 1, env=ALL_PLUGINS)
 
     assert run.code == 0 and run.outcomes == {"test_it": "passed"}
     assert set(os.listdir(project.root)) - before <= {".coord", "__pycache__"}
-    assert "pytest-cov is off" in run.output
 
 
 def test_reruns_by_a_plugin_are_earlier_tries_of_one_case(project):

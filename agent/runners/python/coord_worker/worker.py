@@ -100,7 +100,7 @@ class Worker:
 
         It returns, for an ordinary shutdown, if a file or a GPU is still open: those have a last word.
         """
-        if opened_since(self._files) or os.environ.get("FULLEXIT"):
+        if opened_since(self._files):
             return
         threading._shutdown()  # type: ignore[attr-defined]
         atexit._run_exitfuncs()
