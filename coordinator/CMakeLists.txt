@@ -8,7 +8,7 @@ coord_library(schedule schedule coord_record)
 coord_library(store store coord_record coord_wire coord_junit)
 target_link_libraries(coord_store PRIVATE SQLiteCpp nlohmann_json::nlohmann_json)
 
-coord_library(report report coord_record coord_junit)
+coord_library(report report coord_record coord_junit coord_tree)
 coord_embed(coord_report page report/page)
 coord_embed(coord_report scripts report/scripts)
 

@@ -70,16 +70,16 @@ void Attempt::run_job() {
 }
 
 bool Attempt::run_setup(const Setting& setting) {
-  for (const Strings& words : launch_.setup) {
-    const Strings command = expand(words, setting.values());
-    runners::CommandEnd end = vigil_.run(setting.spawn(command), launch_.timeouts.start);
+  for (std::size_t step = 0; step < launch_.setup.size(); ++step) {
+    runners::CommandEnd end = vigil_.run(setting.spawn(setting.start.setup[step]), launch_.timeouts.start);
     if (vigil_.cancelled()) {
       finished_.ending = msg::Ending::interrupted;
       return false;
     }
     if (end.status && end.status->ok()) continue;
+    // It is named as it is written: filled in, it may hold a secret.
     Result result = error_result(end.status ? error_type::collection : error_type::timeout,
-                                 fmt::format("the setup command `{}` {}", shell_join(command),
+                                 fmt::format("the setup command `{}` {}", shell_join(launch_.setup[step]),
                                              runners::describe_end(end, launch_.timeouts.start)));
     result.out = std::move(end.output);
     report_file(std::move(result));
@@ -89,10 +89,9 @@ bool Attempt::run_setup(const Setting& setting) {
 }
 
 void Attempt::run_command(const Setting& setting) {
-  runners::CommandLine line = runners::command_line(launch_, setting.values());
-  if (line.drops_selection)
+  if (setting.start.drops_selection)
     warn("runs under a wrapper, where part of its selection or skips cannot be applied");
-  runners::CommandEnd end = vigil_.run(setting.spawn(std::move(line.words)), launch_.timeouts.test);
+  runners::CommandEnd end = vigil_.run(setting.spawn(setting.start.command), launch_.timeouts.test);
   sweep(end.status ? Leftovers::unexpected : Leftovers::expected);
   if (!end.status && vigil_.cancelled()) {
     finished_.ending = msg::Ending::interrupted;
@@ -137,8 +136,8 @@ runners::WorkerRequest Attempt::worker_request(const Setting& setting) const {
           .base = run_.base,
           .root = run_.root,
           .file = launch_.file,
-          .command = is_gtest ? runners::command_line(launch_, setting.values()).words : Strings{},
-          .args = is_gtest ? Strings{} : setting.values().args,
+          .command = is_gtest ? setting.start.command : Strings{},
+          .args = is_gtest ? Strings{} : setting.start.args,
           .folder = tools_.workplace.folder(),
           .selection = launch_.selection,
           .scope = assign_.scope,
@@ -157,6 +156,8 @@ runners::WorkerRequest Attempt::worker_request(const Setting& setting) const {
 void Attempt::pass_events(Worker& worker, AttemptState& state) {
   try {
     while (auto event = worker.next_event()) state.on_event(std::move(*event), vigil_.now());
+  } catch (const runners::LongId& error) {
+    state.on_fault(error_result(error_type::collection, error.what()), vigil_.now());
   } catch (const Error& error) {
     state.on_breach(error.what(), vigil_.now());
   }

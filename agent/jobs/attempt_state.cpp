@@ -104,9 +104,14 @@ void AttemptState::handle(event::SessionEnded ended, Seconds now) {
 }
 
 void AttemptState::on_breach(const std::string& what, Seconds now) {
+  on_fault(error_result(error_type::crash, fmt::format("the worker went wrong {}: {}", whereabouts(), what)),
+           now);
+}
+
+void AttemptState::on_fault(Result error, Seconds now) {
   if (stopping()) return;
-  breach_ = what;
-  stop(Stop::breach, now);
+  fault_ = std::move(error);
+  stop(Stop::fault, now);
 }
 
 void AttemptState::on_select(Seconds now) {
@@ -182,10 +187,7 @@ void AttemptState::on_exit(const Remains& remains, Seconds now) {
 std::optional<Result> AttemptState::verdict(std::optional<ExitStatus> status) const {
   const bool tests_are_done = phase_ == Phase::finishing || phase_ == Phase::exiting;
   if (ending() != msg::Ending::ran) return std::nullopt;
-  if (stop_ == Stop::breach) {
-    return error_result(error_type::crash,
-                        fmt::format("the worker went wrong {}: {}", whereabouts(), breach_));
-  }
+  if (stop_ == Stop::fault) return fault_;
   if (stop_ == Stop::timeout) {
     if (tests_are_done) return std::nullopt;
     const bool at_start = phase_ == Phase::collecting || phase_ == Phase::preparing;

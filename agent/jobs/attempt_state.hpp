@@ -41,6 +41,8 @@ class AttemptState {
   void on_event(runners::WorkerEvent event, Seconds now);
   /// The worker broke the protocol.
   void on_breach(const std::string& what, Seconds now);
+  /// Stops the worker, whose last result is this error.
+  void on_fault(Result error, Seconds now);
   void on_select(Seconds now);
   void on_release(const msg::Release& release);
   void on_tokens_taken(std::uint32_t count);
@@ -63,7 +65,7 @@ class AttemptState {
 
  private:
   enum class Phase { collecting, awaiting_select, preparing, testing, between_tests, finishing, exiting };
-  enum class Stop { none, cancel, unshared, timeout, breach };
+  enum class Stop { none, cancel, unshared, timeout, fault };
 
   void handle(runners::event::Collected collected, Seconds now);
   void handle(runners::event::ListFixed fixed, Seconds now);
@@ -106,7 +108,7 @@ class AttemptState {
   bool poisoned_ = false;
 
   Stop stop_ = Stop::none;
-  std::string breach_;
+  Result fault_;
   std::optional<Escalation> escalation_;
   Usage usage_;
   std::vector<Effect> effects_;

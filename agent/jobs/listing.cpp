@@ -55,7 +55,7 @@ msg::ToCoordinator list_files(const Tools& tools, const Lease& lease, const msg:
                    .base = run.base,
                    .root = run.root,
                    .paths = list.paths,
-                   .args = setting.values().args,
+                   .args = setting.start.args,
                    .folder = tools.workplace.folder()});
     answer = await_listing(worker, vigil, launch.timeouts);
   } catch (const Error& error) {

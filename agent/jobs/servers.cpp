@@ -29,7 +29,7 @@ Server& Servers::acquire(const Launch& launch, const Setting& setting) {
   // Coverage has to see the lines that run on import.
   const Strings preload = run_.setup.coverage ? Strings{} : launch.preload;
   process::Spawn key =
-      setting.spawn(run_.python.server_command(setting.values().python, launch.runner, preload));
+      setting.spawn(run_.python.server_command(setting.start.python, launch.runner, preload));
   const auto found =
       std::ranges::find_if(servers_, [&](const Server& one) { return same_start(one.key, key); });
   if (found == servers_.end()) return servers_.emplace_front(start(std::move(key)));

@@ -43,7 +43,11 @@ void Slot::warm(const Tools& tools, const Lease& lease) {
 
 void Slot::carry_out(const Tools& tools, const msg::Assign& assign) {
   msg::Finished finished{.attempt = assign.attempt, .ending = msg::Ending::interrupted};
-  if (!stuck_) {
+  if (const auto file = run_.code.edited_file_lately()) {
+    run_.outbox.send(msg::Unfit{
+        .reason = fmt::format("{} changed during the run; leave that checkout alone, or use --sync",
+                              file->string())});
+  } else if (!stuck_) {
     Attempt attempt(tools, assign);
     finished = attempt.run();
     stuck_ = attempt.stuck();

@@ -31,7 +31,7 @@ Worker::Worker(Vigil& vigil, const RunContext& run, Servers& servers, const Laun
     runners::request_fork(server_->control.get(), {channel.theirs.get(), tokens_.get(), log});
     return;
   }
-  process::Spawn spawn = setting.spawn(is_python_ ? run.python.worker_command(setting.values().python)
+  process::Spawn spawn = setting.spawn(is_python_ ? run.python.worker_command(setting.start.python)
                                                   : Strings{process::this_program, gtest_role});
   spawn.fds = {{STDOUT_FILENO, log},
                {STDERR_FILENO, log},

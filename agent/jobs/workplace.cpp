@@ -64,17 +64,6 @@ ReservedPort::ReservedPort() {
   }
 }
 
-Setting::Setting(process::Spawn spawn, Placeholders values)
-    : spawn_(std::move(spawn)), values_(std::move(values)) {
-  values_.env = &spawn_.env;
-}
-
-process::Spawn Setting::spawn(Strings command) const {
-  process::Spawn spawn = spawn_;
-  spawn.command = std::move(command);
-  return spawn;
-}
-
 Workplace::Workplace(const RunContext& run, const std::string& name)
     : run_(run), tmp_(run.scratch / name), folder_(run.scratch / ("job-" + name)) {}
 
@@ -91,41 +80,20 @@ void Workplace::begin_job() {
 }
 
 Setting Workplace::setting(const Launch& launch, const Lease& lease) const {
-  EnvChanges fixed = run_.machine.visibility(lease);
-  fixed["COORD_NODE"] = run_.node;
-  fixed["COORD_SLOT"] = std::to_string(lease.slot);
-  fixed["COORD_GPUS"] = comma_list(lease.devices);
-  fixed["TMPDIR"] = tmp_.string();
-
-  Environment env = run_.env;
-  if (port_.number() != 0) env.try_emplace("MASTER_PORT", std::to_string(port_.number()));
-  env.try_emplace("OMP_NUM_THREADS", std::to_string(run_.machine.threads(lease)));
-  apply_changes(fixed, env);
-
-  Placeholders values{.root = run_.root,
-                      .file = launch.file,
-                      .tmp = tmp_,
-                      .junit = junit(),
-                      .gpus = static_cast<int>(lease.devices.size()),
-                      .gpu_workers = lease.gpu_workers,
-                      .env = &env};
-  values.python = expand(launch.python, values);
-  const fs::path cwd = launch.cwd.empty() ? run_.root : run_.root / expand(launch.cwd, values);
-  if (!launch.cwd.empty() && !launch.file.empty()) values.file = run_.root / launch.file;
-
-  // All values are filled before any is set, so that `{env:NAME}` does not depend on their order.
-  EnvChanges changes = launch.env;
-  for (auto& [name, value] : changes) {
-    if (value) value = expand(*value, values);
-  }
-  apply_changes(changes, env);
-  apply_changes(fixed, env);
-  env["PWD"] = cwd.lexically_normal();
-
-  values.args = expand(launch.args, values);
-  values.args.insert(values.args.end(), launch.extra_args.begin(), launch.extra_args.end());
-  return {{.env = std::move(env), .cwd = cwd, .confinement = run_.machine.confinement(lease)},
-          std::move(values)};
+  JobPlace place{.root = run_.root,
+                 .tmp = tmp_,
+                 .junit = junit(),
+                 .gpus = static_cast<int>(lease.devices.size()),
+                 .gpu_workers = lease.gpu_workers,
+                 .inherited = run_.env,
+                 .defaults = {{"OMP_NUM_THREADS", std::to_string(run_.machine.threads(lease))}},
+                 .fixed = run_.machine.visibility(lease)};
+  if (port_.number() != 0) place.defaults["MASTER_PORT"] = std::to_string(port_.number());
+  place.fixed["COORD_NODE"] = run_.node;
+  place.fixed["COORD_SLOT"] = std::to_string(lease.slot);
+  place.fixed["COORD_GPUS"] = comma_list(lease.devices);
+  place.fixed["TMPDIR"] = tmp_.string();
+  return {job_start(launch, std::move(place)), run_.machine.confinement(lease)};
 }
 
 }  // namespace coord::jobs

@@ -6,7 +6,8 @@
 #include "agent/jobs/mail.hpp"
 #include "agent/process/keeper.hpp"
 #include "agent/runners/python_worker.hpp"
-#include "common/model/placeholders.hpp"
+#include "common/model/job_start.hpp"
+#include "common/tree/code_watch.hpp"
 
 namespace coord::jobs {
 
@@ -21,6 +22,7 @@ struct RunContext {
   fs::path scratch;
   Environment env;  ///< The agent's own and the coordinator's passed variables.
   runners::PythonWorker python;
+  tree::CodeWatch& code;
 };
 
 /// A TCP port that was free, and that no other slot on this host will be given while this one lives.
@@ -37,19 +39,13 @@ class ReservedPort {
 };
 
 /// Where and with what the processes of one job start.
-class Setting {
- public:
-  Setting(process::Spawn spawn, Placeholders values);
-  Setting(const Setting&) = delete;
-  Setting& operator=(const Setting&) = delete;
+struct Setting {
+  JobStart start;
+  devices::Confinement confinement;
 
-  const Placeholders& values() const { return values_; }
-  const Environment& env() const { return spawn_.env; }
-  process::Spawn spawn(Strings command) const;
-
- private:
-  process::Spawn spawn_;
-  Placeholders values_;
+  process::Spawn spawn(Strings command) const {
+    return {.command = std::move(command), .env = start.env, .cwd = start.cwd, .confinement = confinement};
+  }
 };
 
 /// What stays the same for all jobs of one slot, so that a warm server can serve them all.

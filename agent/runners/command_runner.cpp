@@ -2,73 +2,16 @@
 
 #include <algorithm>
 
+#include "agent/runners/worker_protocol.hpp"
 #include "common/base/error.hpp"
 #include "common/junit/reader.hpp"
+#include "common/model/limits.hpp"
+#include "common/model/placeholders.hpp"
 
 namespace coord::runners {
 namespace {
 
 constexpr int pytest_selected_nothing = 5;
-
-void append_words(Strings& words, const Strings& more) {
-  words.insert(words.end(), more.begin(), more.end());
-}
-
-/// As much of a selection as pytest's command line can say exactly.
-class SelectionArguments {
- public:
-  explicit SelectionArguments(const Selection& selection) {
-    for (const TestFilter& filter : selection.all_of) keep(filter);
-    if (selection.any_of && selection.any_of->size() == 1) {
-      keep(selection.any_of->front());
-    } else if (selection.any_of) {
-      exact_ = false;
-    }
-    for (const TestFilter& filter : selection.none_of) leave_out(filter);
-    for (const SkipFilter& skip : selection.skips) leave_out(skip.filter);
-  }
-
-  bool exact() const { return exact_; }
-
-  Strings words(const Placeholders& values) const {
-    Strings words;
-    for (const std::string& id : ids_) words.push_back(values.root + "/" + id);
-    if (ids_.empty()) words.push_back(values.file);
-    if (!k_.empty()) append_words(words, {"-k", join(k_, " and ")});
-    if (!m_.empty()) append_words(words, {"-m", join(m_, " and ")});
-    return words;
-  }
-
- private:
-  void keep(const TestFilter& filter) {
-    if (!filter.k.empty()) k_.push_back("(" + filter.k + ")");
-    if (!filter.m.empty()) m_.push_back("(" + filter.m + ")");
-    if (!filter.patterns.empty() || !filter.names.empty() || (!ids_.empty() && !filter.ids.empty())) {
-      exact_ = false;
-    } else if (!filter.ids.empty()) {
-      ids_ = filter.ids;
-    }
-  }
-
-  void leave_out(const TestFilter& filter) {
-    const bool by_name = !filter.ids.empty() || !filter.patterns.empty() || !filter.names.empty();
-    if (by_name || filter.k.empty() == filter.m.empty()) {
-      exact_ = false;
-    } else {
-      (filter.k.empty() ? m_ : k_).push_back("not (" + filter.k + filter.m + ")");
-    }
-  }
-
-  Strings ids_;
-  Strings k_;
-  Strings m_;
-  bool exact_ = true;
-};
-
-bool selects_tests(const Selection& selection) {
-  return !selection.all_of.empty() || selection.any_of || !selection.none_of.empty() ||
-         !selection.skips.empty();
-}
 
 bool promises_junit(const Launch& launch) {
   const auto in_value = [](const auto& entry) {
@@ -96,6 +39,7 @@ std::vector<msg::Reported> junit_cases(const msg::Assign& assign, const fs::path
   for (junit::Suite& suite : report.suites) {
     for (junit::Case& found : suite.cases) {
       found.test.id = assign.launch.file + "::" + found.test.id;
+      if (found.test.id.size() > limits::id_bytes) throw LongId(found.test.id);
       cases.push_back({assign.attempt, std::move(found.test), std::move(found.result)});
     }
   }
@@ -103,29 +47,6 @@ std::vector<msg::Reported> junit_cases(const msg::Assign& assign, const fs::path
 }
 
 }  // namespace
-
-CommandLine command_line(const Launch& launch, const Placeholders& values) {
-  CommandLine line{.words = expand(launch.wrapper, values)};
-  if (launch.runner == Runner::pytest) {
-    const SelectionArguments selection(launch.selection);
-    line.drops_selection = !selection.exact();
-    append_words(line.words, values.python);
-    append_words(line.words, {"-m", "pytest", "-o", "cache_dir=" + values.tmp + "/.pytest_cache"});
-    append_words(line.words, selection.words(values));
-    append_words(line.words, values.args);
-  } else if (launch.runner == Runner::script) {
-    line.drops_selection = selects_tests(launch.selection);
-    append_words(line.words, values.python);
-    line.words.push_back(values.file);
-    append_words(line.words, values.args);
-  } else {
-    line.drops_selection = launch.runner == Runner::gtest && selects_tests(launch.selection);
-    append_words(line.words, expand(launch.command, values));
-    if (launch.command.empty()) line.words.push_back(fs::path(values.root) / launch.file);
-    if (!uses_placeholder(launch.command, "args")) append_words(line.words, expand(launch.args, values));
-  }
-  return line;
-}
 
 std::string describe_end(const CommandEnd& end, Seconds timeout) {
   return end.status ? end.status->describe() : "timed out after " + format_duration(timeout);

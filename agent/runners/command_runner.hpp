@@ -6,18 +6,9 @@
 
 #include "common/base/child.hpp"
 #include "common/model/messages.hpp"
-#include "common/model/placeholders.hpp"
 
 /// Jobs that name no tests before they run: commands, and anything under a wrapper.
 namespace coord::runners {
-
-struct CommandLine {
-  Strings words;
-  bool drops_selection = false;  ///< Part of the job's selection cannot be put into arguments.
-};
-
-/// The wrapper, the runner's own command and the arguments. Throws an `Error` for an unknown placeholder.
-CommandLine command_line(const Launch& launch, const Placeholders& values);
 
 struct CommandEnd {
   std::optional<ExitStatus> status;  ///< Nothing if it ran out of time.

@@ -29,12 +29,17 @@ void bound_result(Result& result) {
 }
 
 void bound_case(TestCase& test) {
-  json_fields::expect(!test.id.empty() && test.id.size() <= limits::id_bytes, "a test id within the limit");
+  json_fields::expect(!test.id.empty(), "a test id");
+  if (test.id.size() > limits::id_bytes) throw LongId(test.id);
   bound_text(test.classname);
   bound_text(test.name);
 }
 
 }  // namespace
+
+LongId::LongId(std::string_view id)
+    : Error("the id of the test {}... is longer than {}; give it a shorter name",
+            valid_utf8(id.substr(0, 100)), format_bytes(limits::id_bytes)) {}
 
 void LineBuffer::feed(std::string_view bytes) {
   bytes_.erase(0, start_);

@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/model/launch.hpp"
 #include "common/model/messages.hpp"
@@ -197,6 +198,12 @@ class LineBuffer {
   std::string bytes_;
   std::size_t start_ = 0;
   std::size_t searched_ = 0;
+};
+
+/// The fault of a file, and not of its worker.
+class LongId : public Error {
+ public:
+  explicit LongId(std::string_view id);
 };
 
 /// Each gives one line, with its end.

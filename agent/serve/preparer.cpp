@@ -1,7 +1,6 @@
 #include "agent/serve/preparer.hpp"
 
 #include "common/base/error.hpp"
-#include "common/tree/scan.hpp"
 
 namespace coord::serve {
 
@@ -33,6 +32,8 @@ void Preparer::serve() {
 
 msg::ToCoordinator Preparer::begin(msg::Begin begin) {
   if (context_) throw Error("the coordinator began the run twice");
+  // File times come from a clock that lags by a tick.
+  if (!begin.setup.prepare.empty()) preparing_.from = unix_now() - Seconds(0.02);
   const fs::path base = find_base(begin.setup);
   std::error_code error;
   const fs::path root = fs::canonical(base / begin.setup.root, error);
@@ -41,7 +42,7 @@ msg::ToCoordinator Preparer::begin(msg::Begin begin) {
                       fmt::format("there is no folder {}; give the agent --workdir, or the run --sync",
                                   (base / begin.setup.root).lexically_normal().string())};
   }
-  Environment env = std::move(begin.setup.passed_env);
+  Environment env = begin.setup.passed_env;
   env.insert(home_.env.begin(), home_.env.end());
   const fs::path& scratch = scratch_.emplace().path();
   context_.emplace(jobs::RunContext{.machine = home_.machine,
@@ -52,7 +53,8 @@ msg::ToCoordinator Preparer::begin(msg::Begin begin) {
                                     .root = root,
                                     .scratch = scratch,
                                     .env = std::move(env),
-                                    .python = runners::PythonWorker(scratch / "python")});
+                                    .python = runners::PythonWorker(scratch / "python"),
+                                    .code = code_});
   steps_.emplace(*context_, inbox_);
   if (auto unfit = steps_->prepare()) return std::move(*unfit);
   // The suite is in its final state, so servers can come up while the facts are gathered and the checks run.
@@ -62,15 +64,36 @@ msg::ToCoordinator Preparer::begin(msg::Begin begin) {
   return msg::Ready{steps_->facts()};
 }
 
-msg::ToCoordinator Preparer::verify(const msg::Verify& verify) const {
+msg::ToCoordinator Preparer::verify(const msg::Verify& verify) {
   if (!context_)
     return msg::Unfit{.reason = "its files cannot be compared, since the run has not begun there"};
-  if (verify.fingerprint) return msg::Verified{!tree::has_fingerprint(context_->root, *verify.fingerprint)};
-  if (const auto difference = tree::first_difference(context_->root, verify.files)) {
-    return msg::Unfit{.reason = fmt::format("{} in {}; update that checkout, or use --sync", *difference,
-                                            context_->root.string())};
+  const bool whole_base = verify.fingerprint && fs::path(context_->setup.root).is_relative();
+  const fs::path& folder = whole_base ? context_->base : context_->root;
+  if (verify.fingerprint && verify.files.empty()) {
+    checkout_ = tree::read_checkout_like(*verify.fingerprint, folder);
+    if (checkout_.fingerprint.digest != verify.fingerprint->digest) return msg::Verified{.wants_list = true};
+    code_.add(folder, std::exchange(checkout_, {}).files);
+    return msg::Verified{};
   }
+
+  if (const auto difference = compare(verify, folder)) {
+    const bool by_names = verify.fingerprint && !verify.fingerprint->by_repository;
+    return msg::Unfit{
+        .reason = fmt::format("{} in {}; {}{}", *difference, folder.string(),
+                              receiver_ ? "send it with --sync-also" : "update that checkout, or use --sync",
+                              by_names ? ". Files that .gitignore names are not compared" : "")};
+  }
+  code_.add(folder, verify.files);
   return msg::Verified{};
+}
+
+std::optional<std::string> Preparer::compare(const msg::Verify& verify, const fs::path& folder) {
+  const tree::Checkout own = std::exchange(checkout_, {});
+  auto difference = tree::describe_difference(folder, verify.files, own.files);
+  if (difference || !verify.fingerprint) return difference;
+  const Strings extra = tree::extra_files({*verify.fingerprint, verify.files}, own, folder, preparing_);
+  if (extra.empty()) return std::nullopt;
+  return fmt::format("{}, which the coordinator lacks, is", extra.front());
 }
 
 fs::path Preparer::find_base(const RunSetup& setup) {

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "agent/serve/steps.hpp"
+#include "common/tree/checkout.hpp"
 #include "common/tree/receiver.hpp"
 
 namespace coord::serve {
@@ -31,13 +32,18 @@ class Preparer {
  private:
   void serve();
   msg::ToCoordinator begin(msg::Begin begin);
-  msg::ToCoordinator verify(const msg::Verify& verify) const;
+  msg::ToCoordinator verify(const msg::Verify& verify);
+  /// How `folder` differs from the files of `verify`.
+  std::optional<std::string> compare(const msg::Verify& verify, const fs::path& folder);
   fs::path find_base(const RunSetup& setup);
 
   const Home& home_;
   jobs::Outbox& outbox_;
   jobs::Inbox inbox_;
   std::optional<tree::Receiver> receiver_;
+  tree::Period preparing_;   ///< What is written in it comes from the run's own steps.
+  tree::Checkout checkout_;  ///< Between the fingerprint and the list.
+  tree::CodeWatch code_;
   std::optional<TempFolder> scratch_;
   std::optional<jobs::RunContext> context_;
   std::optional<Steps> steps_;

@@ -49,12 +49,6 @@ std::optional<msg::Unfit> Steps::check() {
   return std::nullopt;
 }
 
-Facts Steps::facts() const {
-  Facts facts = facts_;
-  facts.env = mask_secrets(facts.env);
-  return facts;
-}
-
 void Steps::gather_facts() {
   const jobs::Setting setting = workplace_.setting(run_.setup.defaults, lease_of(0));
   facts_ = {.host = host_name(),
@@ -62,10 +56,17 @@ void Steps::gather_facts() {
             .release = system_release(),
             .driver = run_.machine.driver(),
             .confinement = run_.machine.confinement_mode(),
-            .env = run_.env};
+            .env = run_.env,
+            .root = run_.root};
+  for (const auto& [name, value] : run_.setup.passed_env) facts_.passed.push_back(name);
   for (const auto& [name, value] : run_.setup.defaults.env) {
+    facts_.overridden[name] = run_.env.contains(name) ? std::optional(run_.env.at(name)) : std::nullopt;
+    // Extending a variable, as one does with PATH, brings in no other's value.
+    if (value && contains(replace_all(*value, "{env:" + name + "}", ""), "{env:"))
+      facts_.passed.push_back(name);
     facts_.env.erase(name);
-    if (const auto found = setting.env().find(name); found != setting.env().end()) facts_.env.insert(*found);
+    if (const auto found = setting.start.env.find(name); found != setting.start.env.end())
+      facts_.env.insert(*found);
   }
   const auto python = probe_python(setting);
   if (!python) return;
@@ -83,7 +84,7 @@ std::optional<runners::PythonFacts> Steps::probe_python(const jobs::Setting& set
   const fs::path answer = workplace_.folder() / "facts";
   const Fd file(::open(answer.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
   if (!file) throw Error("cannot write {}: {}", answer.string(), errno_text());
-  process::Spawn spawn = setting.spawn(run_.python.facts_command(setting.values().python));
+  process::Spawn spawn = setting.spawn(run_.python.facts_command(setting.start.python));
   spawn.cwd = run_.root;
   spawn.fds = {{STDOUT_FILENO, file.get()}};
   try {
@@ -124,9 +125,10 @@ std::optional<msg::Unfit> Steps::run_once(const Step& step) {
   }
   Launch launch = run_.setup.defaults;
   launch.cwd = step.cwd;
+  launch.setup = {step.run};
   try {
     const jobs::Setting setting = workplace_.setting(launch, lease_of(step.gpus));
-    process::Spawn spawn = setting.spawn(expand(step.run, setting.values()));
+    process::Spawn spawn = setting.spawn(setting.start.setup.front());
     spawn.confinement.cores.clear();  // Nothing else runs yet, so a build may have the whole machine.
     runners::CommandEnd end = jobs::Vigil(keeper_, inbox_, run_.outbox).run(std::move(spawn), step.timeout);
     if (end.status && end.status->ok()) return std::nullopt;

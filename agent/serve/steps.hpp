@@ -17,8 +17,7 @@ class Steps {
   std::optional<msg::Unfit> prepare();
   /// Gathers the facts, and runs the checks.
   std::optional<msg::Unfit> check();
-  /// With secrets masked.
-  Facts facts() const;
+  const Facts& facts() const { return facts_; }
 
  private:
   void gather_facts();

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/digest.hpp"
@@ -31,27 +32,56 @@ std::string from_utf16(std::string_view bytes) {
   return text;
 }
 
-}  // namespace
-
-std::optional<std::string> try_read_file(const fs::path& path) {
-  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) return std::nullopt;
+/// Frees each piece once it is copied.
+std::string joined(Strings pieces) {
+  std::size_t size = 0;
+  for (const std::string& piece : pieces) size += piece.size();
   std::string bytes;
-  do {
-    errno = 0;
-  } while (read_some(file.get(), bytes) == ReadStatus::data);
-  if (errno != 0 && errno != EINTR) return std::nullopt;
+  bytes.reserve(size);
+  for (std::string& piece : pieces) bytes += std::exchange(piece, {});
   return bytes;
 }
 
-std::string read_file(const fs::path& path) {
-  auto bytes = try_read_file(path);
-  if (!bytes) throw Error("cannot read {}: {}", path.string(), errno_text());
-  return std::move(*bytes);
+}  // namespace
+
+std::optional<std::string> try_read_file(const fs::path& path, std::size_t limit) try {
+  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return std::nullopt;
+  if (struct stat status{}; ::fstat(file.get(), &status) == 0 && std::cmp_greater(status.st_size, limit)) {
+    errno = EFBIG;
+    return std::nullopt;
+  }
+  // One string would hold an endless stream twice over each time that it grows.
+  constexpr std::size_t piece_bytes = std::size_t{1} << 20U;
+  Strings pieces(1);
+  for (std::size_t before = 0;;) {
+    errno = 0;
+    if (read_some(file.get(), pieces.back()) != ReadStatus::data) break;
+    if (before + pieces.back().size() > limit) {
+      errno = EFBIG;
+      return std::nullopt;
+    }
+    if (pieces.back().size() < piece_bytes) continue;
+    before += pieces.back().size();
+    pieces.emplace_back();
+  }
+  if (errno != 0 && errno != EINTR) return std::nullopt;
+  return pieces.size() == 1 ? std::move(pieces.front()) : joined(std::move(pieces));
+} catch (const std::bad_alloc&) {
+  errno = ENOMEM;
+  return std::nullopt;
 }
 
-std::string read_text(const fs::path& path) {
-  std::string bytes = read_file(path);
+std::string read_file(const fs::path& path, std::size_t limit) {
+  auto bytes = try_read_file(path, limit);
+  if (bytes) return std::move(*bytes);
+  if (errno == EFBIG) throw Error("cannot read {}: it is larger than {}", path.string(), format_bytes(limit));
+  if (errno == ENOMEM) throw Error("cannot read {}: it is larger than the memory at hand", path.string());
+  throw Error("cannot read {}: {}", path.string(), errno_text());
+}
+
+std::string read_text(const fs::path& path, std::size_t limit) {
+  std::string bytes = read_file(path, limit);
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return from_utf16(bytes);
   if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
   return bytes;

@@ -11,12 +11,18 @@ namespace coord {
 
 namespace fs = std::filesystem;
 
+/// Nothing that coord reads whole is larger. A limit also holds for a pipe or a device, which has no size.
+inline constexpr std::size_t largest_input_bytes = std::size_t{1} << 30U;
+/// For what people write by hand.
+inline constexpr std::size_t largest_setting_bytes = std::size_t{16} << 20U;
+
 /// The file's bytes. Throws an `Error` that names the file.
-std::string read_file(const fs::path& path);
-std::optional<std::string> try_read_file(const fs::path& path);
+std::string read_file(const fs::path& path, std::size_t limit = largest_input_bytes);
+/// Nothing, with `errno` set, if it cannot be read.
+std::optional<std::string> try_read_file(const fs::path& path, std::size_t limit = largest_input_bytes);
 
 /// A file that a person may have saved, as UTF-8: a byte order mark is dropped and UTF-16 is converted.
-std::string read_text(const fs::path& path);
+std::string read_text(const fs::path& path, std::size_t limit = largest_input_bytes);
 
 /// Creates the folder and its parents. Throws an `Error` that names it.
 void make_folders(const fs::path& path);

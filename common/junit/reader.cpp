@@ -175,13 +175,6 @@ Report parse_report(std::string xml, const std::string& origin) {
   return SuiteReader(origin).read(root);
 }
 
-Report read_report(const fs::path& path) {
-  std::error_code error;
-  const auto size = fs::file_size(path, error);
-  if (!error && size > largest_file_bytes) {
-    throw Error("{}: it is larger than {}; divide it", path.string(), format_bytes(largest_file_bytes));
-  }
-  return parse_report(read_file(path), path.string());
-}
+Report read_report(const fs::path& path) { return parse_report(read_file(path), path.string()); }
 
 }  // namespace coord::junit

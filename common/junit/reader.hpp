@@ -10,8 +10,6 @@
 /// Reads the JUnit XML of coord and of other tools. docs/reports.md lists what is decided where they differ.
 namespace coord::junit {
 
-inline constexpr std::size_t largest_file_bytes = std::size_t{1} << 30U;
-
 struct Case {
   TestCase test;                ///< Its id is "classname::name", or the name alone, and unique in the report.
   std::string file;             ///< Empty if unknown.

@@ -29,6 +29,14 @@ bool device_fits(const Condition& condition, const Site& site) {
   return site.device != nullptr ? fits(*site.device) : std::ranges::any_of(site.devices, fits);
 }
 
+bool variable_fits(const std::string& name, const Strings& patterns, const Facts& facts) {
+  if (const auto found = facts.env.find(name); found != facts.env.end())
+    return fits_any(patterns, found->second);
+  const auto stored = facts.env_matches.find(name);
+  if (stored == facts.env_matches.end()) return fits_any(patterns, "");
+  return std::ranges::find_first_of(patterns, stored->second) != patterns.end();
+}
+
 bool facts_fit(const Condition& condition, const Facts& facts) {
   for (const auto& [name, constraints] : condition.package) {
     const auto found = facts.packages.find(name);
@@ -36,8 +44,7 @@ bool facts_fit(const Condition& condition, const Facts& facts) {
       return false;
   }
   for (const auto& [name, patterns] : condition.env) {
-    const auto found = facts.env.find(name);
-    if (!fits_any(patterns, found == facts.env.end() ? "" : found->second)) return false;
+    if (!variable_fits(name, patterns, facts)) return false;
   }
   for (const auto& [name, wanted] : condition.check) {
     const auto found = facts.checks.find(name);
@@ -55,6 +62,10 @@ void describe_choices(Strings& parts, std::string_view key, Strings choices) {
 }
 
 }  // namespace
+
+Site site_of(const Facts& facts, const std::vector<Device>& devices, const Lease& lease) {
+  return {facts, devices, lease.devices.empty() ? nullptr : &devices.at(lease.devices.front()), &lease};
+}
 
 bool holds(const Condition& condition, const Site& site) {
   const auto holds_here = [&](const Condition& inner) { return holds(inner, site); };

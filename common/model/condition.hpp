@@ -9,6 +9,9 @@
 
 namespace coord {
 
+/// Wildcard patterns, by the name of a variable.
+using EnvPatterns = std::map<std::string, Strings>;
+
 /// What an agent found out about its machine for one run.
 struct Facts {
   std::string host;
@@ -18,9 +21,14 @@ struct Facts {
   std::string confinement;                      ///< "env" or "namespace"
   std::string python;                           ///< "3.12.1"; empty without one.
   std::map<std::string, std::string> packages;  ///< Versions, by `canonical_package` name.
-  Environment env;                              ///< What workers start from, with secrets masked.
+  Environment env;  ///< What workers start from. It holds secrets, so it is never stored as it is.
   std::map<std::string, bool> checks;
-  COORD_FIELDS(host, os, release, driver, confinement, python, packages, env, checks)
+  std::string root;
+  EnvChanges overridden;    ///< What the variables of the suite's `env` were before it set them.
+  Strings passed;           ///< The names in `env` whose values came by `pass_env` or `{env:NAME}`.
+  EnvPatterns env_matches;  ///< In a journal, for variables that `when` asks about: the patterns that match.
+  COORD_FIELDS(host, os, release, driver, confinement, python, packages, env, checks, root, overridden,
+               passed, env_matches)
 };
 
 /// A `when` table. Every key must hold; within a list any one item; an empty list always holds.
@@ -31,7 +39,7 @@ struct Condition {
   Strings gpus;  ///< Version constraints such as ">=2,<8", as are `python` and the values of `package`.
   Strings python;
   std::map<std::string, Strings> package;
-  std::map<std::string, Strings> env;  ///< An unset variable reads as empty.
+  EnvPatterns env;  ///< An unset variable reads as empty.
   std::map<std::string, bool> check;
   std::vector<Condition> all_of;
   std::vector<Condition> any_of;
@@ -46,7 +54,10 @@ struct Site {
   const Facts& facts;
   const std::vector<Device>& devices;  ///< All of the node's: `gpus` counts these.
   const Device* device = nullptr;      ///< The job's GPU. Without one, any of the node's may match.
+  const Lease* lease = nullptr;        ///< The job's, once it has one.
 };
+
+Site site_of(const Facts& facts, const std::vector<Device>& devices, const Lease& lease);
 
 bool holds(const Condition& condition, const Site& site);
 

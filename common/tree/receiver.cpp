@@ -167,6 +167,7 @@ void Receiver::add(const msg::Blob& blob) {
 fs::path Receiver::finish() {
   if (!wanted_.empty()) throw Error("{} never arrived", printable(wanted_.begin()->second.path));
   with_plain_errors([&] {
+    remove_withdrawn();
     for (const TreeEntry& entry : outdated_) install(entry);
     outdated_.clear();
     remove_strangers();
@@ -190,6 +191,22 @@ void Receiver::install(const TreeEntry& entry) const {
   if (!absent)
     fs::last_write_time(file, std::max(fs::last_write_time(file), before + std::chrono::seconds(1)));
   fs::permissions(file, fs::perms{entry.mode & 0777U});
+}
+
+/// A file that was sent once and is no longer goes even if it is ignored: it may be a test.
+void Receiver::remove_withdrawn() const {
+  const fs::path record = place_.folder() / "sent";
+  std::set<std::string> paths;
+  for (const TreeEntry& entry : entries_) paths.insert(entry.path);
+  const fs::path top = fs::canonical(copy_);
+  for (const std::string& path : split(try_read_file(record).value_or(""), '\0')) {
+    if (paths.contains(path) || !is_plain_path(path)) continue;
+    const fs::path file = top / path;
+    std::error_code ignored;
+    const bool behind_link = fs::canonical(file.parent_path(), ignored) != file.parent_path();
+    if (!behind_link) ::unlink(file.c_str());
+  }
+  write_file(record, join({paths.begin(), paths.end()}, std::string_view("\0", 1)));
 }
 
 /// Ignored files stay, as they do in a checkout, so that a build need not start afresh.

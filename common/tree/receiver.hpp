@@ -35,6 +35,7 @@ class Receiver {
 
   void find_outdated();
   void install(const TreeEntry& entry) const;
+  void remove_withdrawn() const;
   void remove_strangers() const;
 
   std::vector<TreeEntry> entries_;

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "common/base/child.hpp"
-#include "common/base/digest.hpp"
 #include "common/base/error.hpp"
+#include "common/tree/git.hpp"
+#include "common/tree/kinds.hpp"
 #include "common/tree/walk.hpp"
 
 namespace coord::tree {
@@ -32,21 +32,11 @@ Surroundings surroundings_in(const fs::path& repository, const fs::path& folder)
   return around;
 }
 
-/// Ignore rules do not apply to tracked files, which only git knows.
-Strings tracked_files(const fs::path& folder) {
-  try {
-    const Captured git =
-        capture({.command = {"git", "-C", folder.string(), "ls-files", "-z", "--recurse-submodules"}});
-    return git.ok() ? split(git.out, '\0') : Strings{};
-  } catch (const Error&) {
-    return {};  // git is not installed.
-  }
-}
-
-void add_tracked_files(const fs::path& folder, const std::vector<fs::path>& left_out,
-                       std::set<std::string>& paths) {
-  for (const std::string& path : tracked_files(folder)) {
-    if (path.empty() || paths.contains(path)) continue;
+/// Ignore rules do not apply to `more`.
+void add_files(const fs::path& folder, const Strings& more, const std::vector<fs::path>& left_out,
+               std::set<std::string>& paths) {
+  for (const std::string& path : more) {
+    if (paths.contains(path)) continue;
     const fs::path file = folder / path;
     const auto holds_file = [&](const fs::path& other) {
       return (file.string() + "/").starts_with(other.string() + "/");
@@ -57,79 +47,38 @@ void add_tracked_files(const fs::path& folder, const std::vector<fs::path>& left
   }
 }
 
-std::string digest_of_kinds(const fs::path& root, const std::map<std::string, Strings>& extensions) {
-  Strings paths;
-  for (const auto& [folder, wanted] : extensions) {
-    std::error_code unreadable;
-    for (const fs::directory_entry& entry : fs::directory_iterator(root / folder, unreadable)) {
-      if (std::ranges::count(wanted, entry.path().extension().string()) == 0) continue;
-      paths.push_back(folder / entry.path().filename());
-    }
-  }
-  std::ranges::sort(paths);
-  Digest digest;
-  for (const TreeEntry& file : hash_files(root, paths)) digest.add(file.path + '\0' + file.digest);
-  return digest.hex();
-}
-
 }  // namespace
 
-std::vector<TreeEntry> scan(const fs::path& folder, const std::vector<fs::path>& left_out) {
+Scan scan(const fs::path& folder, const ScanRules& rules) {
   std::error_code error;
   const fs::path top = fs::canonical(folder, error);
   if (error) throw Error("cannot read {}: {}", folder.string(), error.message());
 
   const auto repository = repository_of(top);
   Surroundings around = repository ? surroundings_in(*repository, top) : Surroundings{};
-  for (const fs::path& path : left_out) {
+  for (const fs::path& path : rules.left_out) {
     const fs::path real = fs::canonical(path, error);
     if (real.string().starts_with(top.string() + "/")) around.left_out.push_back(real);
   }
 
-  const Strings files = walk(top, around).files;
-  std::set<std::string> paths(files.begin(), files.end());
-  if (repository) add_tracked_files(top, around.left_out, paths);
-
-  std::vector<TreeEntry> entries;
+  std::set<std::string> paths;
+  if (repository) add_files(top, tracked_files(top), around.left_out, paths);
+  add_files(top, rules.wanted, around.left_out, paths);
+  Scan found;
+  for (const std::string& path : walk(top, around).files) {
+    if (paths.contains(path)) continue;
+    // A link travels as a link, without what it points to.
+    if (!fs::is_symlink(top / path, error) && holds_secrets(top / path)) {
+      found.withheld.push_back(path);
+    } else {
+      paths.insert(path);
+    }
+  }
+  std::ranges::sort(found.withheld);
   for (const std::string& path : paths) {
-    if (auto entry = read_entry(top, path)) entries.push_back(std::move(*entry));
+    if (auto entry = read_entry(top, path)) found.entries.push_back(std::move(*entry));
   }
-  return entries;
-}
-
-std::vector<TreeEntry> hash_files(const fs::path& root, const Strings& paths) {
-  std::vector<TreeEntry> files;
-  for (const std::string& path : paths) {
-    if (const auto digest = file_digest(root / path)) files.push_back({.path = path, .digest = *digest});
-  }
-  return files;
-}
-
-std::optional<std::string> first_difference(const fs::path& root, const std::vector<TreeEntry>& files) {
-  for (const TreeEntry& file : files) {
-    const auto digest = file_digest(root / file.path);
-    if (digest == file.digest) continue;
-    if (digest) return file.path + " differs";
-    return errno == ENOENT ? file.path + " is missing"
-                           : fmt::format("{} cannot be read: {}", file.path, errno_text());
-  }
-  return std::nullopt;
-}
-
-Fingerprint fingerprint_of(const fs::path& root, const std::vector<TreeEntry>& files) {
-  Fingerprint fingerprint;
-  for (const TreeEntry& file : files) {
-    const fs::path path = file.path;
-    Strings& extensions = fingerprint.extensions[path.parent_path()];
-    if (std::ranges::count(extensions, path.extension().string()) == 0)
-      extensions.push_back(path.extension());
-  }
-  fingerprint.digest = digest_of_kinds(root, fingerprint.extensions);
-  return fingerprint;
-}
-
-bool has_fingerprint(const fs::path& root, const Fingerprint& fingerprint) {
-  return digest_of_kinds(root, fingerprint.extensions) == fingerprint.digest;
+  return found;
 }
 
 }  // namespace coord::tree

@@ -8,15 +8,8 @@
 
 #include "common/base/error.hpp"
 #include "common/model/limits.hpp"
-#include "common/tree/scan.hpp"
 
 namespace coord::tree {
-
-msg::Sync describe(const fs::path& folder, const std::vector<fs::path>& left_out) {
-  auto entries = scan(folder, left_out);
-  // Not the host's name too: CI checks out to the same path on ever new machines.
-  return {.suite = fs::canonical(folder).string(), .entries = std::move(entries)};
-}
 
 Sender::Sender(fs::path folder, const msg::Sync& sync, const msg::Want& want) : folder_(std::move(folder)) {
   std::set<std::string> wanted(want.digests.begin(), want.digests.end());

@@ -8,9 +8,6 @@
 
 namespace coord::tree {
 
-/// Scans `folder` as `scan` does, and names it so that agents find their copy again in the next run.
-msg::Sync describe(const fs::path& folder, const std::vector<fs::path>& left_out = {});
-
 /// Reads the contents that one agent wants, a piece at a time.
 class Sender {
  public:

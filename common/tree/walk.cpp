@@ -10,6 +10,7 @@
 
 #include "common/base/digest.hpp"
 #include "common/base/error.hpp"
+#include "common/tree/kinds.hpp"
 
 namespace coord::tree {
 namespace {
@@ -21,7 +22,8 @@ bool is_never_listed(const fs::path& name) {
 /// `base` is empty or ends in a slash.
 void list_folder(const fs::path& top, const std::string& base, Surroundings& around, Listing& listing) {
   const fs::path folder = top / base;
-  around.rules.add_file(folder / ".gitignore", around.prefix + base);
+  if (!around.own_files_only || ::access((folder / ".gitignore").c_str(), R_OK) == 0)
+    around.rules.add_file(folder / ".gitignore", around.prefix + base);
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
     const fs::path name = entry->path().filename();
@@ -30,9 +32,10 @@ void list_folder(const fs::path& top, const std::string& base, Surroundings& aro
     const bool is_folder = fs::is_directory(entry->symlink_status(gone));
     const std::string path = base + name.string();
     if (around.rules.ignores(around.prefix + path, is_folder ? EntryKind::folder : EntryKind::file)) continue;
+    if (is_folder && around.own_files_only && is_foreign_folder(entry->path())) continue;
     (is_folder ? listing.folders : listing.files).push_back(path);
   }
-  if (error) {
+  if (error && !around.own_files_only) {
     throw Error("cannot read {}: {}. Make it readable, or add it to .gitignore", folder.string(),
                 error.message());
   }
@@ -43,7 +46,8 @@ void list_folder(const fs::path& top, const std::string& base, Surroundings& aro
 Listing walk(const fs::path& folder, Surroundings surroundings) {
   Listing listing;
   list_folder(folder, "", surroundings, listing);
-  for (std::size_t next = 0; next < listing.folders.size(); ++next) {
+  for (std::size_t next = 0; next < listing.folders.size() && listing.files.size() < surroundings.most_files;
+       ++next) {
     list_folder(folder, listing.folders[next] + "/", surroundings, listing);
   }
   return listing;

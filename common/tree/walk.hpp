@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,6 +17,8 @@ struct Surroundings {
   IgnoreRules rules;               ///< From the folders above.
   std::string prefix;              ///< The folder's path as those rules see it: empty, or ending in a slash.
   std::vector<fs::path> left_out;  ///< Spelled like the walk's own folder.
+  bool own_files_only = false;     ///< Passes over foreign folders, and those that cannot be read.
+  std::size_t most_files = SIZE_MAX;  ///< With so many found, it enters no further folder.
 };
 
 struct Listing {

@@ -71,7 +71,7 @@ ClusterKey ClusterKey::load(const fs::path& file) {
     throw Error("cannot read the key {}: {}. Copy the cluster's key there, or name it with --key",
                 file.string(), errno_text());
   }
-  return parse(read_text(file), file.string());
+  return parse(read_text(file, largest_setting_bytes), file.string());
 }
 
 std::string ClusterKey::agent_text() const {

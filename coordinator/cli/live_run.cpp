@@ -4,9 +4,9 @@
 #include <csignal>
 #include <functional>
 
-#include "common/tree/scan.hpp"
 #include "coordinator/cli/run_options.hpp"
 #include "coordinator/report/reports.hpp"
+#include "coordinator/suite/config.hpp"
 
 namespace coord::commands {
 namespace {
@@ -38,6 +38,7 @@ LiveRun::LiveRun(cli::Arguments arguments, Reach reach)
     : signals_({SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGWINCH}),
       arguments_(std::move(arguments)),
       planner_(arguments_),
+      code_(arguments_, planner_.suite(), planner_.state()),
       console_(arguments_) {
   if (reach == Reach::this_machine) {
     for (const cli::OptionGroup& group : {cluster_options(), launch::options()}) {
@@ -46,6 +47,7 @@ LiveRun::LiveRun(cli::Arguments arguments, Reach reach)
   }
   kind_ = launch::chosen_kind(arguments_);
   read_settings();
+  for (const auto& [name, value] : settings_.setup.passed_env) secrets_.add(name, value);
   listen();
 }
 
@@ -69,16 +71,15 @@ void LiveRun::read_settings() {
   node_timeout_ =
       arguments_.duration("node-timeout").value_or(kind_ == launch::Kind::plain ? never : Seconds(30));
   if (node_timeout_ < Seconds(0.1)) arguments_.refuse("node-timeout", "at least 0.1s");
+}
 
+void LiveRun::take_snapshot() {
   if (!arguments_.flag("sync")) return;
-  if (fs::path(settings_.setup.root).is_absolute()) {
-    throw Error("--sync sends {}, and the root {} lies outside it. Run from a folder that holds the root",
-                settings_.setup.base, settings_.setup.root);
-  }
-  // With the coordinator's key, an agent could give work to the others.
-  std::vector<fs::path> left_out{planner_.state(), arguments_.text("key").value_or(wire::default_key_file())};
-  if (const auto out = arguments_.text("out")) left_out.push_back(fs::absolute(*out));
-  settings_.copy = {settings_.setup.base, tree::describe(settings_.setup.base, left_out)};
+  const tree::Snapshot& snapshot = code_.snapshot();
+  settings_.copy = {snapshot.folder(), snapshot.contents()};
+  if (snapshot.withheld().empty()) return;
+  say(fmt::format("sync: not sending {}, which may hold secrets. --sync-also sends such a file",
+                  head_and_tail(join(snapshot.withheld(), ", "), 400)));
 }
 
 void LiveRun::listen() {
@@ -108,10 +109,19 @@ void LiveRun::start_agents() {
                   shell_join(command)));
 }
 
+fs::path LiveRun::open_output(report::Opening opening) {
+  if (!claim_) claim_.emplace(folder_->path());
+  fs::path out = folder_->open_output(arguments_.text("out"));
+  files_.emplace(out, opening);
+  claim_->assign_to(folder_->id());
+  return out;
+}
+
 ExitCode LiveRun::run() {
+  if (const auto out = arguments_.text("out")) claim_.emplace(*out);
+  take_snapshot();
   folder_ = store::RunFolder::create(planner_.state());
-  const fs::path out = folder_->open_output(arguments_.text("out"));
-  files_.emplace(out, report::Opening::new_run);
+  const fs::path out = open_output(report::Opening::new_run);
   journal_.emplace(folder_->journal());
   event::RunStarted started{folder_->id(), unix_now() - now(), COORD_VERSION,  fs::current_path(),
                             out,           arguments_,         settings_.setup};
@@ -125,8 +135,32 @@ ExitCode LiveRun::resume(store::RunFolder folder, RunRecord record) {
   run_ = std::move(record);
   origin_ = monotonic_now() - run_.latest;
   folder_ = std::move(folder);
-  files_.emplace(folder_->open_output(arguments_.text("out")), report::Opening::resumed_run);
+  if (const auto out = arguments_.text("out")) claim_.emplace(*out);
+  // Only an --out that was just typed may be taken from another run.
+  const bool moved = arguments_.text("out") != run_.started.arguments.text("out");
+  if (!moved) report::require_owner(arguments_.text("out").value_or(folder_->path()), folder_->id());
+  const bool has_tests_left = store::is_unfinished(folder_->journal());
+  if (has_tests_left) {
+    code_.restore(folder_->path(), run_);
+    take_snapshot();
+  }
+
+  const fs::path out = open_output(moved && report::owner_of(*arguments_.text("out")) != folder_->id()
+                                       ? report::Opening::new_run
+                                       : report::Opening::resumed_run);
   journal_.emplace(folder_->journal());
+  if (out != run_.started.out) {
+    run_.started.out = out;
+    run_.started.arguments = arguments_;
+    journal_->append(run_.started);
+    journal_->flush();
+  }
+  if (!has_tests_left) {
+    run_ = store::read_run(folder_->journal());
+    const terminal::Reports reports = write_reports();
+    console_.summary(run_, std::nullopt, reports);
+    return run_.exit_code();
+  }
   emit(event::RunResumed{now()});
   return record_and_report();
 }
@@ -135,6 +169,7 @@ ExitCode LiveRun::survey() {
   settings_.plan_only = true;
   settings_.setup.prepare.clear();
   settings_.setup.checks.clear();
+  take_snapshot();
   conduct();
   see_agents_off();
   if (run_.ended->stop == Stop::finished)
@@ -144,28 +179,51 @@ ExitCode LiveRun::survey() {
 }
 
 ExitCode LiveRun::record_and_report() {
+  folder_->expect_reports();
   conduct();
   if (run_.ended->stop == Stop::misconfigured) {
+    store::note_reported(folder_->path());
     see_agents_off();
     throw Error("{}", run_.ended->reason);
   }
-  const bool reported = try_to([&] { report::write_reports(run_); });
+  if (journal_ && run_.ended->stop == Stop::finished && run_.counts.not_run == 0)
+    SuiteCode::forget(folder_->path());
+  const terminal::Reports reports = write_reports();
   if (settings_.setup.coverage) try_to([&] { say("coverage: " + files_->combine_coverage(run_).string()); });
   terminal::PreviousFailures previous_failures;
   try_to([&] {
     previous_failures = failures_in(planner_.history(), planner_.state());
     planner_.history().record(run_);
   });
-  console_.summary(run_, previous_failures);
-  see_agents_off();
-  store::prune_runs(planner_.state());
-  const ExitCode code = run_.exit_code();
-  return !(reported && journal_) && code == ExitCode::success ? ExitCode::incomplete : code;
+  console_.summary(run_, previous_failures, reports);
+  try_to([&] {
+    see_agents_off();
+    store::prune_runs(planner_.state());
+  });
+  return run_.exit_code();
+}
+
+/// A failure goes into the record, from which both the summary and the exit status are made.
+terminal::Reports LiveRun::write_reports() {
+  const auto fall_short = [this](const std::string& reason) {
+    event::RunEnded& ended = *run_.ended;
+    if (ended.stop == Stop::finished || ended.stop == Stop::failure_limit) ended.stop = Stop::incomplete;
+    ended.reason += (ended.reason.empty() ? "" : "; ") + reason;
+  };
+  if (!journal_ && run_.ended->stop != Stop::incomplete) fall_short("its journal could not be written");
+  if (try_to([&] { report::write_reports(run_); })) {
+    store::note_reported(folder_->path());
+    return terminal::Reports::written;
+  }
+  fall_short("not all reports could be written. Mend that and run `coord resume`, or give it another --out");
+  return terminal::Reports::missing;
 }
 
 /// Wait, apply what came, start what fits, record, answer.
 void LiveRun::conduct() {
   start_agents();
+  // Reading a large checkout must not keep the loop from its agents, unless steps have to write in it first.
+  if (settings_.setup.prepare.empty()) fingerprint();
   cluster::Conductor conductor(settings_, run_, *hub_, *this, now());
   std::vector<wire::HubEvent> events;
   for (Seconds wake_at{}; !conductor.ended(); events.clear()) {
@@ -239,8 +297,40 @@ void LiveRun::see_agents_off() {
   }
 }
 
+/// Agents with a checkout of their own watch that, and leave the run when it changes.
+void LiveRun::judge_edits(event::RunEnded& ended) {
+  if (!folder_ || !agents_use_this_folder() || settings_.copy) return;
+  const auto file = code_.note_edits(folder_->path());
+  if (!file || ended.stop != Stop::finished) return;
+  ended.stop = Stop::incomplete;
+  ended.reason = *file +
+                 " changed during the run, so its results may come from two versions of the code. "
+                 "Run it again; --sync runs on a copy";
+}
+
+void LiveRun::journal(const Event& event) {
+  if (!journal_) return;
+  const auto* joined = std::get_if<event::NodeJoined>(&event);
+  if (joined == nullptr) return journal_->append(event);
+  event::NodeJoined stored = *joined;
+  stored.facts = storable(std::move(stored.facts), planner_.suite().config().env_patterns);
+  journal_->append(stored);
+}
+
+void LiveRun::learn_secrets(const Facts& facts) {
+  for (const std::string& name : planner_.suite().config().variables_used) {
+    if (facts.env.contains(name)) secrets_.add(name, facts.env.at(name));
+  }
+  secrets_.add_inherited(facts);
+}
+
 void LiveRun::emit(Event event) {
-  if (journal_) journal_->append(event);
+  if (const auto* joined = std::get_if<event::NodeJoined>(&event)) learn_secrets(joined->facts);
+  if (const auto* ended = std::get_if<event::AttemptEnded>(&event))
+    write_output({ended->attempt, secrets_.end_output(ended->attempt)});
+  if (auto* ended = std::get_if<event::RunEnded>(&event)) judge_edits(*ended);
+  secrets_.hide_in(event);
+  journal(event);
   if (!settings_.plan_only) console_.show(run_, event);
   if (const auto* warning = settings_.plan_only ? std::get_if<event::Warning>(&event) : nullptr) {
     fmt::print(stderr, "warning: {}\n", printable(warning->text));
@@ -249,6 +339,11 @@ void LiveRun::emit(Event event) {
 }
 
 void LiveRun::store(const msg::Output& output) {
+  write_output({output.attempt, secrets_.hide_in_output(output.attempt, output.bytes)});
+}
+
+void LiveRun::write_output(const msg::Output& output) {
+  if (output.bytes.empty()) return;
   console_.show_output(run_, output.attempt, output.bytes);
   files_failed_ = files_failed_ || !try_to([&] { files_->append(run_, output); });
 }
@@ -273,18 +368,17 @@ Plan LiveRun::plan(const Strings& listed_files) {
   listed_files_ = listed_files;
   suite::Planning planning = planner_.plan(run_, listed_files);
   for (std::string& warning : planning.warnings) emit(event::Warning{.text = std::move(warning)});
+  if (folder_) try_to([&] { code_.save(folder_->path(), planning.plan); });
   return std::move(planning.plan);
 }
 
+std::optional<Fingerprint> LiveRun::fingerprint() {
+  if (agents_use_this_folder() || settings_.copy) return std::nullopt;
+  return code_.fingerprint();
+}
+
 msg::Verify LiveRun::files_to_verify(const Plan& plan) {
-  if (launch::is_local(kind_) || settings_.copy) return {};
-  std::set<std::string> files;
-  for (const Job& job : plan.jobs) {
-    if (job.launch.runner != Runner::gtest) files.insert(job.file());  // Each machine may build its own.
-  }
-  const fs::path& root = planner_.suite().root();
-  const std::vector<TreeEntry> hashed = tree::hash_files(root, {files.begin(), files.end()});
-  return msg::Verify{tree::fingerprint_of(root, hashed), hashed};
+  return agents_use_this_folder() ? msg::Verify{} : msg::Verify{.files = code_.other_job_files(plan)};
 }
 
 }  // namespace coord::commands

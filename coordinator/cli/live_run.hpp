@@ -5,8 +5,11 @@
 #include "common/base/signals.hpp"
 #include "common/wire/listener.hpp"
 #include "coordinator/cli/planner.hpp"
+#include "coordinator/cli/suite_code.hpp"
 #include "coordinator/cluster/conductor.hpp"
 #include "coordinator/launch/launcher.hpp"
+#include "coordinator/record/secrets.hpp"
+#include "coordinator/report/output_claim.hpp"
 #include "coordinator/report/run_files.hpp"
 #include "coordinator/store/journal.hpp"
 #include "coordinator/store/run_folder.hpp"
@@ -41,12 +44,22 @@ class LiveRun : private cluster::Host {
   Plan plan(const Strings& listed_files) override;
   std::vector<Estimate> estimate(const Plan& plan) override { return planner_.estimate(run_, plan); }
   double speed_of(const std::string& node) override { return planner_.history().node_speed(node); }
+  std::optional<Fingerprint> fingerprint() override;
+  std::vector<TreeEntry> fingerprinted_files() override { return code_.files(); }
   msg::Verify files_to_verify(const Plan& plan) override;
 
   void read_settings();
   void listen();
+  void take_snapshot();
+  /// Claims the output folder for the run in `folder_`, and returns its path.
+  fs::path open_output(report::Opening opening);
   void start_agents();
   ExitCode record_and_report();
+  terminal::Reports write_reports();
+  void judge_edits(event::RunEnded& ended);
+  void learn_secrets(const Facts& facts);
+  void journal(const Event& event);
+  void write_output(const msg::Output& output);
   void conduct();
   void take_news(cluster::Conductor& conductor);
   void take_signals(cluster::Conductor& conductor);
@@ -54,12 +67,15 @@ class LiveRun : private cluster::Host {
   void see_agents_off();
   /// Runs a step whose failure must not cost the others. Returns whether it worked.
   bool try_to(const std::function<void()>& step);
+  bool agents_use_this_folder() const { return launch::is_local(kind_) && !arguments_.has("workdir"); }
   Seconds now() const { return monotonic_now() - origin_; }
 
   SignalPipe signals_;
   Seconds origin_ = monotonic_now();
   cli::Arguments arguments_;
   Planner planner_;
+  SuiteCode code_;
+  SecretMask secrets_;
   terminal::Console console_;
   launch::Kind kind_{};
   cluster::Settings settings_;
@@ -75,6 +91,7 @@ class LiveRun : private cluster::Host {
   Strings listed_files_;
   std::optional<store::RunFolder> folder_;
   std::optional<store::Journal> journal_;
+  std::optional<report::OutputClaim> claim_;
   std::optional<report::RunFiles> files_;
   bool files_failed_ = false;
 };

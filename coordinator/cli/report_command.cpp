@@ -1,6 +1,7 @@
 #include "coordinator/cli/report_command.hpp"
 
 #include "coordinator/cli/run_options.hpp"
+#include "coordinator/report/output_claim.hpp"
 #include "coordinator/report/reports.hpp"
 #include "coordinator/store/journal.hpp"
 #include "coordinator/store/run_folder.hpp"
@@ -34,7 +35,13 @@ ExitCode run_report(const cli::Arguments& arguments) {
   if (arguments.has("junit-locations")) {
     run.started.arguments.options["junit-locations"] = arguments.options.at("junit-locations");
   }
+  if (!arguments.has("out")) report::require_owner(run.started.out, run.started.id);
+  std::optional<report::OutputClaim> claim;
+  // A run that is still going holds its own folder.
+  if (!store::is_live(folder) || report::owner_of(run.started.out) != run.started.id)
+    claim.emplace(run.started.out).assign_to(run.started.id);
   report::write_reports(run);
+  if (!store::is_live(folder)) store::note_reported(folder);
   for (const char* file : report::report_names) {
     fmt::print("{}\n", printable((fs::path(run.started.out) / file).string()));
   }

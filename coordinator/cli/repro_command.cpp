@@ -2,7 +2,8 @@
 
 #include "common/cli/agent_options.hpp"
 #include "coordinator/cli/run_options.hpp"
-#include "coordinator/repro/recipe.hpp"
+#include "coordinator/repro/foreground.hpp"
+#include "coordinator/store/run_folder.hpp"
 
 namespace coord::commands {
 namespace {
@@ -24,6 +25,14 @@ fs::path checkout_for(const repro::Target& target, const cli::Arguments& argumen
   return fs::absolute(named.value_or(fs::is_directory(target.setup.base) ? target.setup.base : "."));
 }
 
+/// It needs nothing of coord's, except to pick the tests of a script.
+Strings printed_command(const repro::Recipe& recipe, const cli::Arguments& arguments) {
+  if (!recipe.selected || !recipe.selected->is_script) return recipe.start.command;
+  const fs::path state = state_folder_of(arguments);
+  store::make_state_folder(state);
+  return repro::selecting_command(recipe, state / "repro");
+}
+
 ExitCode run_repro(const cli::Arguments& arguments) {
   if (arguments.operands.size() != 1) throw Error("repro takes one id; quote it if it holds spaces");
   repro::Target target = repro::find_target(arguments, arguments.operands.front(), run_options());
@@ -32,20 +41,18 @@ ExitCode run_repro(const cli::Arguments& arguments) {
   const Strings ids = tests_to_run(target, arguments);
 
   const TempFolder tmp;
-  const repro::Here here{.base = checkout_for(target, arguments),
-                         .tmp = tmp.path(),
-                         .env = own_environment(),
-                         .gpus = repro::choose_gpus(target, arguments),
-                         .extra_args = arguments.after_dashes};
-  const repro::Recipe recipe = repro::recipe_for(target, ids, here);
+  const fs::path base = checkout_for(target, arguments);
+  const repro::Gpus gpus = repro::choose_gpus(target, arguments);
+  const repro::Recipe recipe = repro::recipe_for(
+      target.job.launch, ids, repro::place_here(target, base, tmp.path(), gpus), arguments.after_dashes);
   if (arguments.flag("print")) {
-    fmt::print("{}\n", repro::shell_line(recipe, here));
+    fmt::print("{}\n", repro::shell_line(recipe, printed_command(recipe, arguments)));
     return ExitCode::success;
   }
   const std::string earlier = ids.size() > 1 ? " after " + counted(ids.size() - 1, "earlier test") : "";
   fmt::print(stderr, "coord: running {}{} with {}, from {}\n", printable(target.job.with_variant(target.id)),
-             earlier, counted(here.gpus.count, "GPU"), printable(target.source));
-  return repro::run_in_foreground(recipe, here);
+             earlier, counted(gpus.count, "GPU"), printable(target.source));
+  return repro::run_in_foreground(recipe);
 }
 
 cli::OptionGroup repro_device_options() {

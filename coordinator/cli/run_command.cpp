@@ -31,15 +31,20 @@ ExitCode resume_run(const cli::Arguments& arguments) {
   const auto name = arguments.operands.empty() ? std::nullopt : std::optional(arguments.operands.back());
   store::RunFolder folder =
       store::RunFolder::reopen(store::find_run(state_folder_of(arguments), name, store::Newest::unfinished));
-  if (!store::is_unfinished(folder.journal()))
+  if (!store::is_unfinished(folder.journal()) && !store::lacks_reports(folder.path()))
     throw Error("the run {} is finished. `coord report` writes its reports again", folder.id());
   RunRecord record = store::read_run(folder.journal(), store::Ending::leave_open);
+
+  cli::Arguments own = record.started.arguments;
+  // COORD_OUT may be meant for a new run, so only the command line moves this one.
+  if (arguments.has("out") && arguments.options.at("out").origin == "--out")
+    own.options["out"] = {{fs::absolute(*arguments.text("out"))}, "--out"};
 
   std::error_code error;
   fs::current_path(record.started.cwd, error);
   if (error)
     throw Error("cannot enter {}, where the run was started: {}", record.started.cwd, error.message());
-  LiveRun live(record.started.arguments);
+  LiveRun live(std::move(own));
   return live.resume(std::move(folder), std::move(record));
 }
 
@@ -62,8 +67,10 @@ cli::Command resume_command() {
   return {.name = "resume",
           .summary = "Finish a run that was cut short, with its own options",
           .operands = "[RUN]",
-          .operands_help = "A run's id or folder (default: the newest unfinished one)",
-          .groups = {{"Options", {estimate_options().front()}}},
+          .operands_help = "A run's id or folder (default: the newest, if it is unfinished)",
+          .groups = {{"Options",
+                      {estimate_options().front(),
+                       {"out", "DIR", "Write here instead of the run's output folder"}}}},
           .examples = {"coord resume"},
           .reads_environment = true,
           .run = resume_run};

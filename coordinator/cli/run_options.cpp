@@ -35,7 +35,9 @@ cli::OptionGroup cluster_options() {
                   {"min-nodes", "N", "Start once so many have joined (default: all)"},
                   {"wait", "TIME", "How long to wait for agents (default: 10m)"},
                   {"node-timeout", "TIME", "Take a silent agent's work back after this (default: 30s)"},
-                  {"sync", "", "Send the suite's folder to the agents"}}},
+                  {"sync", "", "Send the suite's folder to the agents"},
+                  {"sync-also", "PATTERN", "With --sync, send these ignored or secret files too", 0,
+                   cli::Arity::repeated}}},
                 link_options());
 }
 
@@ -61,7 +63,7 @@ std::vector<cli::OptionGroup> run_options() {
 }
 
 fs::path state_folder_of(const cli::Arguments& arguments) {
-  return store::state_folder(suite::named_state(arguments, run_options()));
+  return store::state_folder(suite::named_folder(arguments, "state"));
 }
 
 wire::ClusterKey load_key(const cli::Arguments& arguments,

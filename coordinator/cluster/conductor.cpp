@@ -124,9 +124,7 @@ void Conductor::on_work_message(NodeId node, msg::ToCoordinator message, Seconds
 
 void Conductor::assign(NodeId node, JobId job, msg::Assign assignment) {
   const event::NodeJoined& joined = run_.nodes.at(node).joined;
-  const std::vector<int>& devices = assignment.lease.devices;
-  const Site site{joined.facts, joined.offer.devices,
-                  devices.empty() ? nullptr : &joined.offer.devices[devices.front()]};
+  const Site site = site_of(joined.facts, joined.offer.devices, assignment.lease);
   const Job& planned = run_.plan.jobs[job];
   const bool has_companions = planned.joined && !planned.joined->empty();
   const auto selection_of = [&](const Job& member) {

@@ -25,7 +25,12 @@ class Host {
   virtual Plan plan(const Strings& listed_files) = 0;
   virtual std::vector<Estimate> estimate(const Plan& plan) = 0;
   virtual double speed_of(const std::string& node) = 0;
-  /// The files that agents must have as the coordinator has them. None where that goes without saying.
+  /// What an agent's checkout must be before it lists or runs anything. Nothing where that goes without
+  /// saying.
+  virtual std::optional<Fingerprint> fingerprint() { return std::nullopt; }
+  /// The files behind that, for an agent whose own fingerprint differs.
+  virtual std::vector<TreeEntry> fingerprinted_files() { return {}; }
+  /// The files of jobs that the fingerprint does not cover.
   virtual msg::Verify files_to_verify(const Plan& plan) = 0;
 };
 

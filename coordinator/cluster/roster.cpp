@@ -76,9 +76,19 @@ void Roster::on_want(NodeId node, const msg::Want& want) {
 
 void Roster::on_ready(NodeId node, Facts facts, Seconds now) {
   Member& member = member_at(node, Stage::preparing);
+  member.facts = std::move(facts);
+  member.ready_at = now;
+  auto fingerprint = host_.fingerprint();
+  if (!fingerprint) return join(node, member);
+  member.stage = Stage::comparing;
+  hub_.send(node, msg::Verify{std::move(fingerprint)});
+}
+
+/// Only now: an agent with other code must not shape the plan with its files, GPUs or facts.
+void Roster::join(NodeId node, Member& member) {
   member.stage = Stage::prepared;
   run_is_prepared_ = true;
-  host_.emit(event::NodeJoined{node, now, member.hello.offer, std::move(facts)});
+  host_.emit(event::NodeJoined{node, member.ready_at, member.hello.offer, std::move(member.facts)});
 }
 
 void Roster::on_listed(NodeId node, Strings files) {
@@ -87,9 +97,14 @@ void Roster::on_listed(NodeId node, Strings files) {
 }
 
 void Roster::on_verified(NodeId node, const msg::Verified& answer) {
-  Member& member = member_at(node, Stage::verifying);
-  if (answer.wants_list) return hub_.send(node, msg::Verify{.files = verification_->files});
-  member.stage = Stage::fit;
+  Member& member = members_.at(node);
+  if (member.stage != Stage::comparing) {
+    member_at(node, Stage::verifying).stage = Stage::fit;
+    return;
+  }
+  auto files = answer.wants_list ? host_.fingerprinted_files() : std::vector<TreeEntry>{};
+  if (files.empty()) return join(node, member);
+  hub_.send(node, msg::Verify{host_.fingerprint(), std::move(files)});
 }
 
 void Roster::put_aside(NodeId node, msg::ToCoordinator message) {
@@ -122,7 +137,11 @@ std::optional<msg::Unfit> Roster::advance(NodeId node, Member& member) {
     member.has_copy = !settings_.copy;
     if (settings_.copy) hub_.send(node, settings_.copy->contents);
   }
-  if (member.sender) copy(node, member);
+  try {
+    copy(node, member);
+  } catch (const Error& error) {
+    return msg::Unfit{.reason = fmt::format("its copy of the suite failed: {}", error.what())};
+  }
   if (member.stage == Stage::copying && member.has_copy && (run_is_prepared_ || !preparer_))
     begin(node, member);
   if (member.stage != Stage::prepared) return std::nullopt;
@@ -174,7 +193,7 @@ std::optional<msg::Unfit> Roster::verify(NodeId node, Member& member) {
     return unfit;
   if (!verification_) verification_ = host_.files_to_verify(run_.plan);
   member.stage = verification_->files.empty() ? Stage::fit : Stage::verifying;
-  if (member.stage == Stage::verifying) hub_.send(node, msg::Verify{verification_->fingerprint});
+  if (member.stage == Stage::verifying) hub_.send(node, *verification_);
   return std::nullopt;
 }
 

@@ -15,16 +15,18 @@
 namespace coord::cluster {
 
 /// Takes each agent from its greeting to where it can be given work: a copy of the suite, preparation and
-/// checks, the listing of files, and the comparison of checkouts.
+/// checks, the comparison of checkouts, and the listing of files.
 class Roster {
  public:
-  enum class Stage { greeted, copying, preparing, prepared, verifying, fit, working };
+  enum class Stage { greeted, copying, preparing, comparing, prepared, verifying, fit, working };
 
   struct Member {
     msg::Hello hello;
     Stage stage = Stage::greeted;
     std::optional<tree::Sender> sender;
     bool has_copy = false;
+    Facts facts;  ///< Until it has joined.
+    Seconds ready_at{};
     std::vector<msg::ToCoordinator> aside;
   };
 
@@ -61,6 +63,7 @@ class Roster {
   std::optional<msg::Unfit> advance(NodeId node, Member& member);
   void copy(NodeId node, Member& member);
   void begin(NodeId node, Member& member);
+  void join(NodeId node, Member& member);
   void warm_up(NodeId node, const Offer& offer);
   std::optional<msg::Unfit> verify(NodeId node, Member& member);
 

@@ -22,6 +22,7 @@ class Recorder {
   void operator()(const event::RunResumed& /*resumed*/) {
     end_attempts();
     for (auto& [id, node] : run_.nodes) node.left_at = node.left_at.value_or(run_.latest);
+    for (JobRecord& record : run_.jobs) reopen_abandoned(record);
     run_.ended.reset();
   }
 
@@ -147,6 +148,23 @@ class Recorder {
   void add_case(JobRecord& record, TestCase test) {
     record.cases.push_back({.test = std::move(test)});
     ++run_.counts.cases;
+  }
+
+  /// What was given up for want of a machine may fit the machines of a resumed run.
+  void reopen_abandoned(JobRecord& record) {
+    const std::size_t end =
+        record.digest ? record.collected_from + record.collected_count : record.cases.size();
+    for (std::size_t index = record.collected_from; index < end; ++index) {
+      CaseRecord& test = record.cases[index];
+      if (!test.settled || test.tries.back().attempt || test.result().type != error_type::not_run) continue;
+      count(test, -1);
+      test.settled = false;
+      test.tries.pop_back();
+      if (std::exchange(record.ended, false)) --run_.counts.jobs_ended;
+    }
+    // The case of a file that was never collected stood only for that.
+    for (; !record.digest && !record.cases.empty() && record.cases.back().tries.empty(); --run_.counts.cases)
+      record.cases.pop_back();
   }
 
   void strike_last_try(const event::TestEnded& successor) {

@@ -1,3 +1,4 @@
+#include "coordinator/record/secrets.hpp"
 #include "coordinator/report/formats.hpp"
 #include "coordinator/report/run_json.hpp"
 
@@ -32,7 +33,7 @@ class ResultLines {
   void write_node(const NodeRecord& node) {
     line("node", [&] {
       write_node_fields(json_, node);
-      json_.field("env", node.joined.facts.env);
+      json_.field("env", storable(node.joined.facts).env);
     });
   }
 

@@ -1,3 +1,5 @@
+#include "coordinator/repro/foreground.hpp"
+
 #include <csignal>
 
 #include <netinet/in.h>
@@ -6,9 +8,9 @@
 #include <unistd.h>
 
 #include "common/base/child.hpp"
+#include "common/base/digest.hpp"
 #include "common/base/signals.hpp"
 #include "common/junit/reader.hpp"
-#include "coordinator/repro/recipe.hpp"
 
 namespace coord::repro {
 namespace {
@@ -31,32 +33,11 @@ std::optional<int> free_port() {
   return ntohs(address.sin_port);
 }
 
-Environment worker_environment(const Recipe& recipe, const Here& here) {
-  Environment env = here.env;
-  apply_changes({{"COORD_NODE", host_name()}, {"COORD_SLOT", "0"}, {"TMPDIR", here.tmp}}, env);
-  if (const auto port = free_port()) env.try_emplace("MASTER_PORT", std::to_string(*port));
-  apply_changes(recipe.env, env);
-  return env;
-}
-
-/// The ids go by file: there may be more than a command line holds.
-Strings selecting_command(const Recipe::Selected& selected, const fs::path& folder) {
-  for (const EmbeddedScript& script : scripts) write_file(folder / script.name, script.text);
-  Strings quoted;
-  for (const std::string& id : selected.ids) quoted.push_back(json_quote(id));
-  write_file(folder / "ids.json", "[" + join(quoted, ",") + "]");
-  Strings command = selected.python;
-  command.insert(command.end(), {folder / "select_tests.py", folder / "ids.json"});
-  command.insert(command.end(), selected.arguments.begin(), selected.arguments.end());
-  return command;
-}
-
 /// Ctrl-C and Ctrl-\ reach the child from the terminal, and a debugger there may well survive them.
-ExitStatus run_to_end(const Strings& command, const fs::path& cwd, const Environment& env,
-                      SignalPipe& signals) {
+ExitStatus run_to_end(const Strings& command, const JobStart& start, SignalPipe& signals) {
   Child child({.command = command,
-               .env = env,
-               .cwd = cwd,
+               .env = start.env,
+               .cwd = start.cwd,
                .fds = {{STDIN_FILENO, STDIN_FILENO}},
                .session = Session::shared});
   while (true) {
@@ -86,21 +67,53 @@ bool reports_red(const fs::path& path) {
 
 }  // namespace
 
-ExitCode run_in_foreground(const Recipe& recipe, const Here& here) {
+JobPlace place_here(const Target& target, const fs::path& base, const fs::path& tmp, Gpus gpus) {
+  JobPlace place{.root = fs::weakly_canonical(base / target.setup.root),
+                 .tmp = tmp,
+                 .junit = tmp / "junit.xml",
+                 .gpus = gpus.count,
+                 .gpu_workers = target.lease ? target.lease->gpu_workers : 1,
+                 .inherited = own_environment(),
+                 .fixed = std::move(gpus.env)};
+  if (const auto threads = place.fixed.extract("OMP_NUM_THREADS"))
+    place.defaults[threads.key()] = threads.mapped().value_or("");
+  if (const auto port = free_port()) place.defaults["MASTER_PORT"] = std::to_string(*port);
+  place.fixed["COORD_NODE"] = host_name();
+  place.fixed["COORD_SLOT"] = "0";
+  place.fixed["TMPDIR"] = tmp.string();
+  return place;
+}
+
+Strings selecting_command(const Recipe& recipe, const fs::path& folder) {
+  make_folders(folder);
+  for (const EmbeddedScript& script : scripts) write_file(folder / script.name, script.text);
+  // The ids go by file: there may be more than a command line holds.
+  Strings quoted;
+  for (const std::string& id : recipe.selected->ids) quoted.push_back(json_quote(id));
+  const std::string ids = "[" + join(quoted, ",") + "]";
+  const fs::path ids_file = folder / fmt::format("ids-{}.json", digest_of(ids).substr(0, 8));
+  write_file(ids_file, ids);
+  Strings command = recipe.start.python;
+  command.insert(command.end(), {folder / "select_tests.py", ids_file,
+                                 recipe.selected->is_script ? "script" : "pytest", recipe.start.file});
+  command.insert(command.end(), recipe.start.args.begin(), recipe.start.args.end());
+  return command;
+}
+
+ExitCode run_in_foreground(const Recipe& recipe) {
   constexpr int program_not_found = 127;
-  if (!fs::is_directory(recipe.cwd))
-    throw Error("there is no folder {}. Name the checkout with --workdir", recipe.cwd.string());
+  const JobStart& start = recipe.start;
+  if (!fs::is_directory(start.cwd))
+    throw Error("there is no folder {}. Name the checkout with --workdir", start.cwd.string());
   SignalPipe signals({SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM});
   const TempFolder folder("coord-repro");
-  const Environment env = worker_environment(recipe, here);
-  make_folders(here.tmp);
-  for (const Strings& step : recipe.setup) {
-    const ExitStatus status = run_to_end(step, recipe.cwd, env, signals);
+  for (const Strings& step : start.setup) {
+    const ExitStatus status = run_to_end(step, start, signals);
     if (!status.ok()) throw Error("the setup command `{}` {}", shell_join(step), status.describe());
   }
-  const Strings command = recipe.selected ? selecting_command(*recipe.selected, folder.path()) : recipe.plain;
-  const ExitStatus status = run_to_end(command, recipe.cwd, env, signals);
-  if (status.ok()) return reports_red(here.junit()) ? ExitCode::tests_failed : ExitCode::success;
+  const Strings command = recipe.selected ? selecting_command(recipe, folder.path()) : start.command;
+  const ExitStatus status = run_to_end(command, start, signals);
+  if (status.ok()) return reports_red(recipe.junit) ? ExitCode::tests_failed : ExitCode::success;
   if (status.code() == program_not_found)
     throw Error("{}, or a program that it starts, is not on this machine. See --python", command.front());
   if (status.signal() == SIGINT) return ExitCode::interrupted;

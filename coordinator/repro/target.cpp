@@ -7,6 +7,7 @@
 #include "coordinator/store/run_folder.hpp"
 #include "coordinator/suite/config.hpp"
 #include "coordinator/suite/request.hpp"
+#include "coordinator/suite/skips.hpp"
 #include "coordinator/suite/suite.hpp"
 
 namespace coord::repro {
@@ -178,6 +179,9 @@ std::optional<Target> find_in_run(const RunRecord& run, const std::string& given
     const AttemptRecord& attempt = run.attempts.at(*shown->attempt);
     target.before = ids_before(run, attempt, match.id);
     target.lease = attempt.started.lease;
+    const event::NodeJoined& node = run.node_of(*shown->attempt).joined;
+    const Site site = site_of(node.facts, node.offer.devices, *target.lease);
+    target.job.launch.selection = suite::apply_skips(run.plan, target.job, site).selection;
     target.source +=
         fmt::format(" ({} on {})", name_of(shown->result.outcome), run.place_of(*shown->attempt));
   }
@@ -185,7 +189,7 @@ std::optional<Target> find_in_run(const RunRecord& run, const std::string& given
 }
 
 Target find_target(const cli::Arguments& arguments, const std::string& label, const RunOptions& run_options) {
-  const fs::path state = store::state_folder(suite::named_state(arguments, run_options));
+  const fs::path state = store::state_folder(suite::named_folder(arguments, "state"));
   if (arguments.has("run")) {
     const RunRecord run = store::read_run(store::journal_in(store::find_run(state, arguments.text("run"))));
     if (auto target = find_in_run(run, label)) return *target;

@@ -98,8 +98,19 @@ RunRecord read_run(const fs::path& journal, Ending ending) {
 bool is_unfinished(const fs::path& journal) {
   FrameReader frames(journal);
   bool began = false;
-  const auto end = replay(frames, [&](const Event& /*event*/) { began = true; });
-  return began && (!end || end->stop == event::Stop::interrupted || end->stop == event::Stop::terminated);
+  bool planned = false;
+  bool abandoned_tests = false;
+  const auto end = replay(frames, [&](const Event& event) {
+    began = true;
+    planned = planned || std::holds_alternative<event::Planned>(event);
+    if (std::holds_alternative<event::RunResumed>(event)) abandoned_tests = false;
+    if (const auto* ended = std::get_if<event::TestEnded>(&event))
+      abandoned_tests = abandoned_tests || (!ended->attempt && ended->result.type == error_type::not_run);
+  });
+  if (!began || !end) return began;
+  // A mistake that shows after planning is one of the machines that the run was resumed on.
+  if (end->stop == event::Stop::misconfigured) return planned;
+  return end->stop == event::Stop::finished ? abandoned_tests : end->stop != event::Stop::failure_limit;
 }
 
 }  // namespace coord::store

@@ -49,7 +49,7 @@ enum class Ending {
 /// Throws an `Error` for a file that is no journal, is of a newer format or holds no run.
 RunRecord read_run(const fs::path& journal, Ending ending = Ending::apply);
 
-/// Whether the run began, and either has no end or was stopped by a signal.
+/// Whether the run began, and has no end or one that left tests to run.
 bool is_unfinished(const fs::path& journal);
 
 }  // namespace coord::store

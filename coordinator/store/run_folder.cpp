@@ -22,6 +22,8 @@ constexpr const char* lock_name = ".lock";
 constexpr const char* output_link_name = ".out";
 /// Marks a run's folder that the user has named, or one below it, as some run's output folder.
 constexpr const char* keep_name = ".keep";
+/// There from a run's start until its reports are written, since a full disk may take no file then.
+constexpr const char* unreported_name = ".unreported";
 
 std::string new_run_id() {
   const Seconds now = unix_now();
@@ -74,13 +76,22 @@ void shield_from_pruning(fs::path folder) {
   }
 }
 
-bool can_resume(const fs::path& run) {
-  return can_access(journal_in(run), F_OK) && !is_live(run) && is_unfinished(journal_in(run));
-}
+bool has_work_left(const fs::path& run) { return is_unfinished(journal_in(run)) || lacks_reports(run); }
 
 fs::path find_newest(const fs::path& state, Newest newest) {
+  std::string finished;
   for (const fs::path& run : runs_newest_first(state)) {
-    if (newest == Newest::any ? can_access(journal_in(run), F_OK) : can_resume(run)) return run;
+    if (!can_access(journal_in(run), F_OK)) continue;
+    if (newest == Newest::any) return run;
+    if (is_live(run)) continue;
+    if (!has_work_left(run)) {
+      if (finished.empty()) finished = run.filename();
+      continue;
+    }
+    if (finished.empty()) return run;
+    // In `coord run || coord resume`, an older run's verdict must not stand in for the newer one's.
+    throw Error("the newest run, {}, is finished. To finish an older one, name it: coord resume {}", finished,
+                run.filename().string());
   }
   throw Error("there is no {}run in {}. Name another state folder with --state",
               newest == Newest::any ? "" : "unfinished ", state.string());
@@ -103,7 +114,7 @@ bool is_worth_keeping(const fs::path& run, const Retention& keep) {
   const auto written = fs::last_write_time(journal_in(run), missing);
   if (missing || fs::file_time_type::clock::now() - written > keep.unfinished) return false;
   try {
-    return is_unfinished(journal_in(run));
+    return has_work_left(run);
   } catch (const Error&) {
     return true;  // Another user's, or a newer coord's: it may be unfinished.
   }
@@ -170,6 +181,12 @@ fs::path RunFolder::open_output(const std::optional<std::string>& named) const {
     point_link(runs.parent_path() / "latest", output == path_ ? fs::path("runs") / id() : output);
   return output;
 }
+
+void RunFolder::expect_reports() const { write_file(path_ / unreported_name, ""); }
+
+void note_reported(const fs::path& run) { ::unlink((run / unreported_name).c_str()); }
+
+bool lacks_reports(const fs::path& run) { return can_access(run / unreported_name, F_OK); }
 
 fs::path find_run(const fs::path& state, const std::optional<std::string>& name, Newest newest) {
   if (!name) return find_newest(state, newest);

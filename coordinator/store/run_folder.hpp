@@ -36,6 +36,9 @@ class RunFolder {
   /// Returns its absolute path. Throws an `Error` if it cannot be written.
   fs::path open_output(const std::optional<std::string>& named) const;
 
+  /// From now on the run `lacks_reports`, until `note_reported`.
+  void expect_reports() const;
+
  private:
   explicit RunFolder(fs::path path);
 
@@ -43,9 +46,12 @@ class RunFolder {
   Fd lock_;
 };
 
+void note_reported(const fs::path& run);
+bool lacks_reports(const fs::path& run);
+
 enum class Newest {
   any,
-  unfinished,  ///< And not still going.
+  unfinished,  ///< And not still going. A newer run that has finished is an error.
 };
 
 /// The folder of the run that `name` stands for: an id or its start, a run's folder, its journal, or its

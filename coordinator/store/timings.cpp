@@ -8,8 +8,6 @@
 namespace coord::store {
 namespace {
 
-constexpr std::uintmax_t largest_timings_bytes = std::uintmax_t{1} << 30U;
-
 /// Other tools divide one file's tests among shards.
 void add_missing_tests(FileTiming& file, const std::vector<TestTiming>& tests) {
   if (file.tests.empty() || tests.empty()) return;
@@ -57,11 +55,6 @@ std::vector<FileTiming> TimingsBuilder::finish() && {
 }
 
 Timings read_timings(const fs::path& path, const std::optional<std::string>& table) {
-  std::error_code unknown;
-  if (const auto size = fs::file_size(path, unknown); !unknown && size > largest_timings_bytes) {
-    throw Error("{} is larger than the {} that a timing file may have", path.string(),
-                format_bytes(largest_timings_bytes));
-  }
   std::string text = read_text(path);
   if (trim(text).empty()) throw Error("{} is empty. Give a file with timings", path.string());
 

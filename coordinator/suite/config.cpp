@@ -153,7 +153,14 @@ class ConfigReader {
   cli::Arguments run_defaults_;
 };
 
+/// No command has this option. Its origin is the file's path, which is empty if there was none.
+const std::string kept_text = "config-text";
+
 std::optional<fs::path> config_path(const cli::Arguments& arguments) {
+  if (arguments.has(kept_text)) {
+    const std::string& path = arguments.options.at(kept_text).origin;
+    return path.empty() ? std::nullopt : std::optional<fs::path>(path);
+  }
   if (const auto given = arguments.text("config")) return *given;
   std::error_code ignored;
   return fs::exists(fs::symlink_status("coord.toml", ignored)) ? std::optional<fs::path>("coord.toml")
@@ -190,33 +197,81 @@ void settle_root(const cli::Arguments& arguments, Config& config) {
   }
 }
 
-ConfigReader read_config(const cli::Arguments& arguments, const std::vector<cli::OptionGroup>& run_options) {
-  const auto path = config_path(arguments);
-  const Value document = path ? parse_toml(read_small_text(*path), path->string()) : Value{};
-  document.allow_only(joined({"suite", "groups", "profile"}, section_keys));
+/// Of a document that is no TOML, the lines of its `[run]` tables that are.
+Value parse_what_is_sound(const std::string& text, const std::string& name) {
+  try {
+    return parse_toml(text, name);
+  } catch (const Error&) {
+    std::string sound;
+    bool wanted = false;
+    for (const std::string& line : split_lines(text)) {
+      const bool is_heading = trim(line).starts_with('[');
+      if (is_heading) wanted = contains(line, "run]");
+      try {
+        if (wanted) parse_toml(sound + line, name);
+        if (wanted) sound += line + "\n";
+      } catch (const Error&) {
+        wanted = !is_heading;
+      }
+    }
+    return parse_toml(sound, name);
+  }
+}
 
-  const fs::path base = path ? fs::canonical(fs::absolute(*path).parent_path()) : fs::current_path();
-  ConfigReader reader(document, base, run_options);
-  apply_profiles(document, arguments, reader);
-  return reader;
+Strings variables_in(std::string_view text) {
+  constexpr std::string_view opening = "{env:";
+  Strings names;
+  for (auto at = text.find(opening); at != std::string_view::npos; at = text.find(opening)) {
+    text.remove_prefix(at + opening.size());
+    names.emplace_back(text.substr(0, text.find_first_of(":}")));
+  }
+  return names;
+}
+
+const Value* find_inside(const Value* table, std::initializer_list<std::string_view> keys) {
+  for (const std::string_view key : keys)
+    table = table != nullptr && table->is(Value::Kind::table) ? table->find(key) : nullptr;
+  return table;
 }
 
 }  // namespace
 
 Config load_config(cli::Arguments& arguments, const std::vector<cli::OptionGroup>& run_options) {
-  ConfigReader reader = read_config(arguments, run_options);
+  const auto path = config_path(arguments);
+  if (!arguments.has(kept_text))
+    arguments.options[kept_text] = {{path ? read_text(*path, largest_setting_bytes) : ""}, path.value_or("")};
+  const Value document = path ? parse_toml(*arguments.text(kept_text), path->string()) : Value{};
+  document.allow_only(joined({"suite", "groups", "profile"}, section_keys));
+
+  const fs::path base = path ? fs::canonical(fs::absolute(*path).parent_path()) : fs::current_path();
+  ConfigReader reader(document, base, run_options);
+  apply_profiles(document, arguments, reader);
   arguments.options.insert(reader.run_defaults().options.begin(), reader.run_defaults().options.end());
 
   Config config = std::move(reader).take();
   settle_root(arguments, config);
   for (SkipRule& skip : config.skips) load_skip_list(skip, config.base);
+  config.env_patterns = env_patterns_in(document);
+  config.variables_used = variables_in(*arguments.text(kept_text));
   return config;
 }
 
-std::optional<std::string> named_state(const cli::Arguments& arguments,
-                                       const std::vector<cli::OptionGroup>& run_options) {
-  if (arguments.has("state") || !config_path(arguments)) return arguments.text("state");
-  return read_config(arguments, run_options).run_defaults().text("state");
+std::optional<std::string> named_folder(const cli::Arguments& arguments, const std::string& name) {
+  const auto path = config_path(arguments);
+  std::error_code ignored;
+  if (arguments.has(name) || !path || !fs::is_regular_file(*path, ignored)) return arguments.text(name);
+  const Value document = parse_what_is_sound(read_text(*path, largest_setting_bytes), path->string());
+  Strings profiles = arguments.list("profile");
+  if (const Value* chosen = find_inside(&document, {"run", "profile"});
+      chosen != nullptr && profiles.empty()) {
+    for (const Value* item : chosen->items()) profiles.push_back(item->scalar);
+  }
+  const Value* value = find_inside(&document, {"run", name});
+  for (const std::string& profile : profiles) {
+    if (const Value* own = find_inside(&document, {"profile", profile, "run", name})) value = own;
+  }
+  if (value == nullptr) return std::nullopt;
+  return read_path(*value, fs::canonical(fs::absolute(*path).parent_path()));
 }
 
 }  // namespace coord::suite

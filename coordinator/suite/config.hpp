@@ -44,15 +44,17 @@ struct Config {
   std::vector<SkipRule> skips;
   std::vector<Step> prepare;
   std::vector<Step> checks;
-  Strings skip_names;  ///< Those of all profiles, chosen or not.
+  Strings skip_names;        ///< Those of all profiles, chosen or not.
+  EnvPatterns env_patterns;  ///< All that any `when.env` asks.
+  Strings variables_used;    ///< The names of all `{env:NAME}`.
 };
 
 /// Reads `--config`, or ./coord.toml if there is one, and fills its `[run]` defaults into `arguments`.
-/// Profiles that are not chosen are checked all the same.
+/// Profiles that are not chosen are checked all the same. The file's text is kept in `arguments` too, so
+/// that whoever loads it from those again, as a resumed run does, gets the same.
 Config load_config(cli::Arguments& arguments, const std::vector<cli::OptionGroup>& run_options);
 
-/// `--state`, or else the `state` of `[run]`.
-std::optional<std::string> named_state(const cli::Arguments& arguments,
-                                       const std::vector<cli::OptionGroup>& run_options);
+/// The option `name`, or else that key of `[run]`. Mistakes elsewhere in the file do not matter.
+std::optional<std::string> named_folder(const cli::Arguments& arguments, const std::string& name);
 
 }  // namespace coord::suite

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "common/model/job_start.hpp"
 #include "common/model/limits.hpp"
 #include "coordinator/suite/skips.hpp"
 #include "coordinator/suite/suite.hpp"
@@ -49,6 +50,24 @@ std::string explain_skips(const Job& job, const std::vector<Skip>& skips) {
   return text;
 }
 
+int gpus_given(const Needs& needs, int present) {
+  if (needs.gpus == GpuCount::range) return std::clamp(present, needs.min_gpus, needs.max_gpus);
+  return needs.gpus == GpuCount::all ? present : std::min(present, 1);
+}
+
+std::string explain_start(const Job& job, const fs::path& root, int gpus) {
+  JobPlace place{.root = root, .tmp = "{tmp}", .junit = "{junit}", .gpus = gpus_given(job.needs, gpus)};
+  // Any variable may be a secret, and this text ends up in logs.
+  for (const auto& [name, value] : own_environment()) place.inherited[name] = "{env:" + name + "}";
+  const JobStart start = job_start(job.launch, std::move(place));
+  Strings words;
+  for (const auto& [name, value] : start.changes) {
+    if (value) words.push_back(name + "=" + shell_quote(*value));
+  }
+  words.push_back(shell_join(start.command));
+  return fmt::format("  starts in {} as: {}\n", start.cwd.string(), join(words, " "));
+}
+
 std::string describe_gpus(const Needs& needs) {
   if (needs.gpus != GpuCount::range) return needs.gpus == GpuCount::all ? "all GPUs" : "";
   if (needs.max_gpus == 0) return "no GPU";
@@ -59,14 +78,15 @@ std::string describe_gpus(const Needs& needs) {
 
 }  // namespace
 
-std::string explain_draft(const Draft& draft, const std::vector<Skip>& skips) {
+std::string explain_draft(const Draft& draft, const std::vector<Skip>& skips, const fs::path& root,
+                          int gpus) {
   const Job& job = draft.job;
   std::string text = job.label();
   if (draft.part_rule != nullptr)
     text += fmt::format(", the tests set apart by {},", draft.part_rule->origin);
   if (!draft.selected()) return fmt::format("{} is left out: {}\n", text, draft.left_out);
   return text + " is selected\n" + explain_settings(draft) + explain_selection(job.launch.selection) +
-         explain_skips(job, skips);
+         explain_skips(job, skips) + explain_start(job, root, gpus);
 }
 
 std::string describe_needs(const Job& job) {

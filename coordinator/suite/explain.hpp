@@ -6,7 +6,8 @@
 
 namespace coord::suite {
 
-/// Lines that say whether the draft runs, where each of its values is from, and which skips concern it.
-std::string explain_draft(const Draft& draft, const std::vector<Skip>& skips);
+/// Lines that say whether the draft runs, where each of its values is from, which skips concern it, and how
+/// it would start in `root` on a machine with `gpus`.
+std::string explain_draft(const Draft& draft, const std::vector<Skip>& skips, const fs::path& root, int gpus);
 
 }  // namespace coord::suite

@@ -20,10 +20,7 @@ const cli::Option& option_for(const Value& value, const std::vector<cli::OptionG
 
 std::string option_text(const Value& value, const cli::Option& option, const fs::path& base) {
   const bool is_path = option.value == "FILE" || option.value == "DIR";
-  if (is_path || (option.value == "EXE" && contains(value.text(), "/"))) {
-    const auto home = value.text().starts_with("~/") ? env_value("HOME") : std::nullopt;
-    return home ? *home + value.text().substr(1) : (base / value.text()).string();
-  }
+  if (is_path || (option.value == "EXE" && contains(value.text(), "/"))) return read_path(value, base);
   if (value.is(Value::Kind::integer) || value.is(Value::Kind::real)) return value.scalar;
   if (!value.is(Value::Kind::text)) value.refuse(fmt::format("a string or a number ({})", option.value));
   return value.scalar;
@@ -41,6 +38,11 @@ Strings option_texts(const Value& value, const cli::Option& option, const fs::pa
 }
 
 }  // namespace
+
+std::string read_path(const Value& value, const fs::path& base) {
+  const auto home = value.text().starts_with("~/") ? env_value("HOME") : std::nullopt;
+  return home ? *home + value.text().substr(1) : (base / value.text()).string();
+}
 
 void read_run_defaults(const Value& table, const std::vector<cli::OptionGroup>& options, const fs::path& base,
                        cli::Arguments& defaults) {

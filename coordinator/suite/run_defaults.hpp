@@ -6,6 +6,9 @@
 
 namespace coord::suite {
 
+/// A path from `base`, or from the home folder if it starts with `~/`.
+std::string read_path(const Value& value, const fs::path& base);
+
 /// Reads a `[run]` table into `defaults`, over what they hold. Relative paths count from `base`.
 void read_run_defaults(const Value& table, const std::vector<cli::OptionGroup>& options, const fs::path& base,
                        cli::Arguments& defaults);

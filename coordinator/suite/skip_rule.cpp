@@ -47,7 +47,7 @@ void load_skip_list(SkipRule& rule, const fs::path& base) {
   if (!rule.from) return;
   std::string text;
   try {
-    text = read_small_text(base / *rule.from);
+    text = read_text(base / *rule.from, largest_setting_bytes);
   } catch (const Error& error) {
     throw Error("{}: {}", rule.from_origin, error.what());
   }

@@ -4,21 +4,14 @@
 
 #include <fmt/core.h>
 
+#include "coordinator/suite/when.hpp"
+
 namespace coord::suite {
-namespace {
-
-/// A skip asks about the variables that its job gets, and those of a rule or a variant are not in the node's.
-Facts facts_for(const Job& job, Facts facts) {
-  apply_changes(job.launch.env, facts.env);
-  return facts;
-}
-
-}  // namespace
 
 Applied apply_skips(const Plan& plan, const Job& job, const Site& site) {
   Applied applied{.selection = job.launch.selection};
   if (job.skips.empty()) return applied;
-  const Facts facts = facts_for(job, site.facts);
+  const Facts facts = facts_of_job(job.launch, site);
   std::vector<TestFilter> wanted;
   bool wanted_whole = !plan.only_skipped;
   for (const std::uint32_t number : job.skips) {

@@ -5,6 +5,7 @@
 
 #include "common/base/glob.hpp"
 #include "coordinator/suite/explain.hpp"
+#include "coordinator/suite/pytest_files.hpp"
 #include "coordinator/suite/selection.hpp"
 #include "coordinator/suite/shards.hpp"
 #include "coordinator/suite/skip_plan.hpp"
@@ -107,6 +108,16 @@ RunSetup Suite::setup() const {
 
 std::optional<Strings> Suite::paths_to_list() const { return folders_to_list(*config_, *request_); }
 
+Strings Suite::expected_files() const {
+  const auto to_list = paths_to_list();
+  const Strings listed = to_list ? pytest_files(root(), *to_list) : Strings{};
+  try {
+    return make_catalog(*config_, *request_, listed).files;
+  } catch (const Error&) {
+    return listed;  // If the others never come, planning says so.
+  }
+}
+
 Planning Suite::plan(const PlanInputs& inputs) const {
   auto [catalog, drafts, plan] = make_outline(*config_, *request_, inputs);
   plan.jobs.reserve(drafts.size());
@@ -128,7 +139,8 @@ std::string Suite::explain(const std::string& file, const PlanInputs& inputs) co
   const FilePattern pattern(name, "--explain", config_->groups);
   std::string text;
   for (const Draft& draft : outline.drafts) {
-    if (draft.matches(pattern)) text += explain_draft(draft, outline.plan.skips);
+    if (!draft.matches(pattern)) continue;
+    text += explain_draft(draft, outline.plan.skips, root(), static_cast<int>(inputs.architectures.size()));
   }
   if (text.empty())
     text = fmt::format("{} is left out: {}\n", name, why_unknown(name, *config_, outline.catalog));

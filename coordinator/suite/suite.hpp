@@ -51,11 +51,15 @@ class Suite {
 
   /// The absolute folder that jobs name their files from.
   const fs::path& root() const;
+  const Config& config() const { return *config_; }
   RunSetup setup() const;
 
   /// Set if an agent must list files through pytest. The paths are from the root; none means pytest's
   /// default.
   std::optional<Strings> paths_to_list() const;
+
+  /// The suite's files, from the root, as far as they can be told before any agent has listed or built them.
+  Strings expected_files() const;
 
   /// Jobs come in name order. Throws an `Error` for an include or a PATH that matches no listed file.
   Planning plan(const PlanInputs& inputs) const;

@@ -100,15 +100,6 @@ void Value::refuse(std::string_view takes) const {
   throw Error("{}: '{}' takes {}, not {}", origin, key, takes, given);
 }
 
-std::string read_small_text(const fs::path& path) {
-  constexpr std::uintmax_t limit = 16U << 20U;
-  std::error_code error;
-  if (const std::uintmax_t size = fs::file_size(path, error); !error && size > limit) {
-    throw Error("cannot read {}: it is larger than {}", path.string(), format_bytes(limit));
-  }
-  return read_text(path);
-}
-
 void refuse_unknown(std::string_view origin, std::string_view what, std::string_view word,
                     const Strings& valid) {
   throw Error(

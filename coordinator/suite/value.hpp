@@ -48,9 +48,6 @@ struct Value {
   [[noreturn]] void refuse(std::string_view takes) const;
 };
 
-/// As `read_text`, but throws an `Error` for a file too large to be a configuration or a list.
-std::string read_small_text(const fs::path& path);
-
 /// `name` stands for the document in origins and errors.
 Value parse_toml(std::string_view document, const std::string& name);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/glob.hpp"
+#include "common/model/job_start.hpp"
 #include "common/model/version.hpp"
 
 namespace coord::suite {
@@ -87,6 +88,17 @@ void read_test(const Value& test, const Strings& checks, Condition& condition) {
   }
 }
 
+void add_env_patterns(const Value& value, bool in_when, EnvPatterns& patterns) {
+  for (const Value& child : value.children) {
+    if (in_when && value.key == "env") {
+      for (const Value* item : child.items())
+        patterns[child.key].push_back(item->is(Value::Kind::boolean) ? "" : item->scalar);
+    } else {
+      add_env_patterns(child, in_when || child.key == "when", patterns);
+    }
+  }
+}
+
 }  // namespace
 
 Condition read_condition(const Value& when, const Strings& checks) {
@@ -98,6 +110,30 @@ Condition read_condition(const Value& when, const Strings& checks) {
   when.allow_only({"vendor", "arch", "gpus", "os", "python", "package", "env", "check", "not"});
   for (const Value& test : when.members()) read_test(test, checks, condition);
   return condition;
+}
+
+EnvPatterns env_patterns_in(const Value& document) {
+  EnvPatterns patterns;
+  add_env_patterns(document, false, patterns);
+  return patterns;
+}
+
+Facts facts_of_job(const Launch& launch, const Site& site) {
+  Facts facts = site.facts;
+  for (const auto& [name, value] : launch.env) facts.env_matches.erase(name);
+  // Temporary paths differ from slot to slot, so a pattern can only ask that there is one.
+  JobPlace place{.root = facts.root,
+                 .tmp = "/tmp",
+                 .junit = "/tmp/junit.xml",
+                 .gpus = site.device != nullptr ? 1 : 0,
+                 .inherited = std::move(facts.env)};
+  apply_changes(facts.overridden, place.inherited);
+  if (site.lease != nullptr) {
+    place.gpus = static_cast<int>(site.lease->devices.size());
+    place.gpu_workers = site.lease->gpu_workers;
+  }
+  facts.env = job_start(launch, std::move(place)).env;
+  return facts;
 }
 
 }  // namespace coord::suite

@@ -150,12 +150,12 @@ void Console::show_status(const RunRecord& run, Seconds now, const Strings& why_
   state_->screen.draw();
 }
 
-void Console::summary(const RunRecord& run, const PreviousFailures& previous_failures) {
+void Console::summary(const RunRecord& run, const PreviousFailures& previous_failures, Reports reports) {
   ensure(run.ended.has_value(), "only an ended run has a summary");
   const Findings findings = findings_of(run);
   state_->screen.print(state_->feed.finish(run));
   if (state_->settings.ci == Ci::github) state_->tell_github(run, findings, previous_failures);
-  state_->print(summary_text(run, findings, previous_failures, state_->settings));
+  state_->print(summary_text(run, findings, previous_failures, state_->settings, reports));
   state_->screen.close_view();
 }
 

@@ -18,6 +18,8 @@ cli::OptionGroup options();
 /// What was red in the run before, by `Job::with_variant(id)`. Nothing if there was no such run.
 using PreviousFailures = std::optional<std::set<std::string>>;
 
+enum class Reports { written, missing };
+
 /// What a run shows on standard output: lines that stay and, on a terminal, a live view below them.
 /// Times count from the run's start. Once the output is closed, all of this does nothing.
 class Console {
@@ -49,7 +51,8 @@ class Console {
   /// For SIGUSR1: prints what is running, and why the rest waits.
   void show_status(const RunRecord& run, Seconds now, const Strings& why_waiting);
   /// For a run that has ended. Its last lines say where the reports are.
-  void summary(const RunRecord& run, const PreviousFailures& previous_failures);
+  void summary(const RunRecord& run, const PreviousFailures& previous_failures,
+               Reports reports = Reports::written);
 
  private:
   struct State;

@@ -97,11 +97,12 @@ class Summary {
     });
   }
 
-  std::string ending() const {
+  std::string ending(Reports reports) const {
     std::string text = "\n";
     if (!run_.ended->reason.empty()) text += with_margin("Stopped:", run_.ended->reason);
-    return text + verdict_line(run_, settings_.style) +
-           tagged(settings_.style, Tone::plain, "Report", output_path(run_, "report.html")) +
+    text += verdict_line(run_, settings_.style);
+    if (reports == Reports::missing) return text;
+    return text + tagged(settings_.style, Tone::plain, "Report", output_path(run_, "report.html")) +
            tagged(settings_.style, Tone::plain, "JUnit", output_path(run_, "junit.xml"));
   }
 
@@ -145,12 +146,12 @@ std::string_view verdict_word(ExitCode code) {
 }  // namespace
 
 std::string summary_text(const RunRecord& run, const Findings& findings, const PreviousFailures& previous,
-                         const Settings& settings) {
+                         const Settings& settings, Reports reports) {
   const Summary summary(run, settings);
   return (settings.quiet() ? "" : summary.speed()) + summary.flaky(findings.flaky) +
          summary.failures(findings.failed) +
          (previous ? summary.newly_failing(findings.failed, *previous) : "") +
-         summary.not_run(findings.not_run) + summary.faults() + summary.ending();
+         summary.not_run(findings.not_run) + summary.faults() + summary.ending(reports);
 }
 
 std::string verdict_line(const RunRecord& run, const Style& style) {

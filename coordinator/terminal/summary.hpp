@@ -10,7 +10,7 @@ namespace coord::terminal {
 
 /// For a run that has ended. What matters most comes last, where the eye falls.
 std::string summary_text(const RunRecord& run, const Findings& findings, const PreviousFailures& previous,
-                         const Settings& settings);
+                         const Settings& settings, Reports reports = Reports::written);
 
 /// "FAILED  10 passed, 2 failed in 12.3s on 4 nodes".
 std::string verdict_line(const RunRecord& run, const Style& style);

@@ -194,3 +194,57 @@ def test_what_cannot_be_reproduced_is_refused_in_one_line(project):
 
     renamed = project.coord("repro", "test_a.py::test_gone@mpi")
     assert renamed.code == 1 and "test_a.py::test_gone is not among the 2 tests" in renamed.output
+
+
+def test_a_command_under_cwd_finds_its_file(project):
+    project.write("coord.toml", '[suite]\nfiles = ["checks/*.sh"]\ncommand = ["sh", "{file}"]\ncwd = "work"')
+    project.write("checks/smoke.sh", "test -f input")
+    project.write("work/input", "")
+    assert project.run().code == 0
+    assert project.coord("repro", "checks/smoke.sh").code == 0
+    assert shell(project, project.coord("repro", "checks/smoke.sh", "--print").output).returncode == 0
+
+
+def test_the_printed_line_runs_one_test_of_a_script_after_its_own_set_up(project):
+    project.write("coord.toml", '[suite]\nfiles = ["a.py"]\nrunner = "script"\nargs = ["--device=xla"]')
+    project.write(
+        "a.py",
+        """
+        import argparse, unittest
+
+        class T(unittest.TestCase):
+            def test_good(self): assert options.device == "xla"
+            def test_bad(self): assert False
+
+        if __name__ == "__main__":
+            parser = argparse.ArgumentParser()
+            parser.add_argument("--device")
+            options = parser.parse_args()
+            unittest.main(argv=["a.py"])
+        """,
+    )
+    done = shell(project, project.coord("repro", "a.py::T::test_good", "--print").output)
+    assert done.returncode == 0 and "Ran 1 test" in done.stdout + (done.stderr or "")
+
+
+def test_a_wrapped_job_gets_the_very_words_and_variables_of_the_run(project):
+    project.write(
+        "coord.toml",
+        """
+        [suite]
+        wrapper = ["sh", "-c", 'echo "$OMP_NUM_THREADS $MODE $*" | sed s,$TMPDIR,,g >> $SCRATCH/words', "sh"]
+        env = { OMP_NUM_THREADS = "7", MODE = "{env:MODE}" }
+        [[skip]]
+        k = "slow"
+        """,
+    )
+    project.write("test_a.py", "def test_a(): pass")
+    project.env["MODE"] = "hunter2"
+    assert project.run("-m", "gpu", "--", "-x").code == 0
+    assert project.coord("repro", "test_a.py").code == 0
+    assert shell(project, project.coord("repro", "test_a.py", "--print").output).returncode == 0
+    (words,) = set(lines := (project.scratch / "words").read_text().splitlines())
+    assert len(lines) == 3 and words.startswith("7 hunter2 ") and words.endswith("not (slow) -m (gpu) -x")
+    assert (
+        "MODE='{env:MODE}' OMP_NUM_THREADS=7 sh -c" in project.coord("list", "--explain", "test_a.py").output
+    )

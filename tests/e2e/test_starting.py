@@ -195,3 +195,17 @@ def test_dry_run_list_and_plan_run_nothing(project):
         assert forecast["lower_bound_s"] <= forecast["makespan_s"] < 115
     assert not (project.root / "imported").exists()
     assert not (project.root / ".coord").exists()
+
+
+def test_an_endless_configuration_is_refused(project):
+    run = project.coord("list", "--config", "/dev/zero")
+    assert run.code == 2 and "/dev/zero: it is larger than 16" in run.output
+
+
+def test_a_reported_id_past_the_limit_is_an_error_on_the_file(project):
+    project.write("report.xml", f'<testsuite><testcase name="{"x" * 70_000}"/></testsuite>')
+    project.write(
+        "coord.toml", '[suite]\nfiles = []\n[[job]]\nname = "a"\ncommand = ["cp", "report.xml", "{junit}"]'
+    )
+    (case,) = project.run().cases.values()
+    assert case.type == "collection" and "is longer than 64" in case.message

@@ -44,9 +44,9 @@ def test_steps_run_in_order_and_a_flaky_one_is_tried_again(project):
     project.write(
         "test_a.py",
         """
-        import os, pathlib, sys
+        import os, pathlib, built
         def test_finds_all():
-            assert sys.modules["built"].VALUE == 42
+            assert built.VALUE == 42
             assert pathlib.Path(os.environ["TMPDIR"], "barrier").is_dir()
             os.kill(int(pathlib.Path(os.environ["SCRATCH"], "daemon").read_text()), 0)
         def test_needs_optional(): assert False
@@ -168,15 +168,25 @@ def test_an_agent_without_the_folder_says_so(project):
     run.wait_for_output(r"there is no folder \S+/absent")
 
 
-def test_secrets_stay_out_of_the_record(project):
-    project.write("coord.toml", '[[job]]\nname = "a"\ncommand = ["true"]')
-    run = project.coordinator(1)
-    env = {"HF_TOKEN": "hunter2", "PIP_INDEX_URL": "https://me:hunter2@index.example", "PLAIN": "readable"}
-    project.agent(run.address, env=env)
+def test_when_sees_true_values_and_only_safe_ones_are_stored(project):
+    project.write(
+        "coord.toml",
+        """
+        [suite]
+        pass_env = ["APP_*", "CUDA_HOME"]
+        env = { PYTHONPATH = "{env:PLAIN}" }
+        [[job]]
+        name = "a"
+        command = ["false"]
+        when = { env = { APP_TOKEN = "h*", HF_TOKEN = "*2" } }
+        """,
+    )
+    run = project.coordinator(1, env={"APP_TOKEN": "hunter2", "CUDA_HOME": "/hunter2"})
+    project.agent(run.address, env={"HF_TOKEN": "hunter2", "PLAIN": "hunter2", "ROCM_PATH": "/readable"})
 
-    assert run.code == 0
+    assert run.code == 1
     written = b"".join(path.read_bytes() for path in (project.root / ".coord").rglob("*") if path.is_file())
-    assert b"readable" in written
+    assert b"/readable" in written
     assert b"hunter2" not in written
 
 
@@ -197,3 +207,68 @@ def test_an_agent_warns_of_a_readable_key_and_refuses_a_missing_one(project):
     (line,) = agent.output.splitlines()
     assert "warning" in line
     assert "cluster.key" in line
+
+
+def test_values_that_tests_were_handed_are_masked_in_what_they_print(project):
+    project.write(
+        "coord.toml",
+        """
+        [suite]
+        pass_env = ["APP_DSN"]
+        retries = 1
+        retry_env = { SECOND = "{env:NODE_TOKEN}" }
+        [[job]]
+        name = "login"
+        command = ["true"]
+        setup = [["false", "{env:PIN}"]]
+        """,
+    )
+    project.write(
+        "test_a.py",
+        """
+        import os
+        def test_a():
+            print(os.environ.get("SECOND"))
+            raise ConnectionError("cannot reach " + os.environ["APP_DSN"])
+        """,
+    )
+    run = project.run(env={"APP_DSN": "db://me:hunter2@host", "NODE_TOKEN": "hunter2-node", "PIN": "hunter2"})
+    assert run.case("test_a").message == "ConnectionError: cannot reach {env:APP_DSN}"
+    written = b"".join(path.read_bytes() for path in (project.root / ".coord").rglob("*") if path.is_file())
+    assert b"hunter2" not in written and "hunter2" not in run.output
+
+
+def test_a_dump_of_an_agents_variables_holds_no_secret(project):
+    project.write("coord.toml", '[suite]\nenv = { MODE = "written-in-the-file" }')
+    project.write("test_a.py", "import os\ndef test_a(): print(dict(os.environ)); assert False")
+    run = project.coordinator(1)
+    project.agent(
+        run.address, "--slots", 1, env={"UPSTREAM": "db://me:hunter2@host", "DATA": "/no/such/folder"}
+    )
+    assert run.code == 1
+    written = b"".join(path.read_bytes() for path in (project.root / ".coord").rglob("*") if path.is_file())
+    assert b"hunter2" not in written and "hunter2" not in run.output
+    for shown in (
+        "'UPSTREAM': '{env:UPSTREAM}'",
+        "'DATA': '/no/such/folder'",
+        "'MODE': 'written-in-the-file'",
+    ):
+        assert shown in run.output
+
+
+def test_a_skip_judges_the_value_that_its_job_gets(project):
+    project.write(
+        "coord.toml",
+        """
+        [suite]
+        env = { QUICK = "{env:WANT_QUICK:-1}", WORLD = "{gpus}", SANITIZER = "{env:WANT_SANITIZER:-}" }
+        [[skip]]
+        tests = ["test_slow"]
+        when = { env = { QUICK = "1", WORLD = "0" } }
+        [[skip]]
+        tests = ["test_leaks"]
+        when = { env = { SANITIZER = true } }
+        """,
+    )
+    project.write("test_a.py", "def test_slow(): pass\ndef test_leaks(): assert False")
+    assert project.run().outcomes == {"test_slow": "skipped", "test_leaks": "failed"}

@@ -3,9 +3,12 @@
 import contextlib
 import re
 import shutil
+import subprocess
 
+import pytest
 from harness.hosts import Host
 from harness.project import AGENT, COORD
+from harness.suites import GATED_PASSES, open_gate, write_gated
 
 CHECKS = """
     import os, subprocess
@@ -65,17 +68,96 @@ def test_agents_on_other_hosts_get_the_suite_and_then_only_its_changes(project):
         assert "test_old" not in third.outcomes
 
 
-def test_without_sync_an_agent_with_other_test_files_is_refused(project):
-    project.write("test_same.py", "def test_same(): pass")
-    project.write("test_edited.py", "def test_edited(): pass")
-    stale = shutil.copytree(project.root, project.home / "stale")
-    project.write("test_edited.py", "def test_edited(): assert False")
+def track(folder, *paths):
+    subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
+    subprocess.run(["git", "add", "-f", *paths], cwd=folder, check=True)
 
+
+@pytest.mark.parametrize("repository", [False, True])
+def test_an_agent_with_another_version_neither_lists_nor_runs(project, repository):
+    names = ["test_a.py", "conftest.py", "lib/helper.py", "data/expected.txt"]
+    for name in names:
+        project.write(name, "def test_a(): assert False")
+    project.write(".gitignore", "test_generated.py\n*.tmp")
+    project.write("test_generated.py", "def test_generated(): pass")
+    if repository:
+        track(project.root, *names)
     run = project.coordinator(1)
-    project.agent(run.address, "--workdir", stale, "--once")
-    run.wait_for_output("test_edited.py differs")
-    fresh = shutil.copytree(project.root, project.home / "fresh")
-    (fresh / "notes.py").write_text("# No test file, so it does not count.")
-    project.agent(run.address, "--workdir", fresh, "--once")
-    assert run.code == 1
-    assert run.outcomes == {"test_same": "passed", "test_edited": "failed"}
+
+    def serve_from(name, change):
+        copy = shutil.copytree(project.root, project.home / name)
+        change(copy)
+        project.agent(run.address, "--workdir", copy, "--once", "--slots", 1)
+
+    for number, name in enumerate(names):
+        serve_from(f"edited{number}", lambda copy, name=name: (copy / name).write_text("def test_a(): pass"))
+        run.wait_for_output(f"{name} differs")
+    for name in ("test_a.py", "test_generated.py"):
+        serve_from(f"without-{name}", lambda copy, name=name: (copy / name).unlink())
+        run.wait_for_output(f"{name} is missing")
+    serve_from("extra", lambda copy: (copy / "lib/conftest.py").touch())
+    run.wait_for_output("lib/conftest.py, which the coordinator lacks")
+
+    serve_from(
+        "same", lambda copy: [(copy / name).write_text("x") for name in ("a.log", "b.tmp", "notes.txt")]
+    )
+    assert (run.code, run.outcomes) == (1, {"test_a": "failed", "test_generated": "passed"})
+    assert len([line for line in run.results if line["kind"] == "node"]) == 1
+
+
+@pytest.mark.parametrize("config", ["", '[suite]\nfiles = ["**/check_*.py"]'])
+def test_ignored_tests_are_sent_and_untracked_secrets_are_not(project, config):
+    project.write("coord.toml", config)
+    project.write("pytest.ini", "[pytest]\npython_files = check_*.py")
+    project.write(".gitignore", "made/\n")
+    project.write("made/check_made.py", "def test_made(): assert False")
+    for name in (".env", "tracked.key", "asked.key"):
+        project.write(name, "secret")
+    project.write("deploy", "-----BEGIN OPENSSH PRIVATE KEY-----")
+    project.write(
+        "check_files.py",
+        """
+        import os
+        def test_files():
+            found = {".env", "deploy", "tracked.key", "asked.key"} & set(os.listdir())
+            assert found == {"tracked.key", "asked.key"}
+        """,
+    )
+    track(project.root, "tracked.key")
+
+    def synced():
+        run = project.coordinator(1, "--sync", "--sync-also", "asked.*")
+        assert project.agent(run.address, "--once", "--slots", 1).code == 0
+        return run
+
+    first = synced()
+    assert first.outcomes == {"test_files": "passed", "test_made": "failed"}
+    assert "not sending .env, deploy" in first.output
+    (project.root / "made/check_made.py").unlink()
+    assert synced().outcomes == {"test_files": "passed"}
+
+
+def test_a_late_agent_gets_the_folder_as_it_was_at_the_start(project):
+    write_gated(project)
+    project.write("notes.txt", "first draft")
+    run = project.coordinator(1, "--sync")
+    address = run.address
+    (project.root / "notes.txt").unlink()
+    project.write("test_gated.py", "def test_edited(): assert False")
+    open_gate(project)
+    project.agent(address, "--once", "--slots", 1)
+    assert (run.code, run.outcomes) == (0, GATED_PASSES)
+
+
+def test_an_agent_whose_checkout_changes_under_the_run_takes_no_more_work(project):
+    write_gated(project)
+    project.write("test_later.py", "def test_later(): assert False")
+    copy = shutil.copytree(project.root, project.home / "copy")
+    run = project.coordinator(1, "--bring-to-front", "test_gated.py")
+    project.agent(run.address, "--workdir", copy, "--once", "--slots", 1)
+    project.wait_for_note("gated")
+    (copy / "test_later.py").write_text("def test_later(): pass")
+    open_gate(project)
+    run.wait_for_output("test_later.py changed during the run")
+    project.agent(run.address, "--once", "--slots", 1)
+    assert run.outcomes == GATED_PASSES | {"test_later": "failed"}

@@ -7,33 +7,6 @@
 namespace coord::runners {
 namespace {
 
-std::string words_for(const Launch& launch) {
-  const Placeholders values{
-      .root = "/r", .file = "f", .tmp = "/t", .python = {"py"}, .args = {"rule", "extra"}};
-  const CommandLine line = command_line(launch, values);
-  return join(line.words, " ") + (line.drops_selection ? " (inexact)" : "");
-}
-
-TEST(CommandLine, ArgumentsAfterTheDashesReachACommandOnlyThroughItsPlaceholder) {
-  EXPECT_EQ(words_for({.runner = Runner::command, .args = {"rule"}, .command = {"sh", "{file}"}}),
-            "sh f rule");
-  EXPECT_EQ(words_for({.runner = Runner::command, .args = {"rule"}, .command = {"x", "{args}", "y"}}),
-            "x rule extra y");
-  EXPECT_EQ(words_for({.runner = Runner::gtest, .file = "f", .wrapper = {"nice"}}), "nice /r/f");
-  EXPECT_EQ(words_for({.runner = Runner::script, .wrapper = {"mpiexec"}}), "mpiexec py f rule extra");
-}
-
-TEST(CommandLine, WrappedPytestGetsTheSelectionThatArgumentsCanSay) {
-  Launch launch{
-      .wrapper = {"w"},
-      .selection = {.all_of = {{.k = "a or b"}, {.ids = {"f::t"}}}, .none_of = {{.k = "c"}, {.m = "d"}}}};
-  const std::string exact =
-      "w py -m pytest -o cache_dir=/t/.pytest_cache /r/f::t -k (a or b) and not (c) -m not (d) rule extra";
-  EXPECT_EQ(words_for(launch), exact);
-  launch.selection.none_of.push_back({.patterns = {"f::u*"}});
-  EXPECT_EQ(words_for(launch), exact + " (inexact)");
-}
-
 /// The cases of a command that promised a report, and wrote `xml` if that is not empty.
 Strings judged(std::optional<ExitStatus> status, const std::string& xml) {
   const TempFolder folder;

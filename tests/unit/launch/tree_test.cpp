@@ -5,6 +5,8 @@
 #include "common/base/child.hpp"
 #include "common/base/error.hpp"
 #include "common/model/limits.hpp"
+#include "common/tree/checkout.hpp"
+#include "common/tree/code_watch.hpp"
 #include "common/tree/ignore.hpp"
 #include "common/tree/receiver.hpp"
 #include "common/tree/scan.hpp"
@@ -15,13 +17,16 @@ namespace {
 
 using testing::ElementsAre;
 
-Strings described(const std::vector<TreeEntry>& entries) {
+Strings described(const Scan& found) {
+  const std::vector<TreeEntry>& entries = found.entries;
   Strings lines;
   lines.reserve(entries.size());
   for (const TreeEntry& e : entries)
     lines.push_back(fmt::format("{} {} {} {:o}", e.path, e.digest, e.link, e.mode));
   return lines;
 }
+
+msg::Sync describe(const fs::path& folder) { return {.suite = folder, .entries = scan(folder).entries}; }
 
 class Tree : public testing::Test {
  protected:
@@ -34,7 +39,7 @@ class Tree : public testing::Test {
 
   static Strings paths_in(const fs::path& folder, const std::vector<fs::path>& left_out = {}) {
     Strings paths;
-    for (const TreeEntry& entry : scan(folder, left_out)) paths.push_back(entry.path);
+    for (const TreeEntry& entry : scan(folder, {left_out}).entries) paths.push_back(entry.path);
     return paths;
   }
 
@@ -111,21 +116,43 @@ TEST_F(Tree, TheFirstDifferenceIsNamed) {
   write("a.py", "1");
   write("b.py", "1");
   const auto files = hash_files(suite, {"a.py", "b.py"});
-  EXPECT_EQ(first_difference(suite, files), std::nullopt);
+  EXPECT_EQ(describe_difference(suite, files), std::nullopt);
   write("b.py", "2");
-  EXPECT_EQ(first_difference(suite, files), "b.py differs");
+  EXPECT_EQ(describe_difference(suite, files), "b.py differs");
   fs::remove(suite / "a.py");
-  EXPECT_EQ(first_difference(suite, files), "a.py is missing");
+  EXPECT_EQ(describe_difference(suite, files), "a.py is missing (and 1 more file)");
 }
 
-TEST_F(Tree, AFingerprintCoversTheFilesOfEachFolderAndExtension) {
-  write("a.py", "1");
-  write("deep/b.py", "1");
-  const Fingerprint fingerprint = fingerprint_of(suite, hash_files(suite, {"a.py", "deep/b.py"}));
-  write("notes.txt");
-  EXPECT_TRUE(has_fingerprint(suite, fingerprint));
-  write("deep/b.py", "2");
-  EXPECT_FALSE(has_fingerprint(suite, fingerprint));
+TEST_F(Tree, OutsideARepositoryAVersionIsAllButByProducts) {
+  write(".gitignore", "*.tmp\n");
+  for (const char* path : {"a.py", "data/x.json"}) write(path, "1");
+  const Checkout wanted = read_checkout(suite);
+  for (const char* path : {"run.log", "x.tmp", "build/b.py", "env/pyvenv.cfg", "env/c.py", ".env"})
+    write(path, "1");
+  write("program", "\177ELF");
+  EXPECT_EQ(read_checkout_like(wanted.fingerprint, suite).fingerprint.digest, wanted.fingerprint.digest);
+
+  write("data/x.json", "2");
+  write("data/output.json", "2");
+  write("gone.py");
+  EXPECT_EQ(describe_difference(suite, wanted.files), "data/x.json differs");
+  EXPECT_THAT(extra_files(wanted, read_checkout(suite), suite), ElementsAre("gone.py"));
+}
+
+TEST_F(Tree, OnlyOtherContentsOfCodeCountAsAnEdit) {
+  for (const char* path : {"a.py", "snapshot.json"}) write(path, "1");
+  CodeWatch watch;
+  watch.add(suite, read_checkout(suite).files);
+  const auto rewrite = [&](const char* path, const char* text) {
+    const auto before = fs::last_write_time(suite / path);
+    write(path, text);
+    fs::last_write_time(suite / path, before + std::chrono::seconds(1));
+  };
+  rewrite("snapshot.json", "2");
+  rewrite("a.py", "1");
+  EXPECT_EQ(watch.edited_file(), std::nullopt);
+  rewrite("a.py", "2");
+  EXPECT_EQ(watch.edited_file(), suite / "a.py");
 }
 
 TEST_F(Tree, ContentsTravelOnceEvenIfCopiedOrMoved) {

@@ -53,13 +53,16 @@ TEST_F(RunFolderTest, FindsARunByIdOrPath) {
 }
 
 TEST_F(RunFolderTest, ResumesNeitherAFinishedRunNorALiveOne) {
-  past_run(3);
+  past_run(0);
   EXPECT_THAT(error_of([&] { find_run(state, std::nullopt, Newest::unfinished); }),
               HasSubstr("no unfinished run"));
-  const fs::path stopped = past_run(1, event::Stop::terminated);
+  const fs::path stopped = past_run(1, event::Stop::incomplete);
   const RunFolder live = RunFolder::reopen(past_run(2, event::Stop::interrupted));
   EXPECT_EQ(find_run(state, std::nullopt, Newest::unfinished), stopped);
   EXPECT_THAT(error_of([&] { RunFolder::reopen(live.path()); }), HasSubstr("still going"));
+  past_run(3);
+  EXPECT_THAT(error_of([&] { find_run(state, std::nullopt, Newest::unfinished); }),
+              HasSubstr("name it: coord resume " + stopped.filename().string()));
 }
 
 TEST_F(RunFolderTest, PrunesOnlyOldRunsThatNobodyNeeds) {

@@ -95,7 +95,9 @@ TEST_F(Rules, AreExplained) {
   EXPECT_EQ(suite.explain("a", {}),
             "a.py is selected\n"
             "  timeout = \"2m\"  (coord.toml:6, over coord.toml:3)\n"
-            "  skips -k x: slow  (coord.toml:7)\n");
+            "  skips -k x: slow  (coord.toml:7)\n"
+            "  starts in " +
+                suite.root().string() + " as: python3 -m pytest -o 'cache_dir={tmp}/.pytest_cache' a.py\n");
   EXPECT_EQ(suite.explain("./b.py", {}), "b.py is left out: 'b' excludes it (coord.toml:4)\n");
   EXPECT_EQ(suite.explain("notes.txt", {}), "notes.txt is left out: no pattern of `files` matches it\n");
   EXPECT_THROW(suite.explain("c.py", {}), Error);

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/base/files.hpp"
+#include "common/model/launch.hpp"
+
+namespace coord {
+
+/// What a machine adds to a job's `Launch`.
+struct JobPlace {
+  fs::path root;
+  fs::path tmp;
+  fs::path junit;
+  int gpus = 0;
+  int gpu_workers = 1;
+  Environment inherited;
+  Environment defaults;  ///< For the variables that are not inherited.
+  EnvChanges fixed;      ///< No job can change these.
+};
+
+/// How a job's processes start, with all placeholders filled.
+struct JobStart {
+  fs::path cwd;
+  Environment env;
+  EnvChanges changes;  ///< What was set and unset to make `env`.
+  std::vector<Strings> setup;
+  Strings command;               ///< Runs the job without a worker of coord's.
+  bool drops_selection = false;  ///< Part of the job's selection cannot be put into `command`.
+
+  /// The parts of `command` that a Python worker needs.
+  Strings python;
+  std::string file;
+  Strings args;
+};
+
+/// Agents, `coord repro`, `coord list --explain` and `when.env` all go by this. Throws an `Error` for an
+/// unknown placeholder.
+JobStart job_start(const Launch& launch, JobPlace place);
+
+}  // namespace coord

@@ -1,0 +1,119 @@
+#include "coordinator/record/secrets.hpp"
+
+#include <algorithm>
+
+#include "common/base/files.hpp"
+#include "common/base/glob.hpp"
+
+namespace coord {
+namespace {
+
+/// They choose which code runs and how, and are known to hold paths, numbers or switches.
+bool is_safe(std::string_view name) {
+  static const Strings safe = split(
+      "PATH LD_LIBRARY_PATH LD_PRELOAD LANG LC_ALL TZ CC CXX "
+      "PYTHONPATH PYTHONHOME PYTHONHASHSEED PYTHONOPTIMIZE VIRTUAL_ENV CONDA_PREFIX "
+      "OMP_NUM_THREADS MKL_NUM_THREADS OPENBLAS_NUM_THREADS "
+      "CUDA_HOME CUDA_PATH CUDA_DEVICE_ORDER CUDA_LAUNCH_BLOCKING CUDA_MODULE_LOADING CUDA_VISIBLE_DEVICES "
+      "CUBLAS_WORKSPACE_CONFIG NVIDIA_TF32_OVERRIDE NVIDIA_VISIBLE_DEVICES "
+      "NCCL_DEBUG NCCL_IB_DISABLE NCCL_P2P_DISABLE NCCL_SOCKET_IFNAME GLOO_SOCKET_IFNAME "
+      "ROCM_PATH HIP_PATH HIP_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES HSA_OVERRIDE_GFX_VERSION HSA_XNACK "
+      "ONEAPI_DEVICE_SELECTOR ZE_AFFINITY_MASK ZE_FLAT_DEVICE_HIERARCHY "
+      "PYTORCH_CUDA_ALLOC_CONF PYTORCH_ROCM_ARCH TORCH_CUDA_ARCH_LIST JAX_PLATFORMS PJRT_DEVICE",
+      ' ');
+  return std::ranges::count(safe, name) != 0;
+}
+
+bool is_commonplace(const std::string& value) {
+  constexpr std::size_t shortest_secret = 8;
+  constexpr std::size_t longest_word = 15;
+  if (value.size() < shortest_secret) return true;
+  if (value.size() <= longest_word &&
+      value.find_first_not_of("abcdefghijklmnopqrstuvwxyz_") == std::string::npos)
+    return true;
+  std::error_code ignored;
+  return value.starts_with('/') && fs::exists(value, ignored);
+}
+
+/// The length of the longest end of `text` that is a start of `value`, but not all of it.
+std::size_t overlap(std::string_view text, std::string_view value) {
+  std::size_t length = std::min(text.size(), value.size() - 1);
+  while (length > 0 && !text.ends_with(value.substr(0, length))) --length;
+  return length;
+}
+
+}  // namespace
+
+Facts storable(Facts facts, const EnvPatterns& asked) {
+  for (const auto& [name, patterns] : asked) {
+    const auto found = facts.env.find(name);
+    if (found == facts.env.end()) continue;
+    std::ranges::copy_if(
+        patterns, std::back_inserter(facts.env_matches[name]),
+        [&](const std::string& pattern) { return wildcard_matches(pattern, found->second); });
+  }
+  std::erase_if(facts.env, [&](const auto& variable) {
+    return !is_safe(variable.first) || std::ranges::count(facts.passed, variable.first) != 0;
+  });
+  facts.overridden.clear();
+  facts.passed.clear();
+  return facts;
+}
+
+void SecretMask::add(const std::string& name, const std::string& value) {
+  if (is_safe(name) || is_commonplace(value)) return;
+  if (std::ranges::any_of(values_, [&](const auto& known) { return known.first == value; })) return;
+  values_.emplace_back(value, "{env:" + name + "}");
+  std::ranges::sort(values_, std::greater{}, [](const auto& known) { return known.first.size(); });
+}
+
+void SecretMask::add_inherited(const Facts& facts) {
+  constexpr std::size_t shortest_secret = 12;
+  std::string shown = join({facts.host, facts.root, facts.release, facts.driver}, "\n");
+  for (const auto& [package, version] : facts.packages) shown += "\n" + version;
+  Environment inherited = facts.env;
+  apply_changes(facts.overridden, inherited);
+  for (const auto& [name, value] : inherited) {
+    if (value.size() >= shortest_secret && !value.starts_with('/') && !contains(shown, value))
+      add(name, value);
+  }
+}
+
+void SecretMask::hide_in(std::string& text) const {
+  if (text.empty()) return;
+  for (const auto& [value, stand_in] : values_) {
+    if (contains(text, value)) text = replace_all(text, value, stand_in);
+  }
+}
+
+void SecretMask::hide_in(Event& event) const {
+  if (auto* ended = std::get_if<event::TestEnded>(&event)) {
+    Result& result = ended->result;
+    for (std::string* text : {&result.message, &result.text, &result.out, &result.err}) hide_in(*text);
+    for (Property& property : result.properties) hide_in(property.value);
+  } else if (auto* warning = std::get_if<event::Warning>(&event)) {
+    hide_in(warning->text);
+  } else if (auto* fault = std::get_if<event::Fault>(&event)) {
+    hide_in(fault->text);
+    hide_in(fault->output);
+  } else if (auto* end = std::get_if<event::RunEnded>(&event)) {
+    hide_in(end->reason);
+  }
+}
+
+std::string SecretMask::hide_in_output(AttemptId attempt, std::string_view piece) {
+  std::string text = end_output(attempt).append(piece);
+  hide_in(text);
+  std::size_t held = 0;
+  for (const auto& [value, stand_in] : values_) held = std::max(held, overlap(text, value));
+  if (held > 0) held_[attempt] = text.substr(text.size() - held);
+  text.resize(text.size() - held);
+  return text;
+}
+
+std::string SecretMask::end_output(AttemptId attempt) {
+  auto entry = held_.extract(attempt);
+  return entry ? std::move(entry.mapped()) : "";
+}
+
+}  // namespace coord

@@ -1,0 +1,38 @@
+#include "coordinator/record/secrets.hpp"
+
+#include <gtest/gtest.h>
+
+namespace coord {
+namespace {
+
+TEST(Storable, KeepsWhatAConditionNeedsWithoutTheValue) {
+  const Facts facts = storable({.env = {{"MODE", "slow-secret"}}}, {{"MODE", {"slow*", "fast", ""}}});
+  EXPECT_TRUE(facts.env.empty());
+  const auto matches = [&](const std::string& pattern) {
+    return holds({.env = {{"MODE", {pattern}}}}, {facts, {}});
+  };
+  EXPECT_TRUE(matches("slow*"));
+  EXPECT_FALSE(matches("fast"));
+  EXPECT_FALSE(matches(""));
+}
+
+TEST(SecretMask, HidesAValueWhereverTheOutputIsCut) {
+  const std::string output = "login hunter2-abc, then hunter2";
+  for (std::size_t cut = 0; cut <= output.size(); ++cut) {
+    SecretMask mask;
+    mask.add("TOKEN", "hunter2-abc");
+    std::string stored = mask.hide_in_output(7, output.substr(0, cut));
+    stored += mask.hide_in_output(7, output.substr(cut));
+    EXPECT_EQ(stored + mask.end_output(7), "login {env:TOKEN}, then hunter2") << cut;
+  }
+}
+
+TEST(SecretMask, LeavesWhatAnyTextMightHold) {
+  SecretMask mask;
+  for (const char* value : {"1", "true", "distributed", "/dev/null"}) mask.add("NAME", value);
+  const std::string text = "test/distributed/a.py:1: /dev/null is true\n";
+  EXPECT_EQ(mask.hide_in_output(0, text), text);
+}
+
+}  // namespace
+}  // namespace coord
