@@ -22,6 +22,11 @@ ExitCode run_merge(const cli::Arguments& arguments) {
   fmt::print("Merged {} into {}: {}, {} failed, {}, {} skipped\n", counted(merged.files, "file"),
              printable(*out), counted(tally.tests, "test"), tally.failures, counted(tally.errors, "error"),
              tally.skipped);
+  if (merged.nothing_to_run && (merged.of_shards || arguments.flag("check"))) {
+    fmt::print(stderr, "coord: no {} had a test to run. Check the selection and the `when` of the rules\n",
+               merged.of_shards ? "shard" : "input");
+    return ExitCode::nothing_selected;
+  }
   const bool red = tally.failures + tally.errors > 0;
   return red && arguments.flag("check") ? ExitCode::tests_failed : ExitCode::success;
 }

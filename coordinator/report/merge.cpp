@@ -6,6 +6,7 @@
 
 #include "common/base/error.hpp"
 #include "common/junit/reader.hpp"
+#include "coordinator/report/output_claim.hpp"
 #include "coordinator/report/reports.hpp"
 #include "coordinator/report/run_files.hpp"
 #include "coordinator/report/shard_check.hpp"
@@ -16,7 +17,8 @@ namespace {
 /// A run's artifacts are passed over, since they may repeat its tests.
 void find_reports(const fs::path& folder, std::vector<fs::path>& found) {
   const bool has_junit = fs::exists(folder / junit_name);
-  const bool of_run = fs::exists(folder / ledger_name) || (has_junit && fs::exists(folder / results_name));
+  const bool of_run = !owner_of(folder).empty() || fs::exists(folder / ledger_name) ||
+                      (has_junit && fs::exists(folder / results_name));
   if (of_run && !has_junit) {
     throw Error("{}: the run has written no {}. If it has stopped, `coord report` does", folder.string(),
                 junit_name);
@@ -65,6 +67,11 @@ Tally copy_suite(const junit::Suite& suite, const fs::path& source, JunitWriter&
   return head.tally;
 }
 
+/// A file that `when` kept off every agent is in the report only to say so.
+bool was_meant_to_run(const junit::Case& entry) {
+  return entry.result.outcome != Outcome::skipped || !entry.result.message.starts_with("no agent has ");
+}
+
 /// Runs `step`. Its `Error` is kept, so that one go names all broken inputs.
 template <class Step>
 void note_refusal(Strings& refusals, Step step) {
@@ -108,15 +115,22 @@ Merged merge_reports(const MergeOptions& options) {
   AtomicFile suites(suites_path);
   JunitWriter writer(suites, options.locations);
   ShardCheck shards;
+  bool had_tests = false;
   for (const fs::path& file : files) {
     junit::Report report;
     note_refusal(merged.refusals, [&] { report = junit::read_report(file); });
     shards.add(report, file.string());
-    for (const junit::Suite& suite : report.suites) merged.tally.add(copy_suite(suite, file, writer));
+    for (const junit::Suite& suite : report.suites) {
+      merged.tally.add(copy_suite(suite, file, writer));
+      had_tests = had_tests || std::ranges::any_of(suite.cases, was_meant_to_run);
+    }
   }
   if (merged.refusals.empty() && options.shards == Shards::complete) merged.refusals = shards.problems();
   if (!merged.refusals.empty()) return merged;
 
+  // Some of a run's shards may well be empty.
+  merged.nothing_to_run = !had_tests && shards.problems().empty();
+  merged.of_shards = !shards.empty();
   suites.commit();
   write_merged(options.out, merged.tally, suites_path);
   return merged;

@@ -20,6 +20,8 @@ struct MergeOptions {
 struct Merged {
   std::size_t files = 0;
   Tally tally;
+  bool of_shards = false;
+  bool nothing_to_run = false;  ///< No input had a test that could run, and no shard is missing.
   Strings refusals;  ///< One line for each broken file or wrong shard. With any, nothing is written.
 };
 

@@ -13,6 +13,7 @@ class ShardCheck {
  public:
   void add(const junit::Report& report, const std::string& file);
 
+  bool empty() const { return files_.empty(); }
   /// One line for each.
   Strings problems() const;
 

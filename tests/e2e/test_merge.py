@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from harness.junit import read_cases
 from harness.schema import check_schema
 
@@ -113,3 +114,16 @@ def test_shards_must_be_all_those_of_one_plan(project):
 
     assert project.coord("merge", "shards/1", "shards/2", "-o", "part.xml", "--any-shards").code == 0
     assert project.coord("merge", "part.xml", "shards/3", "-o", "all.xml").code == 0
+
+
+@pytest.mark.parametrize(
+    ("config", "options"), [("", ["-k", "nothing"]), ('[[rule]]\nwhen = { arch = "gfx942" }', [])]
+)
+def test_shards_of_which_none_had_a_test_to_run_do_not_pass(project, config, options):
+    project.write("coord.toml", config)
+    project.write("test_a.py", "def test_a(): pass")
+    for number in (1, 2):
+        project.run("--shard", f"{number}/2", "--out", f"shards/{number}", *options)
+    merged = project.coord("merge", "shards", "-o", "all.xml")
+    assert merged.code == 5 and "no shard had a test to run" in merged.output
+    assert project.coord("merge", "shards/2", "-o", "part.xml", "--any-shards").code == 0
