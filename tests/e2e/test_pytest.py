@@ -192,21 +192,19 @@ def test_arguments_that_cannot_work_are_refused_before_any_test(project, argumen
     assert any(argument in line and words in line for line in run.output.splitlines())
 
 
-def test_a_session_that_ends_badly_is_never_green(project):
+def test_a_test_that_ends_its_session_is_an_error_and_the_rest_run(project):
     project.write(
         "test_exit.py", "import pytest\ndef test_exit(): pytest.exit('enough', 0)\ndef test_after(): pass\n"
     )
+
+    assert project.run().outcomes == {"test_exit": "error", "test_after": "passed"}
+
+
+def test_a_session_that_a_conftest_ends_badly_is_an_error_of_the_file(project):
     project.write("veto/conftest.py", "def pytest_sessionfinish(session): session.exitstatus = 1\n")
     project.write("veto/test_veto.py", "def test_vetoed(): pass\n")
 
-    run = project.run("-j", 1)
-
-    assert run.outcomes == {
-        "test_exit": "error",
-        "test_after": "passed",
-        "test_vetoed": "passed",
-        "veto.test_veto": "error",
-    }
+    assert project.run().outcomes == {"test_vetoed": "passed", "veto.test_veto": "error"}
 
 
 def test_tests_may_fork_patch_and_print_anything(project):
@@ -228,7 +226,7 @@ def test_tests_may_fork_patch_and_print_anything(project):
         """,
     )
 
-    run = project.run()
+    run = project.run("--", "-p", "no:cacheprovider")  # pytest's cache needs json.dumps.
 
     assert run.outcomes == {
         "test_forks_and_returns": "passed",

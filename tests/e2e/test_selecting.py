@@ -1,6 +1,5 @@
 """Choosing and ordering tests from the command line."""
 
-import re
 import subprocess
 
 
@@ -65,11 +64,11 @@ def test_asking_for_what_is_not_there_is_never_green(project):
     assert project.run("test_a.py::test_b").code == 5
 
 
-def test_a_mistyped_id_beside_a_good_one_is_named(project):
+def test_a_mistyped_id_beside_a_good_one_is_an_error(project):
     project.write("test_a.py", "class TestA:\n    def test_one(self): pass")
     run = project.run("test_a.py::TestA", "test_a.py::TestA::test_on")
-    assert run.outcomes == {"test_one": "passed"}
-    assert re.findall(r"(\S+) matched no test", run.output) == ["test_a.py::TestA::test_on"]
+    assert run.code == 1 and run.outcomes == {"test_one": "passed", "test_a.py::TestA::test_on": "error"}
+    assert "matched no test" in run.case("test_a.py::TestA::test_on").message
 
 
 def test_last_failed_runs_only_the_failed_tests(project):

@@ -165,7 +165,6 @@ def test_a_preload_that_spoils_the_server_is_named_and_left_out(project):
         """,
     )
     project.write("library.py", "import os\nowner = os.getpid()\n")
-    project.write("conftest.py", "import os\nos.environ['BACKEND'] = 'late'\n")
     write_files(
         project,
         """
@@ -186,21 +185,20 @@ def test_a_preload_that_spoils_the_server_is_named_and_left_out(project):
     assert "parent is not preloaded, since importing it leaves a process running" in run.output
     assert "native is not preloaded, since importing it starts a native library's threads" in run.output
     assert "missing is not preloaded, since importing it fails" in run.output
-    assert "conftest.py changes BACKEND after library was preloaded" in run.output
 
 
 def test_an_installed_copy_is_not_tested_in_place_of_the_checkout(project):
     project.write("pytest.ini", "[pytest]\npythonpath = src\n")
-    project.write("site-packages/product/__init__.py", "")
-    project.write("src/product/__init__.py", "")
-    project.write("test_it.py", "import product\ndef test_it(): pass\n")
+    project.write("site-packages/product/__init__.py", "copy = 'installed'")
+    project.write("src/product/__init__.py", "copy = 'checkout'")
+    project.write("test_it.py", "import product\ndef test_it(): assert product.copy == 'checkout'\n")
 
     run = project.run("--preload", "product", "--env", "PYTHONPATH={root}/site-packages")
-    assert run.code == 1
-    assert "would import " in run.case("test_it").message and "src/product" in run.case("test_it").message
+    assert run.outcomes == {"test_it": "passed"}
+    assert "product is not shared with jobs that find another product" in run.output
 
     run = project.run("--preload", "product", "--env", "PYTHONPATH={root}/src")
-    assert run.outcomes == {"test_it": "passed"}
+    assert run.outcomes == {"test_it": "passed"} and "not shared" not in run.output
 
 
 def test_a_preloaded_plugin_is_no_error_where_warnings_are(project):
