@@ -68,6 +68,7 @@ void check_final_results(const std::vector<Event>& journal, const RunRecord& run
   std::set<std::pair<JobId, TestIndex>> settled;
   for (const Event& event : journal) {
     const auto* ended = std::get_if<event::TestEnded>(&event);
+    if (ended != nullptr && ended->replaces) settled.erase({ended->job, ended->test});
     if (ended == nullptr || ended->will_rerun || settled.emplace(ended->job, ended->test).second) continue;
     throw Error("{} has 2 outcomes", run.jobs[ended->job].cases[ended->test].test.id);
   }

@@ -43,8 +43,9 @@ class Rig : private Sink {
     scheduler->on_message(nodes_.at(attempt), std::move(message), now);
     scheduler->advance(now);
   }
-  void collect(AttemptId attempt, int tests, const std::string& digest = "same") {
-    msg::Collected collected{.attempt = attempt, .digest = digest};
+  void collect(AttemptId attempt, int tests, const std::string& digest = "same",
+               std::vector<Strings> ties = {}) {
+    msg::Collected collected{.attempt = attempt, .digest = digest, .ties = std::move(ties)};
     for (int test = 0; test < tests; ++test) collected.cases.push_back({.id = fmt::format("t{}", test)});
     tell(attempt, std::move(collected));
   }
@@ -54,6 +55,12 @@ class Rig : private Sink {
     tell(attempt, msg::TestEnded{attempt, position, {outcome, Seconds(seconds)}});
   }
   void finish(AttemptId attempt) { tell(attempt, msg::Finished{attempt}); }
+  /// Runs the attempt's whole list, and finishes it.
+  void run_tests(AttemptId attempt, const std::vector<Outcome>& outcomes) {
+    for (std::uint32_t position = 0; position < outcomes.size(); ++position)
+      test(attempt, position, outcomes[position]);
+    finish(attempt);
+  }
   void run_one_test(AttemptId attempt, Outcome outcome) {
     collect(attempt, 1);
     test(attempt, 0, outcome);
