@@ -57,7 +57,10 @@ TEST(WorkerProtocol, EveryKindOfEventSurvivesEncoding) {
       event::Imported{.modules = {{"torch", Seconds(1.5)}}},
       event::Listed{.files = {"a.py"}},
       event::Refused{.reason = "no", .output = "pytest"},
-      event::SessionEnded{.poisoned = true}};
+      event::SessionEnded{.poisoned = true},
+      event::Tied{},
+      event::Unshared{.reason = "changed"},
+      event::SharedTeardown{.position = 2}};
   ASSERT_EQ(events.size(), std::variant_size_v<WorkerEvent>);
   for (const WorkerEvent& sent : events) {
     const std::string line = encode(sent);
