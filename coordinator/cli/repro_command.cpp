@@ -43,8 +43,10 @@ ExitCode run_repro(const cli::Arguments& arguments) {
   const TempFolder tmp;
   const fs::path base = checkout_for(target, arguments);
   const repro::Gpus gpus = repro::choose_gpus(target, arguments);
-  const repro::Recipe recipe = repro::recipe_for(
-      target.job.launch, ids, repro::place_here(target, base, tmp.path(), gpus), arguments.after_dashes);
+  JobPlace place = repro::place_here(target, base, tmp.path(), gpus);
+  if (arguments.flag("print")) repro::leave_secrets_to_shell(place.inherited);
+  const repro::Recipe recipe =
+      repro::recipe_for(target.job.launch, ids, std::move(place), arguments.after_dashes);
   if (arguments.flag("print")) {
     fmt::print("{}\n", repro::shell_line(recipe, printed_command(recipe, arguments)));
     return ExitCode::success;

@@ -1,6 +1,7 @@
 #include "coordinator/record/secrets.hpp"
 
 #include <algorithm>
+#include <cctype>
 
 #include "common/base/files.hpp"
 #include "common/base/glob.hpp"
@@ -35,6 +36,46 @@ bool is_commonplace(const std::string& value) {
   return value.starts_with('/') && fs::exists(value, ignored);
 }
 
+/// The long runs of letters and digits in a value: a header's token, or the lines of a key, which are printed
+/// apart from the rest.
+Strings tokens_in(const std::string& value) {
+  constexpr std::size_t shortest_token = 16;
+  std::string spaced = value;
+  std::ranges::replace_if(
+      spaced,
+      [](unsigned char c) { return std::isalnum(c) == 0 && c != '+' && c != '/' && c != '_' && c != '-'; },
+      ' ');
+  Strings tokens = split(spaced, ' ');
+  std::erase_if(tokens, [](const std::string& token) {
+    return token.size() < shortest_token || token.starts_with('/') ||
+           token.find_first_of("0123456789") == std::string::npos;
+  });
+  return tokens;
+}
+
+// pytest shortens a long value to 'head...tail'.
+constexpr std::string_view ellipsis = "...";
+constexpr std::size_t shortest_part = 6;
+
+void hide_head(std::string& text, std::string_view value, const std::string& stand_in) {
+  const std::string_view start = value.substr(0, shortest_part);
+  for (auto at = text.find(start); at != std::string::npos; at = text.find(start, at + 1)) {
+    const std::string_view rest = std::string_view(text).substr(at);
+    const auto same = static_cast<std::size_t>(std::ranges::mismatch(rest, value).in1 - rest.begin());
+    const auto length = rest.substr(0, same + ellipsis.size()).rfind(ellipsis);
+    if (length == std::string::npos || length < shortest_part) continue;
+    text.replace(at, length, stand_in);
+    at += stand_in.size();
+  }
+}
+
+void hide_tail(std::string& text, std::string value, std::string stand_in) {
+  if (!contains(text, value.substr(value.size() - shortest_part))) return;
+  for (std::string* each : {&text, &value, &stand_in}) std::ranges::reverse(*each);
+  hide_head(text, value, stand_in);
+  std::ranges::reverse(text);
+}
+
 /// The length of the longest end of `text` that is a start of `value`, but not all of it.
 std::size_t overlap(std::string_view text, std::string_view value) {
   std::size_t length = std::min(text.size(), value.size() - 1);
@@ -60,11 +101,19 @@ Facts storable(Facts facts, const EnvPatterns& asked) {
   return facts;
 }
 
+bool may_be_secret(const std::string& name, const std::string& value) {
+  return !is_safe(name) && !is_commonplace(value);
+}
+
 void SecretMask::add(const std::string& name, const std::string& value) {
-  if (is_safe(name) || is_commonplace(value)) return;
-  if (std::ranges::any_of(values_, [&](const auto& known) { return known.first == value; })) return;
-  values_.emplace_back(value, "{env:" + name + "}");
-  std::ranges::sort(values_, std::greater{}, [](const auto& known) { return known.first.size(); });
+  if (!may_be_secret(name, value)) return;
+  Strings texts = tokens_in(value);
+  texts.push_back(value);
+  for (std::string& text : texts) {
+    if (std::ranges::none_of(values_, [&](const auto& known) { return known.first == text; }))
+      values_.emplace_back(std::move(text), "{env:" + name + "}");
+  }
+  std::ranges::stable_sort(values_, std::greater{}, [](const auto& known) { return known.first.size(); });
 }
 
 void SecretMask::add_inherited(const Facts& facts) {
@@ -83,6 +132,11 @@ void SecretMask::hide_in(std::string& text) const {
   if (text.empty()) return;
   for (const auto& [value, stand_in] : values_) {
     if (contains(text, value)) text = replace_all(text, value, stand_in);
+  }
+  if (!contains(text, ellipsis)) return;
+  for (const auto& [value, stand_in] : values_) {
+    hide_head(text, value, stand_in);
+    hide_tail(text, value, stand_in);
   }
 }
 

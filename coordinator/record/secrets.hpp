@@ -13,10 +13,13 @@ namespace coord {
 /// keep their values. Of those that `asked` names, it keeps which patterns match, for a resumed run.
 Facts storable(Facts facts, const EnvPatterns& asked = {});
 
+/// Not a safe variable, nor a value that any text might hold by chance: a short one, a plain word or a path.
+bool may_be_secret(const std::string& name, const std::string& value);
+
 /// Takes the values that were handed to tests out of what they print, and leaves `{env:NAME}` there.
 class SecretMask {
  public:
-  /// Values that any text might hold by chance are passed over: short ones, plain words and paths.
+  /// Passes over a value unless it `may_be_secret`.
   void add(const std::string& name, const std::string& value);
   /// The variables that a node's workers inherit. Nobody has said that these are secrets, so more are passed
   /// over: all paths, what the reports say of the node anyway, and values of under 12 characters.

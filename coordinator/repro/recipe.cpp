@@ -1,6 +1,12 @@
 #include "coordinator/repro/recipe.hpp"
 
+#include <algorithm>
+#include <cctype>
+
+#include <fmt/core.h>
+
 #include "common/model/placeholders.hpp"
+#include "coordinator/record/secrets.hpp"
 
 namespace coord::repro {
 namespace {
@@ -20,7 +26,31 @@ std::string gtest_filter(const Launch& launch, const Strings& ids) {
   return "--gtest_filter=" + join(names, ":");
 }
 
+/// No real word holds it, so it can stand on both sides of a variable's name.
+constexpr char variable_mark = '\0';
+
+std::string shell_words(const Strings& words) {
+  Strings quoted;
+  for (const std::string& word : words) {
+    std::string& text = quoted.emplace_back(word.empty() ? "''" : "");
+    bool is_name = false;
+    for (const std::string& part : split(word, variable_mark)) {
+      if (!part.empty()) text += is_name ? fmt::format("\"${}\"", part) : shell_quote(part);
+      is_name = !is_name;
+    }
+  }
+  return join(quoted, " ");
+}
+
 }  // namespace
+
+void leave_secrets_to_shell(Environment& env) {
+  for (auto& [name, value] : env) {
+    const bool shell_knows_it =
+        std::ranges::all_of(name, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
+    if (shell_knows_it && may_be_secret(name, value)) value = variable_mark + name + variable_mark;
+  }
+}
 
 Recipe recipe_for(Launch launch, const Strings& ids, JobPlace place, const Strings& extra_args) {
   const bool selects = launch.collects() && !ids.empty();
@@ -50,9 +80,9 @@ std::string shell_line(const Recipe& recipe, const Strings& command) {
     if (!value && own.contains(name)) unset = unset + Strings{"-u", name};
   }
   const Strings prefix = Strings{"env"} + unset + set;
-  Strings commands{shell_join({"mkdir", "-p", recipe.tmp}), shell_join({"cd", recipe.start.cwd})};
-  for (const Strings& step : recipe.start.setup) commands.push_back(shell_join(prefix + step));
-  commands.push_back(shell_join(prefix + command));
+  Strings commands{shell_words({"mkdir", "-p", recipe.tmp}), shell_words({"cd", recipe.start.cwd})};
+  for (const Strings& step : recipe.start.setup) commands.push_back(shell_words(prefix + step));
+  commands.push_back(shell_words(prefix + command));
   return join(commands, " && ");
 }
 

@@ -24,6 +24,9 @@ struct Recipe {
 /// With no `ids`, or for a job that cannot select tests, it runs the whole job.
 Recipe recipe_for(Launch launch, const Strings& ids, JobPlace place, const Strings& extra_args);
 
+/// For a recipe that is only printed: `shell_line` then writes `"$NAME"` for a value that may be a secret.
+void leave_secrets_to_shell(Environment& env);
+
 /// One line for a shell, which runs the recipe's setup and then `command`.
 std::string shell_line(const Recipe& recipe, const Strings& command);
 

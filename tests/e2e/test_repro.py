@@ -239,12 +239,15 @@ def test_a_wrapped_job_gets_the_very_words_and_variables_of_the_run(project):
         """,
     )
     project.write("test_a.py", "def test_a(): pass")
-    project.env["MODE"] = "hunter2"
+    project.env["MODE"] = "hunter2-token"
     assert project.run("-m", "gpu", "--", "-x").code == 0
     assert project.coord("repro", "test_a.py").code == 0
-    assert shell(project, project.coord("repro", "test_a.py", "--print").output).returncode == 0
+    printed = project.coord("repro", "test_a.py", "--print").output
+    assert "hunter2" not in printed and shell(project, printed).returncode == 0
     (words,) = set(lines := (project.scratch / "words").read_text().splitlines())
-    assert len(lines) == 3 and words.startswith("7 hunter2 ") and words.endswith("not (slow) -m (gpu) -x")
+    assert (
+        len(lines) == 3 and words.startswith("7 hunter2-token ") and words.endswith("not (slow) -m (gpu) -x")
+    )
     assert (
         "MODE='{env:MODE}' OMP_NUM_THREADS=7 sh -c" in project.coord("list", "--explain", "test_a.py").output
     )

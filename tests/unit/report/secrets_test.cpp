@@ -27,6 +27,15 @@ TEST(SecretMask, HidesAValueWhereverTheOutputIsCut) {
   }
 }
 
+TEST(SecretMask, HidesThePartsThatAreLeftOfAValue) {
+  SecretMask mask;
+  mask.add("DSN", "postgresql://db.internal/x?password=hunter2");
+  mask.add("KEY", "-----BEGIN KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQ\n-----END KEY-----");
+  EXPECT_EQ(mask.hide_in_output(0, "'postgresql://db...sword=hunter2' is no postgresql URL...\n"),
+            "'{env:DSN}...{env:DSN}' is no postgresql URL...\n");
+  EXPECT_EQ(mask.hide_in_output(0, "E   MIIEvQIBADANBgkqhkiG9w0BAQ\n"), "E   {env:KEY}\n");
+}
+
 TEST(SecretMask, LeavesWhatAnyTextMightHold) {
   SecretMask mask;
   for (const char* value : {"1", "true", "distributed", "/dev/null"}) mask.add("NAME", value);
