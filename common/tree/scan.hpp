@@ -11,7 +11,9 @@ namespace coord::tree {
 
 struct ScanRules {
   std::vector<fs::path> left_out;
-  Strings wanted;  ///< Paths from the folder that are taken even if they are ignored or hold secrets.
+  /// Paths from the folder that are taken even if they are ignored or hold secrets. A link that leads out of
+  /// the folder to one of them is replaced with what it points to.
+  Strings wanted;
 };
 
 struct Scan {

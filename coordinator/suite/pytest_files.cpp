@@ -55,6 +55,17 @@ bool is_environment(const fs::path& folder) {
   return fs::exists(folder / "pyvenv.cfg", ignored) || fs::exists(folder / "conda-meta", ignored);
 }
 
+bool leads_in_a_circle(const fs::directory_entry& folder) {
+  std::error_code ignored;
+  if (!folder.is_symlink(ignored)) return false;
+  const std::string target = fs::canonical(folder.path(), ignored) / "";
+  for (fs::path above = folder.path(); above.has_relative_path();) {
+    above = above.parent_path();
+    if ((fs::canonical(above, ignored) / "").native().starts_with(target)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Strings pytest_files(const fs::path& root, const Strings& paths) {
@@ -62,6 +73,7 @@ Strings pytest_files(const fs::path& root, const Strings& paths) {
   Strings names = words_of(settings, "python_files");
   if (names.empty()) names = {"test_*.py", "*_test.py"};
   names.emplace_back("conftest.py");
+  const Strings doctests{"test*.txt"};
   Strings passed_over = words_of(settings, "norecursedirs");
   if (passed_over.empty())
     passed_over = {"*.egg", ".*", "_darcs", "build", "CVS", "dist", "node_modules", "venv"};
@@ -82,9 +94,9 @@ Strings pytest_files(const fs::path& root, const Strings& paths) {
          entry.increment(error), ++seen) {
       const fs::path& path = entry->path();
       if (entry->is_directory(ignored)) {
-        if (!entry->is_symlink(ignored) && !path_fits(passed_over, path) && !is_environment(path))
+        if (!leads_in_a_circle(*entry) && !path_fits(passed_over, path) && !is_environment(path))
           folders.push_back(path);
-      } else if (path.extension() == ".py" && path_fits(names, path)) {
+      } else if (path_fits(path.extension() == ".py" ? names : doctests, path)) {
         files.push_back(path.lexically_normal().lexically_relative(root));
       }
     }

@@ -1,6 +1,7 @@
 """Agents that do not share the coordinator's files."""
 
 import contextlib
+import os
 import re
 import shutil
 import subprocess
@@ -135,6 +136,27 @@ def test_ignored_tests_are_sent_and_untracked_secrets_are_not(project, config):
     assert "not sending .env, deploy" in first.output
     (project.root / "made/check_made.py").unlink()
     assert synced().outcomes == {"test_files": "passed"}
+
+
+def test_tests_behind_links_are_sent(project):
+    outside = project.home / "outside"
+    (outside / "folder").mkdir(parents=True)
+    (outside / "file.py").write_text("def test_file(): assert False")
+    (outside / "folder/helper.py").write_text("VALUE = 1")
+    (outside / "folder/test_folder.py").write_text(
+        "import helper\ndef test_folder(): assert helper.VALUE == 2"
+    )
+    project.write(".gitignore", ".made/")
+    project.write(".made/inside.py", "import os\ndef test_inside(): assert os.path.islink('test_inside.py')")
+    (project.root / "test_inside.py").symlink_to(".made/inside.py")
+    (project.root / "test_file.py").symlink_to(outside / "file.py")
+    (project.root / "linked").symlink_to(os.path.relpath(outside / "folder", project.root))
+
+    run = project.coordinator(1, "--sync")
+    address = run.address
+    shutil.rmtree(outside)  # The agent's machine has no such folder.
+    project.agent(address, "--once", "--slots", 1)
+    assert run.outcomes == {"test_inside": "passed", "test_file": "failed", "test_folder": "failed"}
 
 
 def test_a_late_agent_gets_the_folder_as_it_was_at_the_start(project):

@@ -24,5 +24,12 @@ TEST_F(PytestFiles, AreFoundByPytestsSettings) {
   EXPECT_THAT(pytest_files(fs::current_path(), {"b"}), ElementsAre("b/check_d.py"));
 }
 
+TEST_F(PytestFiles, AreFoundBehindLinksThatLeadInNoCircle) {
+  for (const char* path : {"a/test_a.py", "b/test_b.txt"}) write(path);
+  fs::create_symlink("../b", "a/to_b");
+  fs::create_symlink("../a", "b/to_a");
+  EXPECT_THAT(pytest_files(fs::current_path(), {"a"}), ElementsAre("a/test_a.py", "a/to_b/test_b.txt"));
+}
+
 }  // namespace
 }  // namespace coord::suite
