@@ -222,8 +222,10 @@ terminal::Reports LiveRun::write_reports() {
 /// Wait, apply what came, start what fits, record, answer.
 void LiveRun::conduct() {
   start_agents();
-  // Reading a large checkout must not keep the loop from its agents, unless steps have to write in it first.
-  if (settings_.setup.prepare.empty()) fingerprint();
+  if (settings_.setup.prepare.empty()) {  // Otherwise the steps may have to write in the checkout first.
+    if (folder_) code_.read_ahead();
+    fingerprint();  // Waiting for it in the loop would look to other machines like a lost coordinator.
+  }
   cluster::Conductor conductor(settings_, run_, *hub_, *this, now());
   std::vector<wire::HubEvent> events;
   for (Seconds wake_at{}; !conductor.ended(); events.clear()) {
@@ -305,7 +307,7 @@ void LiveRun::judge_edits(event::RunEnded& ended) {
   ended.stop = Stop::incomplete;
   ended.reason = *file +
                  " changed during the run, so its results may come from two versions of the code. "
-                 "Run it again; --sync runs on a copy";
+                 "Run it again; --sync runs on a copy. If tests write that file, add it to .gitignore";
 }
 
 void LiveRun::journal(const Event& event) {

@@ -104,8 +104,8 @@ const tree::Snapshot& SuiteCode::snapshot() {
   return *snapshot_;
 }
 
-tree::Checkout& SuiteCode::checkout() {
-  if (checkout_) return *checkout_;
+void SuiteCode::read_ahead() {
+  if (checkout_ || reading_.valid()) return;
   // No agent reads these, and a resumed run has its own copy of coord.toml.
   Strings left_out{from_folder(arguments_.text("config").value_or("coord.toml"))};
   for (const char* option : {"history", "host-file"}) {
@@ -114,7 +114,17 @@ tree::Checkout& SuiteCode::checkout() {
   std::error_code ignored;
   for (const fs::path& path : left_out_) left_out.push_back(from_folder(fs::weakly_canonical(path, ignored)));
   std::erase_if(left_out, [](const std::string& path) { return !stays_inside(path); });
-  settle(tree::read_checkout(folder_, test_files(), left_out));
+  // What is named like a doctest may be output. If it is a job, `other_job_files` has it.
+  Strings tests = test_files();
+  std::erase_if(tests, [](const std::string& path) { return path.ends_with(".txt"); });
+  reading_ =
+      std::async(std::launch::async, tree::read_checkout, folder_, std::move(tests), std::move(left_out));
+}
+
+tree::Checkout& SuiteCode::checkout() {
+  if (checkout_) return *checkout_;
+  read_ahead();
+  settle(reading_.get());
   return *checkout_;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <optional>
 
 #include "common/tree/checkout.hpp"
@@ -19,6 +20,8 @@ class SuiteCode {
   /// For `--sync`: copies the folder, and settles the version. Throws an `Error`.
   const tree::Snapshot& snapshot();
 
+  /// Begins to read the version on a thread of its own.
+  void read_ahead();
   /// What an agent's checkout is compared with. The first call settles the version, so it should come after
   /// the steps that prepare a shared checkout.
   const Fingerprint& fingerprint() { return checkout().fingerprint; }
@@ -50,6 +53,7 @@ class SuiteCode {
   fs::path folder_;  ///< That of coord.toml, or the root where it lies outside.
   std::vector<fs::path> left_out_;
   Seconds began_ = unix_now();
+  std::future<tree::Checkout> reading_;
   std::optional<tree::Checkout> checkout_;
   tree::CodeWatch watch_;
   std::optional<tree::Snapshot> snapshot_;
