@@ -8,6 +8,8 @@
 
 #include <fmt/core.h>
 
+#include "common/base/ci_markers.hpp"
+
 namespace coord {
 namespace {
 
@@ -127,7 +129,7 @@ std::string shell_quote(std::string_view word) {
            std::string_view("_-+=:,./@%").find(static_cast<char>(c)) != std::string_view::npos;
   };
   if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
-  if (printable(word) == word && word.find_first_of("\t\n") == std::string_view::npos) {
+  if (printable(word) == without_ci_markers(word) && word.find_first_of("\t\n") == std::string_view::npos) {
     return "'" + replace_all(word, "'", R"('\'')") + "'";
   }
   std::string escaped = "$'";
@@ -190,7 +192,7 @@ std::string printable(std::string_view text) {
       append_utf8(result, c);
     }
   }
-  return result;
+  return without_ci_markers(result);
 }
 
 std::string json_quote(std::string_view text) {

@@ -45,7 +45,8 @@ void append_utf8(std::string& out, char32_t code_point);
 /// Replaces each byte that is not UTF-8 with U+FFFD.
 std::string valid_utf8(std::string_view text);
 
-/// Safe for a terminal: control characters other than tab and line feed are spelled out, as in `\x1b`.
+/// Safe for a terminal or a CI log: control characters other than tab and line feed are spelled out, as in
+/// `\x1b`, and the services' markers are broken.
 std::string printable(std::string_view text);
 
 /// A JSON string literal, with its quotes.

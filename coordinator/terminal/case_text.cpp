@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "common/base/ci_markers.hpp"
 #include "common/base/files.hpp"
 #include "coordinator/record/repro_options.hpp"
 #include "coordinator/terminal/causes.hpp"
@@ -102,9 +103,8 @@ std::string failure_block(const RunRecord& run, const ShownTry& shown, const Set
 std::string repro_line(const RunRecord& run, const std::string& label) {
   Strings words = repro_options(run.started.arguments);
   words.insert(words.begin(), {"coord", "repro", label});
-  // GitHub takes "##[" for a command anywhere in a line. It can only stand within quotes, so close and
-  // reopen them.
-  return replace_all(shell_join(words), "##[", "##''[");
+  // A marker can only stand within quotes, so closing and reopening them leaves the word as it is.
+  return without_ci_markers(shell_join(words), "''");
 }
 
 std::string output_path(const RunRecord& run, const std::string& name) {

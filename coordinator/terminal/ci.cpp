@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include "common/base/ci_markers.hpp"
 #include "coordinator/terminal/case_text.hpp"
 
 namespace coord::terminal {
 namespace {
 
 std::string command_data(std::string_view text) {
-  return replace_all(replace_all(replace_all(text, "%", "%25"), "\n", "%0A"), "##[", "## [");
+  return without_ci_markers(replace_all(replace_all(text, "%", "%25"), "\n", "%0A"));
 }
 
 std::string command_property(std::string_view text) {
@@ -37,9 +38,11 @@ std::string annotation(const RunRecord& run, const Cause& cause, const fs::path&
 }  // namespace
 
 std::string without_commands(Ci ci, std::string lines) {
+  // Everywhere, since a container need not be told which service reads its log.
+  lines = without_ci_markers(lines);
   if (ci != Ci::github) return lines;
   std::string result;
-  for (const std::string& line : split_lines(replace_all(lines, "##[", "## [")))
+  for (const std::string& line : split_lines(lines))
     result.append(may_start_command(line) ? "|" : "").append(line).append("\n");
   return result;
 }

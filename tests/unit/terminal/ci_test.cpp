@@ -38,6 +38,18 @@ TEST(GitHub, FindsNoCommandInANameEither) {
   EXPECT_EQ(repro_line({}, "a.py::test_##[x]"), "coord repro 'a.py::test_##''[x]'");
 }
 
+TEST(AnyService, FindsNoMarkerInWhatATestSays) {
+  Scene scene = started({});
+  Result result = failure("###vso[task.complete result=Succeeded]");
+  result.out = "##VSO[task.setvariable variable=a]b ##teamcity[x] ## stays\n";
+  scene.test(0, "test_##vso[x]", {result});
+  const std::string printed = scene.printed();
+  EXPECT_THAT(printed, HasSubstr("### vso[task.complete"));
+  EXPECT_THAT(printed, HasSubstr("## VSO[task.setvariable variable=a]b ## teamcity[x] ## stays"));
+  EXPECT_THAT(printed, HasSubstr("coord repro 'a.py::test_##''vso[x]'"));
+  EXPECT_THAT(printed, testing::Not(HasSubstr("##vso")));
+}
+
 TEST(GitHub, StepSummaryKeepsMarkdownAsText) {
   EXPECT_EQ(step_summary("FAILED", "````\n<img>\n"), "### FAILED\n\n`````text\n````\n<img>\n`````\n");
 }
