@@ -1,6 +1,7 @@
 #include "agent/cli/program.hpp"
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 
 #include <sys/resource.h>
@@ -10,6 +11,7 @@
 #include "agent/cli/env_command.hpp"
 #include "agent/process/family.hpp"
 #include "agent/serve/agent.hpp"
+#include "common/base/glob.hpp"
 #include "common/cli/agent_options.hpp"
 
 namespace coord::agent_commands {
@@ -49,10 +51,36 @@ wire::ClusterKey load_key(const cli::Arguments& arguments) {
   return key;
 }
 
+/// What srun and mpirun tell a task about its place among the others. MPI, JAX and Lightning would take a
+/// test for that rank, and wait for the rest. The variables of the job and the node stay.
+bool describes_a_rank(const std::string& name) {
+  constexpr std::array patterns{"SLURM_PROCID",
+                                "SLURM_LOCALID",
+                                "SLURM_NODEID",
+                                "SLURM_GTIDS",
+                                "SLURM_NPROCS",
+                                "SLURM_NTASKS*",
+                                "SLURM_TASK*",
+                                "SLURM_STEP*",
+                                "SLURM_SRUN_COMM_*",
+                                "SLURM_MPI_TYPE",
+                                "SLURM_CPU_BIND*",
+                                "SLURM_PMI*",
+                                "PMI_*",
+                                "PMIX_*",
+                                "OMPI_COMM_WORLD_*",
+                                "OMPI_UNIVERSE_SIZE",
+                                "MPI_LOCAL*",
+                                "MV2_COMM_WORLD_*"};
+  return name != "SLURM_STEP_GPUS" && !name.starts_with("PMIX_MCA_") &&
+         std::ranges::any_of(patterns, [&](const char* pattern) { return wildcard_matches(pattern, name); });
+}
+
 /// The agent's own options are not for its workers: one of them may name the key, and a test may start an
 /// agent.
 Environment environment_for_workers() {
   Environment env = own_environment();
+  std::erase_if(env, [](const auto& variable) { return describes_a_rank(variable.first); });
   for (const cli::OptionGroup& group : program().groups) {
     for (const cli::Option& option : group.options) env.erase(cli::variable_for(option));
   }

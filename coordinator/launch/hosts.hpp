@@ -4,8 +4,8 @@
 
 namespace coord::launch {
 
-/// The hosts of `--hosts` and `--host-file`, in order and each once. Throws an `Error` if there are none, or
-/// for a name that ssh or a shell could take for something else.
+/// The hosts of `--hosts` and `--host-file`, in order and each once, with ranges spelled out. Throws an
+/// `Error` if there are none, or for a name that ssh or a shell could take for something else.
 Strings chosen_hosts(const cli::Arguments& arguments);
 
 }  // namespace coord::launch

@@ -45,6 +45,7 @@ ChildOptions Process::child_options(const ProcessOptions& options) {
                      .fds = {{STDIN_FILENO, input_.reader.get()},
                              {STDOUT_FILENO, output_.writer.get()},
                              {STDERR_FILENO, output_.writer.get()}}};
+  for (const std::string& name : options.unset) child.env->erase(name);
   if (options.guarded) {
     child.fds[3] = lifeline_.emplace().reader.get();
     child.command.insert(child.command.begin(), {"/bin/sh", "-c", guard_script, "coord-guard"});

@@ -13,6 +13,7 @@ struct ProcessOptions {
   std::string input;  ///< Short. Its standard input stays open afterwards.
   /// For a program that may not notice the end of its input: it gets SIGTERM if this process dies.
   bool guarded = false;
+  Strings unset;  ///< Variables that it does not inherit.
 };
 
 /// An agent, ssh or srun, whose output is read line by line.

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "coordinator/launch/starter.hpp"
 
@@ -92,12 +94,50 @@ class SlurmStep : public Starter {
   std::string last_line_;  ///< Of srun itself.
 };
 
+/// For each node of the allocation, from Slurm's "4(x2),1".
+std::vector<std::int64_t> tasks_per_node() {
+  constexpr std::int64_t most_nodes = 100'000;
+  std::vector<std::int64_t> tasks;
+  for (const std::string& entry : split(env_value("SLURM_TASKS_PER_NODE").value_or(""), ',')) {
+    const auto mark = entry.find("(x");
+    const auto count = parse_integer(entry.substr(0, mark));
+    const auto nodes =
+        parse_integer(mark == std::string::npos ? "1" : replace_all(entry.substr(mark + 2), ")", ""));
+    if (!count || !nodes || *nodes < 1 || *nodes > most_nodes) return {};
+    tasks.insert(tasks.end(), static_cast<std::size_t>(*nodes), *count);
+  }
+  return tasks;
+}
+
+/// A step that asks for no GPUs is given the allocation's `--gpus-per-task`, whatever its environment says.
+/// So this asks for the GPUs of all the tasks that the agents stand for.
+Strings gpus_of_all_tasks(int nodes, const Strings& given) {
+  const auto asks_for_gpus = [](const std::string& word) {
+    return word.starts_with("--gpus") || word.starts_with("-G") || word.starts_with("--gres=") ||
+           word == "--gres";
+  };
+  const auto per_task = env_value("SLURM_GPUS_PER_TASK");
+  const auto tasks = tasks_per_node();
+  if (!per_task || tasks.empty() || std::ranges::any_of(given, asks_for_gpus)) return {};
+  const bool on_all_nodes = std::ssize(tasks) == nodes;
+  const auto factor = on_all_nodes ? std::reduce(tasks.begin(), tasks.end()) : std::ranges::min(tasks);
+  Strings kinds;
+  for (const std::string& kind : split(*per_task, ',')) {
+    const std::size_t type_size = kind.rfind(':') + 1;  // As in "a100:2".
+    const auto count = parse_integer(kind.substr(type_size));
+    if (!count) return {};
+    kinds.push_back(fmt::format("{}{}", kind.substr(0, type_size), *count * factor));
+  }
+  return {(on_all_nodes ? "--gpus=" : "--gpus-per-node=") + join(kinds, ",")};
+}
+
 Strings srun_command(const AgentOrder& order, int nodes, const cli::Arguments& arguments) {
   // The agent binds its workers itself, and tests that use MPI must not take themselves for ranks.
   Strings command{"srun", "--job-name=coord", "--cpu-bind=none", "--mpi=none"};
   const auto add = [&](const Strings& words) { command.insert(command.end(), words.begin(), words.end()); };
   // coord may itself be a step that holds the allocation's resources.
   if (env_value("SLURM_STEP_ID")) add({"--overlap"});
+  add(gpus_of_all_tasks(nodes, arguments.list("srun-arg")));
   add(arguments.list("srun-arg"));
   // srun keeps the last value of an option, and these must hold.
   add({fmt::format("--nodes={}", nodes), fmt::format("--ntasks={}", nodes), "--ntasks-per-node=1", "--label",
@@ -108,12 +148,25 @@ Strings srun_command(const AgentOrder& order, int nodes, const cli::Arguments& a
   return command;
 }
 
+/// srun takes defaults from what sbatch, salloc or an outer srun was told about each of its tasks. An agent
+/// stands for all the tasks of its node, and would get the share of one.
+Strings inherited_task_settings() {
+  if (!env_value("SLURM_JOB_ID")) return {};
+  return {"SLURM_CPUS_PER_TASK",  "SRUN_CPUS_PER_TASK",    "SLURM_GPUS_PER_TASK",
+          "SLURM_TRES_PER_TASK",  "SLURM_NTASKS_PER_CORE", "SLURM_NTASKS_PER_SOCKET",
+          "SLURM_NTASKS_PER_GPU", "SLURM_NTASKS_PER_TRES", "SLURM_GPU_BIND",
+          "SLURM_TRES_BIND",      "SLURM_MEM_BIND",        "SLURM_DISTRIBUTION",
+          "SLURM_EXACT"};
+}
+
 }  // namespace
 
 Starters start_slurm(const AgentOrder& order, int nodes, const cli::Arguments& arguments) {
   require_program("srun", "slurm");
-  const ProcessOptions options{
-      .command = srun_command(order, nodes, arguments), .input = order.key, .guarded = true};
+  const ProcessOptions options{.command = srun_command(order, nodes, arguments),
+                               .input = order.key,
+                               .guarded = true,
+                               .unset = inherited_task_settings()};
   Starters starters;
   starters.push_back(std::make_unique<SlurmStep>(options, nodes));
   return starters;

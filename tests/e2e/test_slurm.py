@@ -70,6 +70,31 @@ def test_an_allocation_gives_the_number_of_nodes(project, slurm):
     assert nodes_of(run) == ["n1", "n2"]
 
 
+@pytest.mark.parametrize(
+    ("tasks", "options", "gpus"), [(4, [], [4, 4]), (3, [], [2, 4]), (4, ["--nodes=1"], [4])]
+)
+def test_an_agent_gets_all_its_nodes_tasks_and_a_test_is_no_rank(project, slurm, tasks, options, gpus):
+    project.write(
+        "test_a.py",
+        """
+        import os
+
+        def test_a():
+            assert int(os.environ["SLURM_CPUS_ON_NODE"]) * 2 == len(os.environ["COORD_GPUS"].split(","))
+            assert not {"SLURM_PROCID", "SLURM_NTASKS", "SLURM_STEP_NODELIST"} & set(os.environ)
+        """,
+    )
+    project.write("coord.toml", '[suite]\ngpus = "all"\n')
+    allocation = ["salloc", "--nodes=2", f"--ntasks={tasks}", "--gpus-per-task=2"]
+    machine = nvidia_machine(project.home, 4)
+    run = project.spawn(
+        *slurm.host.enter, *allocation, *RUN, *options, *machine, env={"SRUN_CPUS_PER_TASK": "1"}
+    )
+    assert run.code == 0
+    assert sorted(len(line["devices"]) for line in run.results if line["kind"] == "node") == gpus
+    assert run.outcomes == {"test_a": "passed"}
+
+
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda ending: ending.name)
 def test_no_job_outlives_the_coordinator_whether_it_runs_or_queues(project, slurm, ending):
     project.write("test_a.py", HANGING_TEST)

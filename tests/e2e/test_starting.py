@@ -28,6 +28,20 @@ def test_the_local_launcher_spreads_files_over_its_nodes(project):
     assert len({node for node, _ in notes(project, "ran")}) == 4
 
 
+def test_a_test_is_not_told_the_rank_that_its_agent_has(project):
+    project.write(
+        "test_a.py",
+        """
+        import os
+        def test_a():
+            seen = {name for name in os.environ if name.startswith(("SLURM_", "PMI", "OMPI_"))}
+            assert seen == {"SLURM_JOB_ID"}
+        """,
+    )
+    ranks = ["SLURM_PROCID", "SLURM_NTASKS", "PMI_FD", "PMIX_RANK", "OMPI_COMM_WORLD_SIZE"]
+    assert project.run(env=dict.fromkeys([*ranks, "SLURM_JOB_ID"], "2")).outcomes == {"test_a": "passed"}
+
+
 def test_an_agent_with_another_key_gets_no_work_and_both_sides_say_so(project):
     project.write("test_a.py", PASSING)
     run = project.coordinator(1)

@@ -40,6 +40,15 @@ TEST(Hosts, AreNeverOptionsOrShellWords) {
               ElementsAre("me@gpu-1.lan", "ssh://b:22", "fd00::1"));
 }
 
+TEST(Hosts, MayHaveSlurmsRangesAndSlotCounts) {
+  EXPECT_THAT(chosen_hosts(typed({{"hosts", "n[07,09-10],ci@r[1-2]n[9-10].lan:8,n07:8"}})),
+              ElementsAre("n07", "n09", "n10", "ci@r1n9.lan", "ci@r1n10.lan", "ci@r2n9.lan", "ci@r2n10.lan"));
+  for (const char* list : {"n[", "n[]", "n]", "n[3-1]", "n[a-b]", "n[1--2]", "n[[1]]", "-[1]", "n:22",
+                           "n:2222", "n[0-9223372036854775807]", "n[1-200][1-200]"}) {
+    EXPECT_THROW(chosen_hosts(typed({{"hosts", list}})), Error) << list;
+  }
+}
+
 TEST(Hosts, AreReadFromAFileAsPeopleWriteIt) {
   const TempFolder folder;
   const std::string file = folder.path() / "hosts";
