@@ -99,3 +99,30 @@ def test_a_skipped_file_needs_no_agent_that_it_fits(project):
 
     assert run.code == 0
     assert (run.case("test_a").outcome, run.case("test_a").message) == ("skipped", "too big")
+
+
+def test_wildcards_hold_wherever_they_stand_in_a_long_list(project):
+    wanted = ["test_head*", "*_tail", "*mid*dle*", "Test*::test_in_class", "test_each[*-b]"]
+    project.write("skips.txt", "\n".join([*(f"test_other{number}_*" for number in range(2000)), *wanted]))
+    project.write("coord.toml", '[[skip]]\nfrom = "skips.txt"')
+    project.write(
+        "test_a.py",
+        """
+        import pytest
+        def test_head_1(): pass
+        def test_the_tail(): pass
+        def test_the_tail_end(): pass
+        def test_mid_and_dle(): pass
+        def test_dle_and_mid(): pass
+        def test_other1999_x(): pass
+        def test_other2000_x(): pass
+        class TestA:
+            def test_in_class(self): pass
+        @pytest.mark.parametrize("word", ["a-b", "b-a"])
+        def test_each(word): pass
+        """,
+    )
+    outcomes = project.run().outcomes
+    assert len(outcomes) == 10
+    ran = {name for name, outcome in outcomes.items() if outcome != "skipped"}
+    assert ran == {"test_the_tail_end", "test_dle_and_mid", "test_other2000_x", "test_each[b-a]"}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, Callable
 
@@ -42,13 +43,47 @@ class Candidate:
         return False
 
 
+class Wildcards:
+    """Finds the patterns that fit a text without trying each.
+
+    A pattern is filed under the rarest of its pieces between stars, in a tree of letters, and is tried only
+    on texts that hold that piece.
+    """
+
+    FILED = ""  # No letter, so a node keeps its patterns under it.
+
+    def __init__(self, patterns: Iterable[tuple[str, int]]) -> None:
+        """Each pattern comes with the number of its owner."""
+        entries = [(pattern.split("*"), owner) for pattern, owner in patterns]
+        uses = Counter(piece for pieces, _ in entries for piece in pieces)
+        self._root: dict[str, Any] = {}
+        for pieces, owner in entries:
+            node = self._root
+            for letter in min(pieces, key=lambda piece: (not piece, uses[piece], -len(piece))):
+                node = node.setdefault(letter, {})
+            node.setdefault(self.FILED, []).append((pieces, owner))
+
+    def owners(self, test_id: str) -> set[int]:
+        """Of the patterns that fit the id, or one that covers it."""
+        if not self._root:
+            return set()
+        possible = list(self._root.get(self.FILED, ()))
+        for start, first in enumerate(test_id):
+            node, at = self._root.get(first), start + 1
+            while node:
+                possible += node.get(self.FILED, ())
+                node = node.get(test_id[at]) if at < len(test_id) else None
+                at += 1
+        return {owner for pieces, owner in possible if any(fits(pieces, each) for each in covering(test_id))}
+
+
 class Filter:
     def __init__(self, fields: dict[str, Any]) -> None:
         self._ids = set(fields["ids"])
         self._names: dict[str, list[str]] = {}  # The classes that each name is listed with.
         for owner, name in map(parse_name, fields["names"]):
             self._names.setdefault(name, []).append(owner)
-        self._patterns = [pattern.split("*") for pattern in fields["patterns"]]
+        self.patterns: list[str] = fields["patterns"]
         self._k = compile_expression("-k", fields["k"])
         self._m = compile_expression("-m", fields["m"])
 
@@ -57,13 +92,9 @@ class Filter:
         """A test that matches has one of these among its `keys_of`. With none, any test may match."""
         return self._ids or self._names
 
-    def matches(self, test: Candidate) -> bool:
-        test_id = test.case["id"]
+    def matches_apart_from_patterns(self, test: Candidate) -> bool:
         return (
-            (not self._ids or not self._ids.isdisjoint(covering(test_id)))
-            and (
-                not self._patterns or any(fits(p, each) for each in covering(test_id) for p in self._patterns)
-            )
+            (not self._ids or not self._ids.isdisjoint(covering(test.case["id"])))
             and (not self._names or is_named(test.case, self._names))
             and (self._k is None or self._k.evaluate(test.keywords()))
             and (self._m is None or self._m.evaluate(test.marks()))
@@ -75,9 +106,16 @@ class FilterSet:
 
     def __init__(self, filters: Iterable[dict[str, Any]]) -> None:
         self._filters = [Filter(each) for each in filters]
-        self._general = [index for index, each in enumerate(self._filters) if not each.keys]
+        self._wildcards = Wildcards(
+            (pattern, index) for index, each in enumerate(self._filters) for pattern in each.patterns
+        )
+        self._general: list[int] = []
         self._by_key: dict[str, list[int]] = {}
         for index, each in enumerate(self._filters):
+            if each.patterns:
+                continue
+            if not each.keys:
+                self._general.append(index)
             for key in each.keys:
                 self._by_key.setdefault(key, []).append(index)
 
@@ -86,16 +124,16 @@ class FilterSet:
 
     def matching(self, test: Candidate) -> list[int]:
         """Their places, in order."""
-        possible = set(self._general)
+        possible = self._wildcards.owners(test.case["id"]).union(self._general)
         if self._by_key:
             for key in keys_of(test.case):
                 possible.update(self._by_key.get(key, ()))
-        return [index for index in sorted(possible) if self._filters[index].matches(test)]
+        return [index for index in sorted(possible) if self._filters[index].matches_apart_from_patterns(test)]
 
 
 class Selection:
     def __init__(self, fields: dict[str, Any]) -> None:
-        self._all_of = [Filter(each) for each in fields["all_of"]]
+        self._all_of = FilterSet(fields["all_of"])
         self._any_of = None if fields["any_of"] is None else FilterSet(fields["any_of"])
         self._none_of = FilterSet(fields["none_of"])
         self._skips = fields["skips"]
@@ -108,7 +146,7 @@ class Selection:
 
     def holds(self, test: Candidate) -> bool:
         return (
-            all(each.matches(test) for each in self._all_of)
+            len(self._all_of.matching(test)) == len(self._all_of)
             and (self._any_of is None or bool(self._any_of.matching(test)))
             and not self._none_of.matching(test)
         )
