@@ -149,7 +149,7 @@ def test_a_log_gets_plain_lines_and_a_status_on_sigusr1(project):
     [
         ("failed", None, "| from red"),
         ("all", "| from green", "| from red"),
-        ("live", "test_a.py | from green", "from red"),
+        ("live", "test_a.py | test_a.py from green", "from red"),
     ],
 )
 def test_show_output_chooses_whose_output_is_printed(project, option, passed, failed):
