@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agent/runners/gtest_wrapped.hpp"
 #include "common/base/error.hpp"
 
 namespace coord::jobs {
@@ -89,9 +90,9 @@ bool Attempt::run_setup(const Setting& setting) {
 }
 
 void Attempt::run_command(const Setting& setting) {
-  if (setting.start.drops_selection)
-    warn("runs under a wrapper, where part of its selection or skips cannot be applied");
-  runners::CommandEnd end = vigil_.run(setting.spawn(setting.start.command), launch_.timeouts.test);
+  Strings words = setting.start.command;
+  if (setting.start.drops_selection && !apply_selection(setting, words)) return;
+  runners::CommandEnd end = vigil_.run(setting.spawn(std::move(words)), launch_.timeouts.test);
   sweep(end.status ? Leftovers::unexpected : Leftovers::expected);
   if (!end.status && vigil_.cancelled()) {
     finished_.ending = msg::Ending::interrupted;
@@ -104,6 +105,29 @@ void Attempt::run_command(const Setting& setting) {
     }
     vigil_.send(std::move(reported));
   }
+}
+
+/// To the words of a wrapped job. False if that leaves nothing to run.
+bool Attempt::apply_selection(const Setting& setting, Strings& words) {
+  // The output that the log keeps may be cut, so only the program's report can be taken for its list.
+  runners::GtestCommand command(words, tools_.workplace.folder(), [&](ChildOptions options) {
+    return Captured{.status =
+                        vigil_.run(setting.spawn(std::move(options.command)), launch_.timeouts.start).status};
+  });
+  const auto chosen = launch_.runner == Runner::gtest ? choose_wrapped_tests(launch_, command) : std::nullopt;
+  if (vigil_.cancelled()) {
+    finished_.ending = msg::Ending::interrupted;
+  } else if (!chosen) {
+    warn("runs under a wrapper, where part of its selection or skips cannot be applied");
+    return true;
+  } else if (chosen->any) {
+    words.insert(words.end(), chosen->flags.begin(), chosen->flags.end());
+    return true;
+  } else {
+    report_file(skipped_result("all its tests are skipped or not selected"));
+  }
+  sweep(Leftovers::expected);
+  return false;
 }
 
 void Attempt::run_worker(const Setting& setting) {
@@ -150,7 +174,9 @@ runners::WorkerRequest Attempt::worker_request(const Setting& setting) const {
           .companions = assign_.companions,
           .partial = assign_.partial,
           .run_scope = assign_.run_scope,
-          .identity = assign_.identity};
+          .identity = assign_.identity,
+          .force_split = launch_.force_split,
+          .may_retry = assign_.may_retry};
 }
 
 void Attempt::pass_events(Worker& worker, AttemptState& state) {

@@ -30,6 +30,7 @@ class Attempt {
   void run_job();
   bool run_setup(const Setting& setting);
   void run_command(const Setting& setting);
+  bool apply_selection(const Setting& setting, Strings& words);
   void run_worker(const Setting& setting);
   runners::WorkerRequest worker_request(const Setting& setting) const;
   void pass_events(Worker& worker, AttemptState& state);

@@ -14,7 +14,7 @@ AttemptState::AttemptState(const msg::Assign& assign, Seconds now)
       timeouts_(assign.launch.timeouts),
       asks_(assign.scope == msg::Scope::ask),
       only_first_(assign.only_first),
-      is_script_(assign.launch.runner == Runner::script),
+      has_own_end_(assign.launch.runner != Runner::pytest),
       started_(now),
       phase_began_(now),
       deadline_(now + timeouts_.start) {}
@@ -202,8 +202,9 @@ std::optional<Result> AttemptState::verdict(std::optional<ExitStatus> status) co
 }
 
 void AttemptState::await_next_test(Seconds now) {
-  // After its last test a script goes on with code of its own, so a hang there is not yet one at exit.
-  const bool is_done = next_position_ >= *list_size_ && !is_script_;
+  // After its last test a script goes on with code of its own, and a GoogleTest program with its tear-downs.
+  // Those can still fail, so a hang there is not yet one at exit.
+  const bool is_done = next_position_ >= *list_size_ && !has_own_end_;
   enter(is_done ? Phase::finishing : Phase::between_tests, now);
 }
 

@@ -95,7 +95,7 @@ class AttemptState {
   Timeouts timeouts_;
   bool asks_;
   bool only_first_;
-  bool is_script_;
+  bool has_own_end_;
 
   Seconds started_;
   Phase phase_ = Phase::collecting;

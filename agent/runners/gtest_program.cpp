@@ -1,56 +1,65 @@
 #include "agent/runners/gtest_program.hpp"
 
-#include <algorithm>
 #include <array>
+#include <cerrno>
 
 #include <fcntl.h>
-#include <poll.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/base/error.hpp"
 
 namespace coord::runners {
 
-GtestCommand::GtestCommand(Strings command, const Strings& args) : words_(std::move(command)) {
-  words_.insert(words_.end(), args.begin(), args.end());
-  // Older versions refuse these flags, so they cannot be overridden as the others are.
-  std::erase_if(words_, [](const std::string& word) {
-    return word.starts_with("--gtest_brief") || word.starts_with("--gtest_fail_fast");
+GtestPort::GtestPort() : listener_(::socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) {
+  const sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  if (!listener_ ||
+      ::bind(listener_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+      ::listen(listener_.get(), SOMAXCONN) != 0) {
+    throw Error("cannot listen on 127.0.0.1 for GoogleTest's results: {}. Is the loopback interface up?",
+                errno_text());
+  }
+}
+
+std::string GtestPort::flag() const {
+  sockaddr_in address{};
+  socklen_t size = sizeof address;
+  ::getsockname(listener_.get(), reinterpret_cast<sockaddr*>(&address), &size);
+  return fmt::format("--gtest_stream_result_to=127.0.0.1:{}", ntohs(address.sin_port));
+}
+
+void GtestPort::add_watches(std::vector<pollfd>& watched) const {
+  watched.push_back({.fd = listener_.get(), .events = POLLIN});
+  for (const Connection& connection : connections_)
+    watched.push_back({.fd = connection.socket.get(), .events = POLLIN});
+}
+
+void GtestPort::receive(Strings& lines) {
+  while (Fd socket{::accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)}) {
+    connections_.push_back({.socket = std::move(socket)});
+  }
+  constexpr std::size_t most_at_once = std::size_t{8} << 20U;  // More than a socket holds.
+  connections_.remove_if([&](Connection& connection) {
+    std::string bytes;
+    ReadStatus status = ReadStatus::data;
+    while (status == ReadStatus::data && bytes.size() < most_at_once) {
+      // The sender holds a line back until the one before is acknowledged.
+      const int on = 1;
+      ::setsockopt(connection.socket.get(), IPPROTO_TCP, TCP_QUICKACK, &on, sizeof on);
+      status = read_some(connection.socket.get(), bytes);
+    }
+    connection.lines.feed(bytes);
+    while (auto line = connection.lines.next()) {
+      if (*line == "event=TestProgramStart" && !std::exchange(has_speaker_, true)) connection.heard = true;
+      if (connection.heard) lines.push_back(std::move(*line));
+    }
+    return status == ReadStatus::closed;
   });
 }
 
-bool GtestCommand::runs_disabled_tests() const {
-  const std::string flag = "--gtest_also_run_disabled_tests";
-  bool runs = env_value("GTEST_ALSO_RUN_DISABLED_TESTS").value_or("0") != "0";
-  for (const std::string& word : words_) {
-    if (word.starts_with(flag)) runs = word == flag || !contains("0fF", word.substr(flag.size() + 1, 1));
-  }
-  return runs;
-}
-
-ChildOptions GtestCommand::listing() const { return with({"--gtest_list_tests"}); }
-
-ChildOptions GtestCommand::running(const std::vector<const GtestCase*>& tests,
-                                   const fs::path& flag_file) const {
-  Strings patterns;
-  for (const GtestCase* test : tests) {
-    patterns.push_back(replace_all(replace_all(test->full_name(), ":", "?"), "-", "?"));
-  }
-  write_file(flag_file, "--gtest_filter=" + join(patterns, ":") + "\n");
-  return with({"--gtest_flagfile=" + flag_file.string(), "--gtest_repeat=1", "--gtest_shuffle=0",
-               "--gtest_color=no"});
-}
-
-ChildOptions GtestCommand::with(const Strings& flags) const {
-  ChildOptions options{.command = words_, .env = own_environment(), .session = Session::shared};
-  options.command.insert(options.command.end(), flags.begin(), flags.end());
-  for (const char* name : {"GTEST_BRIEF", "GTEST_FAIL_FAST", "GTEST_SHARD_INDEX", "GTEST_TOTAL_SHARDS"}) {
-    options.env->erase(name);
-  }
-  return options;
-}
-
-PacedProgram::PacedProgram(ChildOptions options) {
+GtestProgram::GtestProgram(ChildOptions options) {
   // In packet mode each write takes a page of its own, and this pipe has one page. On a kernel that grants
   // neither, the program may start a test that it is then not credited with.
   std::array<int, 2> ends{};
@@ -60,34 +69,60 @@ PacedProgram::PacedProgram(ChildOptions options) {
   output_ = Fd(ends[0]);
   const Fd writer(ends[1]);
   ::fcntl(output_.get(), F_SETPIPE_SZ, 1);
+  set_nonblocking(output_.get());
   options.fds = {{STDOUT_FILENO, writer.get()}, {STDERR_FILENO, writer.get()}};
+  options.command.push_back(port_.flag());
   child_.emplace(options);
 }
 
-std::optional<std::string> PacedProgram::next_output() {
+std::optional<GtestNews> GtestProgram::next() {
+  for (;;) {
+    if (auto news = stream_.take_news()) return news;
+    // A process that it left behind may keep the pipe open, so its own exit counts as the end.
+    const bool exited = child_->wait(Seconds::zero()).has_value();
+    if (gather()) continue;
+    if (exited) return std::nullopt;
+    await_activity();
+  }
+}
+
+/// Hands on no event ahead of a write that came before it. False if there was nothing.
+bool GtestProgram::gather() {
   if (!held_.empty())
     ensure(::read(output_.get(), held_.data(), held_.size()) > 0, "a held write can be read");
   held_.clear();
-  if (!await_output()) return std::nullopt;
+  Strings lines;
+  port_.receive(lines);
+  const std::string bytes = peek_output();
+  if (!bytes.empty()) {
+    write_all(STDOUT_FILENO, bytes);
+    stream_.on_output(bytes);
+    port_.receive(lines);
+  }
+  for (const std::string& line : lines) stream_.on_line(line);
+  return !bytes.empty() || !lines.empty();
+}
+
+std::string GtestProgram::peek_output() {
+  if (!output_) return "";
   constexpr std::size_t largest_page = 64U << 10U;
-  if (::tee(output_.get(), copy_.writer.get(), largest_page, 0) > 0) {
+  const auto copied = ::tee(output_.get(), copy_.writer.get(), largest_page, SPLICE_F_NONBLOCK);
+  if (copied > 0) {
     read_some(copy_.reader.get(), held_);
     return held_;
   }
   std::string bytes;
-  return read_some(output_.get(), bytes) == ReadStatus::data ? std::optional(bytes) : std::nullopt;
+  if ((copied == 0 || errno != EAGAIN) && read_some(output_.get(), bytes) == ReadStatus::closed)
+    output_.close();
+  return bytes;
 }
 
-/// A process that it left behind may keep the pipe open, so its own exit counts as the end.
-bool PacedProgram::await_output() {
+void GtestProgram::await_activity() {
   constexpr int exit_check_ms = 100;
-  for (bool exited = false;; exited = child_->wait(Seconds::zero()).has_value()) {
-    std::array watched{pollfd{.fd = output_.get(), .events = POLLIN},
-                       pollfd{.fd = child_->exit_fd(), .events = POLLIN}};
-    ::poll(watched.data(), watched.size(), exited ? 0 : exit_check_ms);
-    if (watched[0].revents != 0) return true;
-    if (exited) return false;
-  }
+  std::vector<pollfd> watched{{.fd = output_.get(), .events = POLLIN},
+                              {.fd = child_->exit_fd(), .events = POLLIN}};
+  port_.add_watches(watched);
+  ::poll(watched.data(), watched.size(), exit_check_ms);
 }
 
 }  // namespace coord::runners

@@ -1,45 +1,61 @@
 #pragma once
 
+#include <list>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "agent/runners/gtest_cases.hpp"
+#include <poll.h>
+
+#include "agent/runners/gtest_stream.hpp"
+#include "agent/runners/worker_protocol.hpp"
 #include "common/base/child.hpp"
 
 namespace coord::runners {
 
-/// How a GoogleTest program is started, such that it names each test once and in its listed order.
-class GtestCommand {
+/// The port on loopback that a program streams its events to.
+class GtestPort {
  public:
-  GtestCommand(Strings command, const Strings& args);
+  GtestPort();
 
-  bool runs_disabled_tests() const;
-  ChildOptions listing() const;
-  /// Writes the filter to `flag_file`, since it can be longer than an argument may be.
-  ChildOptions running(const std::vector<const GtestCase*>& tests, const fs::path& flag_file) const;
+  std::string flag() const;
+  void add_watches(std::vector<pollfd>& watched) const;
+  /// Adds the lines that have come. Death tests connect too, so only the first to start its tests is heard.
+  void receive(Strings& lines);
 
  private:
-  ChildOptions with(const Strings& flags) const;
+  struct Connection {
+    Fd socket;
+    LineBuffer lines;
+    bool heard = false;
+  };
 
-  Strings words_;
+  Fd listener_;
+  std::list<Connection> connections_;
+  bool has_speaker_ = false;
 };
 
-/// A program that cannot get ahead of its reader: while one write is unread, its next one blocks.
+/// One process of a GoogleTest program. What it prints is copied to this process's standard output.
 ///
-/// GoogleTest flushes before and after each test. So a reader that sees a test's last line can still end the
-/// program before the next test starts.
-class PacedProgram {
+/// While one of its writes is unread, the next one blocks. That puts output and events in order. And since
+/// the default printer writes before and after each test, the process can be ended between two.
+class GtestProgram {
  public:
-  explicit PacedProgram(ChildOptions options);
+  explicit GtestProgram(ChildOptions options);
 
-  /// Lets it go on, and waits for its next write to standard output or error. Nothing once it has exited.
-  std::optional<std::string> next_output();
+  /// Lets it go on until there is news. Nothing once it has exited.
+  std::optional<GtestNews> next();
   ExitStatus wait() { return *child_->wait(); }
+  void kill() { child_.reset(); }
+  const std::vector<DoubtfulSkip>& doubts() const { return stream_.doubts(); }
 
  private:
-  bool await_output();
+  bool gather();
+  std::string peek_output();
+  void await_activity();
 
+  GtestPort port_;
+  GtestStream stream_;
   Fd output_;
   Pipe copy_;
   std::string held_;            ///< The write that is still in the pipe.

@@ -9,6 +9,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "agent/runners/gtest_end_checks.hpp"
+#include "agent/runners/gtest_selection.hpp"
 #include "agent/runners/gtest_session.hpp"
 #include "common/base/digest.hpp"
 #include "common/base/error.hpp"
@@ -29,20 +31,19 @@ std::string hear_agent(LineBuffer& lines) {
   }
 }
 
-/// Nothing if it has reported that the program cannot list its tests.
-std::optional<std::vector<GtestCase>> list_gtest_cases(const WorkerRequest& request,
-                                                       const GtestCommand& command) {
+/// False if it has reported that the program cannot list its tests.
+bool list_gtest_cases(const WorkerRequest& request, GtestCommand& command) {
   Result failure = error_result(error_type::collection, "");
   try {
-    const Captured listing = capture(command.listing());
-    if (listing.ok()) return parse_gtest_listing(listing.out);
+    const Captured listing = command.list();
+    if (listing.ok()) return true;
     failure.message = fmt::format("asked for --gtest_list_tests, the program {}", listing.status->describe());
     failure.text = listing.out + listing.err;
   } catch (const Error& error) {
     failure.message = error.what();
   }
   tell_agent(event::Reported{file_case(request.file), std::move(failure)});
-  return std::nullopt;
+  return false;
 }
 
 /// The tests that belong to a job.
@@ -52,24 +53,27 @@ struct GtestChoice {
   event::Collected collected;
 };
 
-GtestChoice choose_gtest_cases(const std::vector<GtestCase>& cases, const WorkerRequest& request,
-                               const GtestCommand& command) {
+GtestChoice choose_gtest_cases(const WorkerRequest& request, const GtestCommand& command) {
   GtestChoice choice;
   std::set<std::uint32_t> skips_matched;
   const bool runs_disabled = command.runs_disabled_tests();
-  for (const GtestCase& test : cases) {
+  const GtestSelection selection(request.selection);
+  std::set<std::string> asked_ids(request.run_scope.ids.begin(), request.run_scope.ids.end());
+  for (const GtestCase& test : command.cases()) {
+    const Strings ids = test.ids_in(request.file);
+    for (const std::string& id : ids) {
+      if (asked_ids.erase(id) != 0) choice.collected.ids_found.push_back(id);
+    }
     GtestEntry entry{&test};
-    for (const SkipFilter& skip : request.selection.skips) {
-      if (!test.matches(skip.filter, request.file)) continue;
-      skips_matched.insert(skip.number);
-      if (entry.test != nullptr) entry = {.settled = skipped_result(skip.reason)};
+    for (const SkipFilter* skip : selection.skips_of(ids)) {
+      skips_matched.insert(skip->number);
+      if (entry.test != nullptr) entry = {.settled = skipped_result(skip->reason)};
     }
     if (entry.test != nullptr && test.disabled() && !runs_disabled) {
       entry = {.settled = {.outcome = Outcome::skipped, .type = "gtest.skip", .message = "disabled"}};
     }
     TestCase named = test.in(request.file);
-    if (!test.belongs_to(request.selection, request.file) || !choice.entries.emplace(named.id, entry).second)
-      continue;
+    if (!selection.holds(ids) || !choice.entries.emplace(named.id, entry).second) continue;
     choice.ids.push_back(named.id);
     if (request.scope == msg::Scope::all) choice.collected.cases.push_back(std::move(named));
   }
@@ -78,6 +82,16 @@ GtestChoice choose_gtest_cases(const std::vector<GtestCase>& cases, const Worker
   choice.collected.digest = digest.hex();
   choice.collected.skips_matched.assign(skips_matched.begin(), skips_matched.end());
   return choice;
+}
+
+/// A process that has come for another's tail says if that one must not be killed for it.
+void tie_if_its_end_counts(const WorkerRequest& request, const GtestCommand& command, GtestChoice& choice) {
+  if (request.scope != msg::Scope::ask || request.force_split) return;
+  const auto check = end_check_of(fs::path(request.root) / request.file, command.listed());
+  if (!check) return;
+  choice.collected.ties = {choice.ids};
+  tell_agent(event::Warning{fmt::format(
+      "it is not split, since it {}. If no verdict depends on its end, set `force_split = true`", *check)});
 }
 
 std::vector<GtestEntry> entries_for(const Strings& ids, const GtestChoice& choice) {
@@ -95,15 +109,16 @@ std::vector<GtestEntry> entries_for(const Strings& ids, const GtestChoice& choic
 ExitStatus serve_gtest_job() {
   LineBuffer lines;
   const WorkerRequest request = decode_request(hear_agent(lines));
-  const GtestCommand command(request.command, request.args);
-  const auto cases = list_gtest_cases(request, command);
-  if (!cases) {
+  GtestCommand command(request.command, request.folder,
+                       [](ChildOptions options) { return capture(std::move(options)); });
+  if (!list_gtest_cases(request, command)) {
     tell_agent(event::SessionEnded{});
     return {};
   }
-  if (cases->empty()) tell_agent(event::Warning{"the program lists no GoogleTest case"});
+  if (command.cases().empty()) tell_agent(event::Warning{"the program lists no GoogleTest case"});
 
-  const GtestChoice choice = choose_gtest_cases(*cases, request, command);
+  GtestChoice choice = choose_gtest_cases(request, command);
+  tie_if_its_end_counts(request, command, choice);
   tell_agent(choice.collected);
   Strings ids = request.scope == msg::Scope::all ? choice.ids : request.tests;
   if (request.scope == msg::Scope::ask) ids = decode_select(hear_agent(lines)).tests;

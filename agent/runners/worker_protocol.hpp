@@ -81,8 +81,11 @@ struct WorkerRequest {
   bool partial = false;
   RunScope run_scope;
   WorkerIdentity identity;
+  bool force_split = false;  ///< As in `Launch`.
+  bool may_retry = false;
   COORD_FIELDS(task, base, root, file, paths, command, args, folder, selection, scope, tests, only_first,
-               poison, coverage, keep_all_output, live_output, companions, partial, run_scope, identity)
+               poison, coverage, keep_all_output, live_output, companions, partial, run_scope, identity,
+               force_split, may_retry)
 };
 
 /// The answer to `Collected` under `Scope::ask`. With no tests the worker just ends its session.

@@ -96,11 +96,12 @@ struct Launch {
   Strings wrapper;
   std::vector<Strings> setup;
   Strings artifacts;
-  Strings poison;  ///< A failure whose text holds one of these ends its process.
+  Strings poison;            ///< A failure whose text holds one of these ends its process.
+  bool force_split = false;  ///< A GoogleTest program may be killed for its tail, whatever its end does.
   Timeouts timeouts;
   Selection selection;
   COORD_FIELDS(runner, file, cwd, python, preload, cold, env, retry_env, args, extra_args, command, wrapper,
-               setup, artifacts, poison, timeouts, selection)
+               setup, artifacts, poison, force_split, timeouts, selection)
 
   /// Whether its worker names its tests before it runs them. If not, it can only be run whole.
   bool collects() const { return runner != Runner::command && wrapper.empty(); }

@@ -79,8 +79,9 @@ struct Assign {
   bool partial = false;  ///< It runs only some of its job's tests.
   RunScope run_scope;
   WorkerIdentity identity;
+  bool may_retry = false;  ///< Its job has `retries`.
   COORD_FIELDS(attempt, launch, lease, scope, tests, only_first, sent_ahead, skip_file, companions, partial,
-               run_scope, identity)
+               run_scope, identity, may_retry)
 };
 
 /// The tests for an attempt of `Scope::ask`, in order. With none it just ends.

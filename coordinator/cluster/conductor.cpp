@@ -126,6 +126,7 @@ void Conductor::assign(NodeId node, JobId job, msg::Assign assignment) {
   const event::NodeJoined& joined = run_.nodes.at(node).joined;
   const Site site = site_of(joined.facts, joined.offer.devices, assignment.lease);
   const Job& planned = run_.plan.jobs[job];
+  assignment.may_retry = planned.retries > 0;
   const bool has_companions = planned.joined && !planned.joined->empty();
   const auto selection_of = [&](const Job& member) {
     suite::Applied applied = suite::apply_skips(run_.plan, member, site);

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "common/model/gtest_ids.hpp"
 #include "common/model/placeholders.hpp"
 #include "coordinator/record/secrets.hpp"
 
@@ -22,7 +23,7 @@ bool is_python(const Launch& launch) {
 
 std::string gtest_filter(const Launch& launch, const Strings& ids) {
   Strings names;
-  for (const std::string& id : ids) names.push_back(id.substr(launch.file.size() + 2));
+  for (const std::string& id : ids) names.push_back(gtest_pattern(id.substr(launch.file.size() + 2)));
   return "--gtest_filter=" + join(names, ":");
 }
 

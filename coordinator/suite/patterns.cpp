@@ -20,6 +20,18 @@ bool path_matches(const std::string& glob, std::string_view file) {
          (file.ends_with(".py") && glob_matches(glob, file.substr(0, file.size() - 3)));
 }
 
+/// GoogleTest's "Sizes/Sort.Keys/1" has slashes too. A path fits a file, or at least starts in the folder of
+/// one and has a test after it.
+bool is_among(const Strings& files, const std::string& path, bool has_test) {
+  const std::string wanted = has_test ? path.substr(0, path.find('/')) + "/*" : path;
+  const std::string start = wanted.substr(0, wanted.find('*'));
+  for (auto file = std::ranges::lower_bound(files, start); file != files.end() && file->starts_with(start);
+       ++file) {
+    if (wildcard_matches(wanted, *file)) return true;
+  }
+  return false;
+}
+
 Strings group_members(const Value& table, const Value& group) {
   Strings members;
   std::set<const Value*> seen{&group};
@@ -105,7 +117,8 @@ TestPattern::TestPattern(std::string text, const Strings& files) : text_(std::mo
   if (text_.starts_with("./")) text_.erase(0, 2);
   const std::string head = text_.substr(0, text_.find("::"));
   const std::string before_parameters = head.substr(0, head.find('['));
-  if (head.ends_with(".py") || contains(before_parameters, "/") || std::ranges::binary_search(files, head)) {
+  if (head.ends_with(".py") || std::ranges::binary_search(files, head) ||
+      (contains(before_parameters, "/") && is_among(files, head, head != text_))) {
     file_ = head;
   }
 }

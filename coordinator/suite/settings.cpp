@@ -126,6 +126,7 @@ const std::map<std::string, Change (*)(const Value&)> key_readers{
        return set(&Needs::exclusive, read_enum<Exclusive>(v, {"false", "gpu", "node"}));
      }},
     {"exit_timeout", [](const Value& v) { return set(&Timeouts::exit, read_limit(v)); }},
+    {"force_split", [](const Value& v) { return set(&Launch::force_split, v.boolean()); }},
     {"gpus", read_gpus},
     {"isolate",
      [](const Value& v) {

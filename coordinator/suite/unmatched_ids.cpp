@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "common/model/gtest_ids.hpp"
+
 namespace coord::suite {
 namespace {
 
@@ -11,6 +13,14 @@ void add_covering_ids(const std::string& id, std::set<std::string>& ids) {
     if (id[at] == '[' || id.compare(at, 2, "::") == 0) ids.insert(id.substr(0, at));
   }
   ids.insert(id);
+}
+
+/// GoogleTest's names may hold dots themselves, so each is tried as the end of the suite.
+void add_gtest_ids(const std::string& id, const std::string& file, std::set<std::string>& ids) {
+  for (auto dot = id.find('.', file.size()); dot != std::string::npos; dot = id.find('.', dot + 1)) {
+    for (std::string& covering : gtest_ids(id.substr(0, dot), id.substr(dot + 1)))
+      ids.insert(std::move(covering));
+  }
 }
 
 }  // namespace
@@ -29,6 +39,7 @@ std::vector<UnmatchedId> unmatched_ids(const Plan& plan, const std::function<Str
       // A case for the whole file, such as a failed import, speaks for all its tests.
       if (id == job.file() || !job.launch.collects()) found.insert(own.begin(), own.end());
       add_covering_ids(id, found);
+      if (job.launch.runner == Runner::gtest) add_gtest_ids(id, job.file(), found);
     }
   }
   std::vector<UnmatchedId> unmatched;

@@ -23,7 +23,17 @@ foreach(tool IN ITEMS pytest8 pytest9)
   endif()
 endforeach()
 
-add_executable(gtest_sample programs/gtest_sample.cpp)
-target_link_libraries(gtest_sample PRIVATE GTest::gtest_main)
-target_compile_options(gtest_sample PRIVATE -O0)
-set_target_properties(gtest_sample PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/fakes)
+# Makes a GoogleTest program of programs/<source>.cpp, with the definitions after it.
+function(gtest_program name source)
+  add_executable(${name} programs/${source}.cpp)
+  target_link_libraries(${name} PRIVATE GTest::gtest_main)
+  target_compile_definitions(${name} PRIVATE ${ARGN})
+  # coord never splits a program with a sanitizer.
+  target_compile_options(${name} PRIVATE -O0 -fno-sanitize=all)
+  target_link_options(${name} PRIVATE -fno-sanitize=all)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/fakes)
+endfunction()
+
+gtest_program(gtest_sample gtest_sample)
+gtest_program(gtest_plain gtest_pool)
+gtest_program(gtest_leak gtest_pool HAS_ENVIRONMENT)

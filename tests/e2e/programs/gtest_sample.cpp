@@ -7,6 +7,7 @@
 #include <fstream>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -63,4 +64,63 @@ TEST_P(Long, Step) {
 }
 INSTANTIATE_TEST_SUITE_P(Many, Long, testing::Range(0, long_count));
 
+/// Nothing in the message tells these from skips.
+testing::AssertionResult is_aligned(const char* /*text*/, int /*address*/) {
+  return testing::AssertionFailure() << "off by one byte";
+}
+TEST(Unclear, Skips) { GTEST_SKIP() << "Expected: 2 devices"; }
+TEST(Unclear, Fails) { EXPECT_PRED_FORMAT1(is_aligned, 1); }
+TEST(Unclear, Aborts) { std::abort(); }
+TEST(Unclear, HangsOnce) {
+  if (std::filesystem::create_directory(note("hung"))) ::pause();
+}
+
+TEST(Restarts, ToSeeADeath) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_DEATH(std::abort(), "");
+}
+
+class Noted : public testing::Test {
+  void TestBody() override { note_start(); }
+};
+
+void add_test(const char* suite, const std::string& name) {
+  testing::RegisterTest(suite, name.c_str(), nullptr, nullptr, __FILE__, __LINE__, [] { return new Noted; });
+}
+
+bool has_quirk(const std::string& quirk) {
+  const char* quirks = std::getenv("QUIRKS");
+  return quirks != nullptr && std::string(quirks).find(quirk) != std::string::npos;
+}
+
 }  // namespace
+
+/// `QUIRKS` names what other projects' `main` functions do.
+int main(int argc, char** argv) {
+  if (has_quirk("banner")) std::puts("Devices.\n  gfx942");
+  for (const char* name :
+       {"2 by 3", "a-b", "a+b", "a:b", "a*", "größe", "50%&x=y", "not\xFFutf8", "not\xFEutf8"})
+    add_test("Odd/<std::pair, int>", name);
+  for (int number = 0; has_quirk("huge") && number < 600; ++number)
+    add_test("Huge", std::string(200, 'x') + std::to_string(number));
+
+  std::vector<std::string> words;
+  for (const std::string word : std::vector<char*>(argv, argv + argc)) {
+    if (has_quirk("no-flagfile") && word.find("--gtest_flagfile") == 0) continue;
+    words.push_back(has_quirk("abseil") && word.find("--flagfile") == 0 ? "--gtest_" + word.substr(2) : word);
+  }
+  argc = 0;
+  for (std::string& word : words) argv[argc++] = word.data();
+  if (has_quirk("own-report")) {
+    for (std::string& word : words) {
+      if (word.find("--gtest_output") == 0) word[0] = '\0';
+    }
+  }
+  testing::InitGoogleTest(&argc, argv);
+
+  if (has_quirk("shuffle")) GTEST_FLAG_SET(shuffle, true);
+  auto& listeners = testing::UnitTest::GetInstance()->listeners();
+  if (has_quirk("silent")) delete listeners.Release(listeners.default_result_printer());
+  const int status = RUN_ALL_TESTS();
+  return has_quirk("last-word") ? 1 : status;
+}

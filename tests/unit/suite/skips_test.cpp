@@ -37,6 +37,13 @@ TEST_F(Skips, AreJudgedWhereTheJobRuns) {
   EXPECT_THAT(described(applied_on(planned, 1, "gfx942")), IsEmpty());
 }
 
+TEST_F(Skips, TellASlashInAGoogleTestNameFromOneInAPath) {
+  configure({"bin/a.py", "bin/b.py"}, "[[skip]]\ntests = ['Sizes/Sort.Keys/1', 'bin/b*::Scan']");
+  const Plan planned = plan();
+  EXPECT_THAT(described(applied_on(planned, 0, "")), ElementsAre("Sizes/Sort.Keys/1"));
+  EXPECT_THAT(described(applied_on(planned, 1, "")), ElementsAre("Sizes/Sort.Keys/1", "bin/b*::Scan"));
+}
+
 TEST_F(Skips, SeeTheVariablesOfAVariant) {
   configure({"a.py"},
             "variants = [{ name = 'x', env = { B = 'x' } }, { name = 'y' }]\n[[skip]]\nfiles = "

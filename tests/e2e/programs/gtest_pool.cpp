@@ -1,0 +1,61 @@
+/// A program with GoogleTest's own `main`. With HAS_ENVIRONMENT, it has a global tear-down that fails only in
+/// the process that ran its first test.
+
+#include <chrono>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <thread>
+
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+namespace {
+
+bool leaked = false;
+
+std::filesystem::path note(const std::string& name) {
+  return std::filesystem::path(std::getenv("SCRATCH")) / name;
+}
+
+#ifdef HAS_ENVIRONMENT
+class Device : public testing::Environment {
+  void SetUp() override {
+    const char* way = std::getenv("SET_UP");
+    if (way == nullptr) return;
+    if (std::string(way) == "skip") GTEST_SKIP() << "no device";
+    FAIL() << "no device";
+  }
+  void TearDown() override {
+    if (std::getenv("HANG_IN_TEAR_DOWN") != nullptr) ::pause();
+    EXPECT_FALSE(leaked) << "a buffer was never freed";
+  }
+};
+const auto* const device = testing::AddGlobalTestEnvironment(new Device);
+#endif
+
+TEST(Pool, Leaks) { leaked = true; }
+TEST(Pool, PoisonsOnce) {
+  if (std::filesystem::create_directory(note("poisoned"))) FAIL() << "HIP error: invalid device function";
+}
+TEST(Rough, CrashesOnce) {
+  if (std::filesystem::create_directory(note("crashed"))) std::abort();
+}
+TEST(Rough, HangsOnce) {
+  if (std::filesystem::create_directory(note("hung"))) ::pause();
+}
+
+/// The first waits for a file, which the last one writes: by itself it ends only if the program is divided.
+using Long = testing::TestWithParam<int>;
+constexpr int long_count = 20;
+TEST_P(Long, Step) {
+  std::ofstream(note("starts"), std::ios::app) << GetParam() << " " << ::getpid() << "\n";
+  if (GetParam() == long_count - 1) std::ofstream(note("last")) << "ran";
+  while (GetParam() == 0 && !std::filesystem::exists(note("last"))) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+}
+INSTANTIATE_TEST_SUITE_P(Many, Long, testing::Range(0, long_count));
+
+}  // namespace
