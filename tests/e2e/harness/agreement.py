@@ -8,6 +8,7 @@ The cases, their outcomes and the exit status must be the same, with these excep
     test of each. So does that of a module or class fixture in each part of a divided file. The error must
     still be reported, and every call must have had the same outcome.
 (d) With retries, a test that fails only because an earlier one spoilt its process passes alone, and is flaky.
+    Where a hook can fail the session, nothing is retried.
 (e) A failed subtest fails its test.
 (f) A file that cannot be imported does not stop the others.
 """
@@ -96,10 +97,10 @@ def differences(suite, plain, coord, retries):
         if not any(case.outcome in RED and WIDE_TEARDOWN_TEXT in case.text for case in cases.values()):
             yield f"the teardown error of a {suite.wide_teardown_scope} fixture is lost"
 
-    if retries:  # (d)
+    if retries and "guard" not in suite.features:  # (d)
         flaky = [key for key in expected if key[1] in suite.spoilt and expected[key] == "failed"]
         expected |= dict.fromkeys(flaky, "flaky")
-        if flaky and not guard_fired and not set(expected.values()) & set(RED):
+        if flaky and not set(expected.values()) & set(RED):
             code = 0
 
     if guard_fired:  # (b)
