@@ -10,6 +10,7 @@ import argparse
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -87,14 +88,21 @@ def cases_in(report: ElementTree.Element) -> list[Case]:
     ]
 
 
-def in_pytest_terms(case: Case, file: str) -> Case:
-    """absltest calls the module `__main__`, follows a name with its parameters, and has errors in tests."""
+def in_pytest_terms(cases: list[Case], file: str) -> list[Case]:
+    """absltest calls the module `__main__`, has errors in tests, and names parameters and subtests."""
     module = file.removesuffix(".py").replace("/", ".")
-    return Case(
-        case.classname.replace("__main__", module, 1),
-        case.name.partition(" (")[0],
-        "failure" if case.outcome == "error" else case.outcome,
-    )
+    outcomes: dict[tuple[str, str], str] = {}
+    for case in cases:
+        key = (case.classname.replace("__main__", module, 1), without_parameters(case.name))
+        if case.outcome in ("failure", "error"):
+            outcomes[key] = "failure"
+        elif key not in outcomes or case.name == key[1] and outcomes[key] != "failure":
+            outcomes[key] = case.outcome
+    return [Case(*key, outcome) for key, outcome in outcomes.items()]
+
+
+def without_parameters(name: str) -> str:
+    return re.split(r" [(\[]", name)[0]
 
 
 class Comparison:
@@ -139,7 +147,7 @@ class Comparison:
                 raise CannotCompare(f"alone, it exits {status} with {len(cases)} cases; see {log}")
             fresh.rename(kept)
         cases = cases_in(ElementTree.parse(kept).getroot())
-        return [in_pytest_terms(case, entry.file) for case in cases] if self.suite.absltest else cases
+        return in_pytest_terms(cases, entry.file) if self.suite.absltest else cases
 
     def under_coord(self, entries: list[Entry], number: int) -> tuple[int, Path]:
         """Runs entries that have the same `k`. Returns the exit status and the folder of the reports."""
@@ -159,7 +167,7 @@ class Comparison:
     def from_coord(self, report: ElementTree.Element, file: str) -> list[Case]:
         cases = [case for suite in report if suite.get("file") == file for case in cases_in(suite)]
         if self.suite.absltest:
-            return [case._replace(name=case.name.partition(" (")[0]) for case in cases]
+            return [case._replace(name=without_parameters(case.name)) for case in cases]
         return cases
 
 

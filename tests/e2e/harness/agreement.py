@@ -8,7 +8,7 @@ The cases, their outcomes and the exit status must be the same, with these excep
     test of each. So does that of a module or class fixture in each part of a divided file. The error must
     still be reported, and every call must have had the same outcome.
 (d) With retries, a test that fails only because an earlier one spoilt its process passes alone, and is flaky.
-    Where a hook can fail the session, nothing is retried.
+    It may stay failed where a mark ties it to that test, and does where a hook can fail the session.
 (e) A failed subtest fails its test.
 (f) A file that cannot be imported does not stop the others.
 """
@@ -99,6 +99,8 @@ def differences(suite, plain, coord, retries):
 
     if retries and "guard" not in suite.features:  # (d)
         flaky = [key for key in expected if key[1] in suite.spoilt and expected[key] == "failed"]
+        if "incremental" in suite.features:
+            flaky = [key for key in flaky if key in cases and cases[key].outcome == "passed"]
         expected |= dict.fromkeys(flaky, "flaky")
         if flaky and not set(expected.values()) & set(RED):
             code = 0
