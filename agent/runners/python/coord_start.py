@@ -19,15 +19,15 @@ def main() -> None:
     if role == "facts":
         from coord_worker.facts import print_facts
     else:
-        from coord_worker import worker
+        from coord_worker.main import serve, work
     sys.path[:1] = [] if isolated else [os.getcwd()]
 
     if role == "facts":
         print_facts()
     elif role == "work":
-        worker.work()
+        work()
     else:
-        worker.serve(preload=arguments, for_pytest=role == "serve-pytest")
+        serve(preload=arguments, for_pytest=role == "serve-pytest")
 
 
 if __name__ == "__main__":

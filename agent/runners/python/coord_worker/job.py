@@ -150,24 +150,24 @@ class Job:
         self.flush()
 
     def flush(self) -> None:
-        self.leave_if_stray()
+        self.exit_if_forked_by_test()
         write_all(self._channel, "".join(self._unsent).encode("utf-8", "replace"))
         self._unsent.clear()
 
     @property
-    def stray(self) -> bool:
+    def is_forked_by_test(self) -> bool:
         """Whether this is a process that a test has forked, and that has come back into the runner."""
         return self._channel.closed
 
-    def leave_if_stray(self) -> None:
-        if self.stray:
+    def exit_if_forked_by_test(self) -> None:
+        if self.is_forked_by_test:
             os._exit(0)
 
     def add_tokens(self, count: int) -> None:
         self._tokens.write(count.to_bytes(8, sys.byteorder))
 
     def take_token(self) -> bool:
-        self.leave_if_stray()
+        self.exit_if_forked_by_test()
         return self._tokens.read(8) is not None
 
     def warn(self, text: str, of_run: bool = False) -> None:
@@ -197,7 +197,7 @@ class Job:
 
     def publish(self, case: Case, result: Result) -> dict[str, Any]:
         """Puts whatever a result has to say into the log, and returns its fields for an event."""
-        self.leave_if_stray()
+        self.exit_if_forked_by_test()
         if result.red or result.out or result.err:
             failure = (result.text or result.message) if result.red else ""
             parts = [f"---- {result.outcome.name.lower()}: {case['id']}", result.out, result.err, failure]

@@ -2,30 +2,19 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib
 import os
 import sys
 from typing import NoReturn
 
-from .hidden import HiddenModules
+from .fork_safety import end_children, fork_hazard
+from .hidden_modules import HiddenModules
 from .imports import Arguments
 from .model import describe
-from .sharing import end_children, fork_hazard
 
 NOTE = "--note="  # An argument that carries a warning across a restart.
 START_FOLDER = os.getcwd()
 START_ENVIRONMENT = dict(os.environ)
-
-
-def import_pytest() -> None:
-    """Also what pytest would import in every session. Without pytest, the jobs that need it say so."""
-    with contextlib.suppress(ImportError):
-        from _pytest.config import default_plugins
-
-        builtin = [f"_pytest.{name}" for name in default_plugins]
-        for name in ["pytest", "pdb", "coord_worker.pytest_job", *builtin]:
-            importlib.import_module(name)
 
 
 def import_modules(arguments: list[str]) -> tuple[HiddenModules, list[str]]:

@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from .job import Job
+from .pytest_internals import captured_descriptors
 
 
 def redirect_capture(config: pytest.Config, job: Job) -> None:
@@ -22,12 +23,6 @@ def redirect_capture(config: pytest.Config, job: Job) -> None:
         os.dup2(fd, stream.tmpfile.fileno(), inheritable=False)
         os.close(fd)
         os.dup2(stream.targetfd, stream.targetfd_save, inheritable=False)
-
-
-def captured_descriptors(config: pytest.Config) -> dict[str, Any]:
-    capture = getattr(capture_manager(config), "_global_capturing", None)
-    streams = {"stdout": getattr(capture, "out", None), "stderr": getattr(capture, "err", None)}
-    return {name: stream for name, stream in streams.items() if hasattr(stream, "targetfd_save")}
 
 
 def capture_manager(config: pytest.Config) -> Any:

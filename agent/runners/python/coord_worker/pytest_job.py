@@ -7,11 +7,10 @@ import os
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import pytest
-from _pytest.config import ConftestImportFailure
 
+from . import pytest_internals as internals
 from .imports import Arguments
 from .job import Task
 from .model import Outcome, Result
@@ -20,9 +19,7 @@ from .pytest_listing import Lister
 from .pytest_runner import Runner
 from .pytest_setup import first
 from .pytest_ties import source_of
-
-if TYPE_CHECKING:
-    from .worker import Worker
+from .worker import Worker
 
 # In a conftest.py, these also concern the tests of other folders.
 REACHES_ALL = re.compile(
@@ -34,18 +31,15 @@ class FileRunner(Runner):
     """A session on the job's files, with the root folder's view of the configuration."""
 
     def before_conftests(self, config: pytest.Config) -> None:
-        manager: Any = config.pluginmanager
-
         def load(*paths: str) -> None:
             config.known_args_namespace.file_or_dir = list(paths)
             with captured(config, self.job):
                 config.pytest_load_initial_conftests(config)
 
-        def load_in_steps(*_: object, **__: object) -> None:
-            del manager._set_initial_conftests
+        def load_in_steps() -> None:
             suspend_capture(config)
             self.worker.load_shared(load)
-            self.worker.settle()
+            self.worker.begin_job()
             paths = [member.path for member in self.job.request.members]
             load(*paths)
             own, own_path = sys.modules.get("conftest"), list(sys.path)
@@ -53,15 +47,14 @@ class FileRunner(Runner):
                 is_above = any(path.startswith(os.path.dirname(conftest) + os.sep) for path in paths)
                 if not is_above and REACHES_ALL.search(source_of(conftest)):
                     # The jobs below a broken one report it.
-                    with contextlib.suppress(ConftestImportFailure, pytest.skip.Exception):
+                    with contextlib.suppress(internals.conftest_failure(), pytest.skip.Exception):
                         load(conftest)
             # The job's own folders come first again.
             sys.path.sort(key=lambda folder: folder not in own_path)
             if own:
                 sys.modules["conftest"] = own
 
-        # No hook runs between the other plugins' preparations and the first conftest.py.
-        manager._set_initial_conftests = load_in_steps
+        internals.instead_of_first_conftests(config, load_in_steps)
 
     def before_session(self, config: pytest.Config) -> None:
         super().before_session(config)
@@ -93,7 +86,7 @@ def run_pytest(worker: Worker) -> None:
     request = worker.job.request
     sys.argv = Arguments([os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *request.args])
     if request.task == Task.LIST:
-        worker.settle()
+        worker.begin_job()
         os.chdir(request.root)
         pytest.main(list(request.args), plugins=[Lister(worker)])
         status: int = pytest.ExitCode.OK

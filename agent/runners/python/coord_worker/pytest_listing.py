@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
-import types
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
-from _pytest.config import ConftestImportFailure
 
+from . import pytest_internals as internals
 from .model import shorten
 from .pytest_results import collection_result
 from .pytest_setup import Setup, first
-
-if TYPE_CHECKING:
-    from .worker import Worker
+from .worker import Worker
 
 
 class Lister(Setup):
@@ -27,16 +22,7 @@ class Lister(Setup):
         self._paths = [os.path.join(self.job.request.root, path) for path in self.job.request.paths]
 
     def before_conftests(self, config: pytest.Config) -> None:
-        manager: Any = config.pluginmanager
-        import_conftest = manager._importconftest
-
-        def import_or_pass(path: Path, *args: object, **kwargs: object) -> object:
-            """The jobs below a broken conftest.py report it."""
-            with contextlib.suppress(ConftestImportFailure, pytest.skip.Exception):
-                return import_conftest(path, *args, **kwargs)
-            return types.ModuleType("conftest")
-
-        manager._importconftest = import_or_pass
+        internals.ignore_broken_conftests(config)  # The jobs below one report it.
         if self._paths:
             config.known_args_namespace.file_or_dir = self._paths
 

@@ -34,7 +34,7 @@ def result_of(reports: list[Any]) -> Result:
         if report.outcome in ("failed", "rerun"):
             result.add(failure(report, subtest))
         elif not subtest and (report.outcome == "skipped" or hasattr(report, "wasxfail")):
-            result.add(excuse(report))
+            result.add(skip_result(report))
         if subtest and report.failed:
             add_output(result, report)
     # Each phase's report repeats the output and the properties of those before it.
@@ -55,7 +55,7 @@ def failure(report: Any, subtest: bool) -> Result:
     return Result(Outcome.FAILED, kind, message, text)
 
 
-def excuse(report: Any) -> Result:
+def skip_result(report: Any) -> Result:
     """A skip, or a test that was expected to fail."""
     if hasattr(report, "wasxfail"):
         outcome = Outcome.XFAILED if report.skipped else Outcome.XPASSED
@@ -69,7 +69,7 @@ def excuse(report: Any) -> Result:
 
 def collection_result(report: Any) -> Result:
     if report.skipped:
-        result = excuse(report)
+        result = skip_result(report)
     else:
         text = str(report.longrepr)
         causes = [line[1:].strip() for line in text.splitlines() if line.startswith("E ")]

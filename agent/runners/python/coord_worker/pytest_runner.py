@@ -5,23 +5,21 @@ from __future__ import annotations
 import os
 from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Callable
+from typing import Any
 
 import pytest
-from _pytest.mark import KeywordMatcher, MarkMatcher
 
+from . import pytest_internals as internals
 from . import pytest_snapshots as snapshots
 from .job import Scope, Task
 from .model import Case, Outcome, Rerun, Result, describe, file_case, make_case
 from .pytest_capture import redirect_capture
 from .pytest_results import EXCEPTION, add_output, collection_result, result_of, tries_of
 from .pytest_setup import Setup, Wrapper, around, first
-from .pytest_ties import fixtures_of, judge_of, tied_by_marks, ties_to_other_files, unmet_order
+from .pytest_ties import failing_hook_tie, tied_by_marks, ties_to_other_files, unmet_order
 from .selection import Candidate
-from .walk import Limit, Walk, script_limit
-
-if TYPE_CHECKING:
-    from .worker import Worker
+from .sequence import Limit, TestSequence, script_limit
+from .worker import Worker
 
 
 class Item(Candidate):
@@ -30,14 +28,11 @@ class Item(Candidate):
         self.node = node
         self.skipped_by_coord = False
 
-    def keywords(self) -> Callable[..., bool]:
-        return KeywordMatcher.from_item(self.node)
+    def keywords(self) -> Any:
+        return internals.keyword_matcher(self.node)
 
-    def marks(self) -> Callable[..., bool]:
-        matcher: Any = MarkMatcher
-        if hasattr(matcher, "from_markers"):  # pytest 8.3 and later.
-            return matcher.from_markers(self.node.iter_markers())  # type: ignore[no-any-return]
-        return matcher.from_item(self.node)  # type: ignore[no-any-return]
+    def marks(self) -> Any:
+        return internals.mark_matcher(self.node)
 
     def function_name(self) -> str:
         return getattr(getattr(self.node, "obj", None), "__name__", self.node.name)
@@ -68,7 +63,7 @@ class Runner(Setup):
 
     def before_session(self, config: pytest.Config) -> None:
         redirect_capture(config, self.job)
-        self._walk: Walk[Item] = Walk(self.job)
+        self._sequence: TestSequence[Item] = TestSequence(self.job)
         if not self.xdist.was_asked_for:
             snapshots.check_as_without_xdist()
 
@@ -92,13 +87,13 @@ class Runner(Setup):
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         if self.job.request.asked_ids:
-            self._walk.note_ids([self._item(item).case["id"]])
+            self._sequence.note_ids([self._item(item).case["id"]])
 
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
         """Comes where `-k` does: after ordinary plugins, and before those that ask to be last."""
         self._selected = True
-        if self._walk.narrows:
-            keep_only(config, items, {item.node for item in self._walk.select(self._wrap(items))})
+        if self._sequence.narrows:
+            keep_only(config, items, {item.node for item in self._sequence.select(self._wrap(items))})
 
     @around
     def pytest_collection_finish(self, session: pytest.Session) -> Wrapper:
@@ -112,11 +107,11 @@ class Runner(Setup):
         self._fix_list(session)
         self._looping = True
         try:
-            self._walk.run(lambda item, following: self._run_test(session, item, following))
+            self._sequence.run(lambda item, following: self._run_test(session, item, following))
         finally:
             self.xdist.leave(session.config)
         # A tail that went to another slot.
-        keep_only(session.config, session.items, {item.node for item in self._walk.tests})
+        keep_only(session.config, session.items, {item.node for item in self._sequence.tests})
         self._tests_failed = session.testsfailed
         return True
 
@@ -125,10 +120,10 @@ class Runner(Setup):
             return
         self._fixed = True
         config, job = session.config, self.job
-        chosen = self._walk.select(self._wrap(session.items))
+        chosen = self._sequence.select(self._wrap(session.items))
         items = list(chosen)
         nodes = [item.node for item in items]
-        judge = judge_of(config)
+        judge = failing_hook_tie(config)
         self._is_judged = judge is not None and not job.request.only_first
         may_tie = job.request.may_tie and not job.request.only_first
         if may_tie and (ties := [*([judge] if judge else []), *ties_to_other_files(config, nodes)]):
@@ -140,12 +135,15 @@ class Runner(Setup):
             whole = judge or self.needs_whole_session or any(map(snapshots.uses_snapshots, nodes))
             groups = [list(range(len(items)))] if whole else tied_by_marks(config, nodes)
             shared = (
-                each.argname for node in nodes for each in fixtures_of(node) if each.scope != "function"
+                each.argname
+                for node in nodes
+                for each in internals.fixtures_of(node)
+                if each.scope != "function"
             )
-            self._walk.fix_list(
+            self._sequence.fix_list(
                 chosen, self._limit(), [[items[at] for at in group] for group in groups], shared
             )
-        wanted = [item.node for item in self._walk.tests]
+        wanted = [item.node for item in self._sequence.tests]
         keep_only(config, session.items, set(wanted))
         session.items[:] = wanted
 
@@ -156,7 +154,7 @@ class Runner(Setup):
 
     def _report_orphans(self, config: pytest.Config, nodes: list[pytest.Item]) -> None:
         request = self.job.request
-        is_whole_suite = not (request.has_paths or self._walk.narrows or self.xdist.was_asked_for)
+        is_whole_suite = not (request.has_paths or self._sequence.narrows or self.xdist.was_asked_for)
         if is_whole_suite and request.task == Task.PYTEST and request.scope == Scope.ALL:
             for path in snapshots.orphans(config, nodes):
                 name = os.path.relpath(path, request.root)
@@ -170,11 +168,11 @@ class Runner(Setup):
             session.config.hook.pytest_runtest_protocol(item=item.node, nextitem=following and following.node)
             tries = tries_of(self._reports)
         except BaseException as error:  # pytest.exit(), KeyboardInterrupt, or a broken plugin.
-            self._walk.stop()
+            self._sequence.stop()
             tries = [result_of(self._reports) if self._reports else Result(Outcome.PASSED)]
             tries[0].add(Result.of_exception(type(error).__name__, error))
         if session.shouldstop or session.shouldfail:
-            self._walk.stop()
+            self._sequence.stop()
         result = tries[-1]
         if item.skipped_by_coord and result.outcome == Outcome.SKIPPED:
             result.kind, result.text = "coord.skip", ""
@@ -187,7 +185,7 @@ class Runner(Setup):
     @first
     def pytest_runtest_teardown(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
         if self._looping and (nextitem is None or nextitem.parent is not item.parent):
-            self._walk.begin_shared_teardown()
+            self._sequence.begin_shared_teardown()
             self._shared_teardown |= not any(each.failed and each.when == "setup" for each in self._reports)
 
     def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:

@@ -5,19 +5,17 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Generator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import pytest
-from _pytest.config import ConftestImportFailure
 
+from . import pytest_internals as internals
 from .job import Job, Task
 from .model import Outcome, Result, describe
 from .pytest_options import SessionOption, has_coverage_floor, override, refusal, session_options
 from .pytest_ties import SessionTie
 from .pytest_xdist import XdistWorker
-
-if TYPE_CHECKING:
-    from .worker import Worker
+from .worker import Worker
 
 Wrapper = Generator[None, Any, None]
 Hook = TypeVar("Hook")
@@ -88,7 +86,7 @@ class Setup:
             config.option.keyword = " and ".join(f"({each})" for each in self._keywords)
         # TMPDIR is the job's own. The short name leaves as much room for a socket's path as pytest does.
         config.option.basetemp = os.path.join(tempfile.gettempdir(), "p")
-        config._inicache["cache_dir"] = os.path.join(tempfile.gettempdir(), "pytest-cache")
+        internals.set_ini(config, "cache_dir", os.path.join(tempfile.gettempdir(), "pytest-cache"))
         self.before_session(config)
         self._explain((yield).excinfo)
 
@@ -122,7 +120,7 @@ class Setup:
     def _explain(self, excinfo: Any) -> None:
         """Reports the errors that pytest itself would only print."""
         error = excinfo and excinfo[1]
-        if isinstance(error, ConftestImportFailure):
+        if isinstance(error, internals.conftest_failure()):
             cause = error.__cause__ or error
             result = Result.of_exception("", cause)
             result.message = f"{os.path.relpath(error.path, self.job.request.root)}: {describe(cause)}"

@@ -12,6 +12,8 @@ from typing import Any, TypedDict
 
 import pytest
 
+from . import pytest_internals as internals
+
 # They concern their own test alone.
 HARMLESS_MARKS = {
     *("filterwarnings", "parametrize", "skip", "skipif", "usefixtures", "xfail"),
@@ -28,10 +30,7 @@ DECIDING_HOOKS = (
     "pyfunc_call",
 )
 CLOSING_HOOKS = ("sessionfinish", "terminal_summary", "unconfigure")
-OWN_FOLDERS = (
-    os.path.dirname(__file__),
-    os.path.join(os.path.dirname(os.path.dirname(pytest.__file__)), "_pytest"),
-)
+OWN_FOLDERS = (os.path.dirname(__file__), internals.source_folder())
 
 
 class SessionTie(TypedDict):
@@ -60,7 +59,7 @@ def tied_by_marks(config: pytest.Config, items: Sequence[pytest.Item]) -> list[l
 
 def is_acted_on(config: pytest.Config, mark: str, item: pytest.Item) -> bool:
     functions = [function for hook in DECIDING_HOOKS for function in implementations(config, hook)]
-    functions += [each.func for each in fixtures_of(item)]
+    functions += [each.func for each in internals.fixtures_of(item)]
     files = {function.__code__.co_filename for function in functions if hasattr(function, "__code__")}
     # In a test's own file, the mark's name proves nothing where it only marks.
     pattern = re.compile(rf"(?<!mark\.)\b{re.escape(mark)}\b".encode())
@@ -106,7 +105,7 @@ def unmet_order(config: pytest.Config, items: Sequence[pytest.Item]) -> str | No
     return None
 
 
-def judge_of(config: pytest.Config) -> SessionTie | None:
+def failing_hook_tie(config: pytest.Config) -> SessionTie | None:
     """A hook of the suite's own that can end a session red. It may go by all that the session has seen."""
     for hook in CLOSING_HOOKS:
         for function in own_implementations(config, hook):
@@ -156,11 +155,6 @@ def own_implementations(config: pytest.Config, hook: str) -> Iterator[Any]:
         inside = file.startswith(f"{config.rootpath}{os.sep}") and "-packages/" not in file
         if (inside or os.path.basename(file) == "conftest.py") and not file.startswith(OWN_FOLDERS):
             yield function
-
-
-def fixtures_of(item: pytest.Item) -> list[Any]:
-    definitions = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
-    return [each for overrides in definitions.values() for each in overrides]
 
 
 def group_name(mark: Any) -> str:

@@ -6,28 +6,27 @@ import os
 import runpy
 import sys
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from . import pytest_internals as internals
 from .imports import MACHINERY, Arguments, unseen
 from .job import Job
 from .model import Outcome, Result
 from .selection import Candidate
-from .walk import Limit, Walk
-
-if TYPE_CHECKING:
-    from .worker import Worker
+from .sequence import Limit, TestSequence
+from .worker import Worker
 
 NO_TESTS = 5  # pytest's exit status, and unittest's from Python 3.12 on.
 
 
-class Takeover:
+class FrameworkHooks:
     """Steps in once the script has imported a framework. It imports none itself: tests look for them."""
 
     def __init__(self, worker: Worker) -> None:
-        self.happened = False
+        self.were_called = False
         self._worker = worker
         self._originals: list[tuple[object, str, object]] = []
-        self._waiting = {"unittest": self._enter_unittest, "_pytest.config": self._enter_pytest}
+        self._waiting = {"unittest": self._enter_unittest, internals.START_MODULE: self._enter_pytest}
         load = MACHINERY._find_and_load
 
         @unseen
@@ -49,9 +48,9 @@ class Takeover:
         self._replace(unittest.TestProgram, "runTests", lambda program: self._run_program(program))
         self._replace(unittest.TextTestRunner, "run", lambda runner, suite: self._run(suite, runner.failfast))
 
-    def _enter_pytest(self, config: Any) -> None:
-        # pytest.main() and pytest.console_main() both pass through it, however they were imported.
-        self._replace(config, "_prepareconfig", self._prepare_pytest)
+    def _enter_pytest(self, module: Any) -> None:
+        self._original_start = getattr(module, internals.START_FUNCTION)
+        self._replace(module, internals.START_FUNCTION, self._prepare_pytest)
 
     def _replace(self, owner: object, name: str, value: object) -> None:
         self._originals.append((owner, name, getattr(owner, name)))
@@ -59,7 +58,7 @@ class Takeover:
 
     def _begin(self) -> None:
         """Sessions that tests start themselves are left alone."""
-        self.happened = True
+        self.were_called = True
         self._waiting.clear()
         for owner, name, value in self._originals:
             setattr(owner, name, value)
@@ -76,18 +75,16 @@ class Takeover:
             sys.exit(not program.result.wasSuccessful())
 
     def _prepare_pytest(self, args: Any = None, plugins: Any = None, **options: Any) -> object:
-        import _pytest.config
-
         from .pytest_runner import Runner
 
         self._begin()
         if self._worker.job.request.live_output and not isinstance(args, os.PathLike):
             args = [*(sys.argv[1:] if args is None else args), "--capture=no"]
-        return _pytest.config._prepareconfig(args, [*(plugins or []), Runner(self._worker)], **options)
+        return self._original_start(args, [*(plugins or []), Runner(self._worker)], **options)
 
 
 def skip_exceptions() -> tuple[type[BaseException], ...]:
-    places = (("unittest", "SkipTest"), ("_pytest.outcomes", "Skipped"))
+    places = (("unittest", "SkipTest"), internals.SKIP_EXCEPTION)
     return tuple(getattr(sys.modules[module], name) for module, name in places if module in sys.modules)
 
 
@@ -103,13 +100,13 @@ def report_plain_script(job: Job, result: Result) -> None:
         )
         job.report(Result(Outcome.ERROR, "collection", message))
     else:
-        Walk[Candidate](job).fix_list({}, Limit())
+        TestSequence[Candidate](job).fix_list({}, Limit())
 
 
 def run_script(worker: Worker) -> None:
     job, request = worker.job, worker.job.request
-    takeover = Takeover(worker)
-    worker.settle()
+    hooks = FrameworkHooks(worker)
+    worker.begin_job()
     sys.argv = Arguments([request.path, *request.args])
     if sys.path[:1] == [os.getcwd()]:
         sys.path[0] = os.path.dirname(os.path.realpath(request.path))
@@ -121,7 +118,7 @@ def run_script(worker: Worker) -> None:
     try:
         runpy.run_path(request.path, run_name="__main__")
     except SystemExit as ending:
-        if job.stray:
+        if job.is_forked_by_test:
             raise
         status = ending.code or 0
     except skip_exceptions() as skip:
@@ -129,7 +126,7 @@ def run_script(worker: Worker) -> None:
         return
 
     message = f"exited with status {int(status)}" if isinstance(status, int) else f"exited: {status}"
-    if not takeover.happened:
+    if not hooks.were_called:
         result = (
             Result(Outcome.PASSED) if status == 0 else Result(Outcome.FAILED, "exit", f"the script {message}")
         )

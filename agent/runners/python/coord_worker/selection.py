@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-import sys
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, Callable
 
+from . import pytest_internals as internals
 from .model import Case
 
 # What may follow a listed name: a data type with or without a device, then pytest's parameters.
@@ -223,8 +223,6 @@ def compile_expression(option: str, text: str) -> Any:
     if not text:
         return None
     try:
-        if expressions := sys.modules.get("_pytest.mark.expression"):
-            return expressions.Expression.compile(text)
-        return PlainExpression(text)
+        return internals.compile_expression(text) or PlainExpression(text)
     except Exception as error:  # Its class depends on pytest's version.
         raise BadExpression(f"{option} {text!r} is no valid expression: {error}") from None

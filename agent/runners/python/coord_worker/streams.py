@@ -14,7 +14,7 @@ NAMES = ("stdout", "stderr")
 Setter = Callable[[Any], None]
 
 
-class StandIns:
+class StreamTracker:
     """Each package is imported with streams of its own, so that it shows afterwards where it has put them."""
 
     def __init__(self) -> None:

@@ -14,8 +14,8 @@ from typing import Any, Callable
 from .job import Job, own, release
 from .model import Outcome, Rerun, Result, describe, make_case
 from .selection import Candidate
+from .sequence import TestSequence, script_limit
 from .server import flush_streams
-from .walk import Walk, script_limit
 
 
 class Method(Candidate):
@@ -126,8 +126,8 @@ class Capture:
 class Session:
     """unittest's own handling of class and module fixtures, one test at a time."""
 
-    def __init__(self, capture: Capture, walk: Walk[Method]) -> None:
-        self._walk = walk
+    def __init__(self, capture: Capture, sequence: TestSequence[Method]) -> None:
+        self._sequence = sequence
         self.recorder: Any = Recorder()
         self._capture = capture
         self._fixtures: Any = unittest.TestSuite()
@@ -144,7 +144,7 @@ class Session:
             else:
                 result.add(self._set_up)
             if following is None or type(following.test) is not type(method.test):
-                self._walk.begin_shared_teardown()
+                self._sequence.begin_shared_teardown()
                 errors = len(self.recorder.errors)
                 self.leave(following and following.test)
                 if len(self.recorder.errors) > errors:
@@ -171,13 +171,13 @@ class Session:
 
 
 def run_suite(job: Job, suite: Any, failfast: bool) -> unittest.TestResult:
-    walk: Walk[Method] = Walk(job)
+    sequence: TestSequence[Method] = TestSequence(job)
     methods = [Method(job.request.file, test) for test in flatten(suite)]
-    walk.note_ids(method.case["id"] for method in methods)
-    walk.fix_list(walk.select(methods), script_limit(int(failfast), job.request.args))
+    sequence.note_ids(method.case["id"] for method in methods)
+    sequence.fix_list(sequence.select(methods), script_limit(int(failfast), job.request.args))
     with contextlib.closing(Capture(job)) as capture:
-        session = Session(capture, walk)
-        walk.run(session.run_test)
+        session = Session(capture, sequence)
+        sequence.run(session.run_test)
     session.leave(None)
     recorder: unittest.TestResult = session.recorder
     return recorder

@@ -17,13 +17,13 @@ from itertools import takewhile
 from typing import Any, Callable
 
 from .imports import MACHINERY, is_standard, unseen
-from .streams import StandIns
+from .streams import StreamTracker
 
 
 class HiddenModules:
     def __init__(self) -> None:
         self.modules: dict[str, Any] = {}
-        self.streams = StandIns()
+        self.streams = StreamTracker()
         self.on_difference: Callable[[str], None] = lambda difference: None
         self._known = set(sys.modules)
         self._new: list[str] = []

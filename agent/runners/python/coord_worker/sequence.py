@@ -29,7 +29,7 @@ class Limit(NamedTuple):
     is_own: bool = False  # A script has it in its source.
 
 
-class Walk(Generic[Test]):
+class TestSequence(Generic[Test]):
     def __init__(self, job: Job) -> None:
         self._job = job
         self._selections: dict[str, list[Selection]] = {}

@@ -7,7 +7,7 @@ import os
 from .job import Request
 
 
-class Measurement:
+class CoverageRecorder:
     def __init__(self, request: Request) -> None:
         """Starts to measure, by the project's own configuration. Raises ImportError without coverage.py."""
         import coverage

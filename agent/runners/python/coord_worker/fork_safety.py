@@ -124,7 +124,7 @@ def keepers_children() -> set[str]:
         return set()
 
 
-class Footprint:
+class ImportEffects:
     """What has changed since this was made."""
 
     def __init__(self, temporary: set[str]) -> None:

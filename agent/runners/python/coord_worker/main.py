@@ -1,0 +1,107 @@
+"""The two ways to start: as a cold worker, or as a server that forks warm ones."""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import importlib
+import os
+import random
+import sys
+
+from . import preload as preloading
+from . import pytest_internals as internals
+from .fork_safety import ImportEffects, temporary_paths
+from .job import DUMP_SIGNAL, Job, Task
+from .model import Outcome, Result
+from .server import Forker, Link, Server
+from .worker import Worker
+
+CONTROL_FD = CHANNEL_FD = 3
+TOKENS_FD = 4
+
+
+def work() -> None:
+    """A cold worker."""
+    job = Job(CHANNEL_FD, TOKENS_FD, os.dup(1))
+    job.read_request()
+    job.adopt()
+    if job.request.task != Task.SCRIPT:
+        import_pytest()
+    run(Worker(job))
+
+
+def serve(preload: list[str], for_pytest: bool) -> None:
+    # For an import that hangs or crashes. Each worker points these at its own file.
+    faulthandler.enable(2)
+    faulthandler.register(DUMP_SIGNAL, 2)
+    effects = ImportEffects(set(temporary_paths()))
+    if for_pytest:
+        import_pytest()
+    unseeded = random.getstate()
+    hidden, warnings = preloading.import_modules(preload)
+    forker = Forker(effects.new_folders(), seeded=random.getstate() != unseeded, hidden=hidden.modules)
+    job, stage = Server(Link(CONTROL_FD), forker, warnings).serve()
+
+    worker = Worker(job, stage, hidden)
+    run(worker)
+    worker.exit_quickly()
+
+
+def import_pytest() -> None:
+    """Also what pytest would import in every session. Without pytest, the jobs that need it say so."""
+    with contextlib.suppress(ImportError):
+        for name in ("pytest", "pdb", "coord_worker.pytest_job"):
+            importlib.import_module(name)
+        internals.import_builtin_plugins()
+
+
+def run(worker: Worker) -> None:
+    request = worker.job.request
+    if request.live_output:
+        sys.stdout.reconfigure(line_buffering=True)  # type: ignore[attr-defined]
+    with contextlib.ExitStack() as cleanup:
+        try:
+            if request.coverage and request.task != Task.LIST:
+                start_coverage(worker.job, cleanup)
+            run_task(worker)
+        except BaseException as error:
+            job = worker.job  # After a fork, it is another.
+            if job.is_forked_by_test:
+                raise
+            job.report(Result.of_exception("exit" if job.collected else "collection", error))
+    worker.end_session()
+
+
+def start_coverage(job: Job, cleanup: contextlib.ExitStack) -> None:
+    from .coverage_data import CoverageRecorder
+
+    try:
+        cleanup.callback(CoverageRecorder(job.request).save)
+    except ImportError:
+        job.warn(f"--coverage needs the package `coverage`, which {sys.executable} does not have")
+
+
+def run_task(worker: Worker) -> None:
+    """Imports only what the task needs, since a job can see what is loaded."""
+    if worker.job.request.task == Task.SCRIPT:
+        from .script_job import run_script
+
+        run_script(worker)
+    elif problem := problem_with_pytest():
+        worker.job.report(Result(Outcome.ERROR, "collection", problem))
+    else:
+        from .pytest_job import run_pytest
+
+        run_pytest(worker)
+
+
+def problem_with_pytest() -> str | None:
+    try:
+        import pytest
+    except ImportError as error:
+        return f"{sys.executable} cannot import pytest ({error}); install it, or name another `python`"
+    if internals.is_too_old():
+        needed = f"pytest {internals.OLDEST_VERSION} or later"
+        return f"coord needs {needed}, and {sys.executable} has {pytest.__version__}"
+    return None

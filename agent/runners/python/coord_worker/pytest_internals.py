@@ -1,0 +1,95 @@
+"""All that coord uses of pytest's private API, or that depends on pytest's version.
+
+Importing this does not import pytest, since a script job must not find it loaded.
+"""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+import types
+from typing import TYPE_CHECKING, Any, Callable
+
+if TYPE_CHECKING:
+    import pytest
+
+OLDEST_VERSION = 7
+# pytest.main() and pytest.console_main() both pass through this function, however they were imported.
+START_MODULE, START_FUNCTION = "_pytest.config", "_prepareconfig"
+SKIP_EXCEPTION = ("_pytest.outcomes", "Skipped")
+
+
+def is_too_old() -> bool:
+    return bool(getattr(sys.modules["pytest"], "version_tuple", (0,))[0] < OLDEST_VERSION)
+
+
+def source_folder() -> str:
+    return os.path.dirname(str(sys.modules["_pytest"].__file__))
+
+
+def import_builtin_plugins() -> None:
+    for name in importlib.import_module("_pytest.config").default_plugins:
+        importlib.import_module(f"_pytest.{name}")
+
+
+def conftest_failure() -> Any:
+    """The class of what a broken conftest.py raises."""
+    return sys.modules["_pytest.config"].ConftestImportFailure
+
+
+def compile_expression(text: str) -> Any:
+    """For `-k` and `-m`. None if pytest is not loaded."""
+    module = sys.modules.get("_pytest.mark.expression")
+    return module and module.Expression.compile(text)
+
+
+def keyword_matcher(item: pytest.Item) -> Any:
+    return sys.modules["_pytest.mark"].KeywordMatcher.from_item(item)
+
+
+def mark_matcher(item: pytest.Item) -> Any:
+    matcher = sys.modules["_pytest.mark"].MarkMatcher
+    if hasattr(matcher, "from_markers"):  # pytest 8.3 and later.
+        return matcher.from_markers(item.iter_markers())
+    return matcher.from_item(item)
+
+
+def fixtures_of(item: pytest.Item) -> list[Any]:
+    definitions = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
+    return [each for overrides in definitions.values() for each in overrides]
+
+
+def set_ini(config: pytest.Config, name: str, value: str) -> None:
+    config._inicache[name] = value
+
+
+def instead_of_first_conftests(config: pytest.Config, action: Callable[[], None]) -> None:
+    """No hook runs between the other plugins' preparations and the first conftest.py."""
+    manager: Any = config.pluginmanager
+
+    def replacement(*_: object, **__: object) -> None:
+        del manager._set_initial_conftests
+        action()
+
+    manager._set_initial_conftests = replacement
+
+
+def ignore_broken_conftests(config: pytest.Config) -> None:
+    manager: Any = config.pluginmanager
+    import_conftest = manager._importconftest
+
+    def import_or_pass(*args: object, **kwargs: object) -> object:
+        try:
+            return import_conftest(*args, **kwargs)
+        except (conftest_failure(), sys.modules["pytest"].skip.Exception):
+            return types.ModuleType("conftest")
+
+    manager._importconftest = import_or_pass
+
+
+def captured_descriptors(config: pytest.Config) -> dict[str, Any]:
+    """By the stream's name. Each has `tmpfile`, `targetfd` and `targetfd_save`."""
+    capture = getattr(config.pluginmanager.get_plugin("capturemanager"), "_global_capturing", None)
+    streams = {"stdout": getattr(capture, "out", None), "stderr": getattr(capture, "err", None)}
+    return {name: stream for name, stream in streams.items() if hasattr(stream, "targetfd_save")}
