@@ -76,6 +76,17 @@ void hide_tail(std::string& text, std::string value, std::string stand_in) {
   std::ranges::reverse(text);
 }
 
+/// A summary line shortens the tail once more.
+void hide_middle(std::string& text, std::string_view value, const std::string& stand_in) {
+  for (auto at = text.find(ellipsis); at != std::string::npos; at = text.find(ellipsis, at)) {
+    at += ellipsis.size();
+    const auto end = text.find(ellipsis, at);
+    if (end == std::string::npos) return;
+    if (end - at >= shortest_part && contains(value, std::string_view(text).substr(at, end - at)))
+      text.replace(at, end - at, stand_in);
+  }
+}
+
 /// The length of the longest end of `text` that is a start of `value`, but not all of it.
 std::size_t overlap(std::string_view text, std::string_view value) {
   std::size_t length = std::min(text.size(), value.size() - 1);
@@ -137,6 +148,7 @@ void SecretMask::hide_in(std::string& text) const {
   for (const auto& [value, stand_in] : values_) {
     hide_head(text, value, stand_in);
     hide_tail(text, value, stand_in);
+    hide_middle(text, value, stand_in);
   }
 }
 

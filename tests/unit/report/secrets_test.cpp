@@ -33,6 +33,7 @@ TEST(SecretMask, HidesThePartsThatAreLeftOfAValue) {
   mask.add("KEY", "-----BEGIN KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQ\n-----END KEY-----");
   EXPECT_EQ(mask.hide_in_output(0, "'postgresql://db...sword=hunter2' is no postgresql URL...\n"),
             "'{env:DSN}...{env:DSN}' is no postgresql URL...\n");
+  EXPECT_EQ(mask.hide_in_output(0, "'postgresql://db...sword=hunt...\n"), "'{env:DSN}...{env:DSN}...\n");
   EXPECT_EQ(mask.hide_in_output(0, "E   MIIEvQIBADANBgkqhkiG9w0BAQ\n"), "E   {env:KEY}\n");
 }
 
