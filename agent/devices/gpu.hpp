@@ -64,7 +64,4 @@ void add_facts(const Gpu& other, Gpu& gpu);
 /// The first with this PCI address, or null.
 const Gpu* find_at(const Gpus& gpus, const std::string& pci);
 
-/// Reads "0,2-4". Nothing if it is malformed or absurdly long.
-std::optional<std::vector<int>> parse_ranges(std::string_view text);
-
 }  // namespace coord::devices

@@ -112,6 +112,7 @@ Inventory take_inventory(const cli::Arguments& arguments, const Environment& inh
   prefer_cards(inventory.gpus, arguments.list("arch"));
   order_vendors(inventory.gpus);
   renumber(inventory);
+  for (Gpu& gpu : inventory.gpus) gpu.device.number = gpu.device.index;
   keep_listed(inventory, arguments);
   keep_architectures(inventory, arguments);
   keep_part(inventory, part);

@@ -41,6 +41,7 @@ msg::Finished Attempt::run() {
     report_file(skipped_result(*assign_.skip_file));
     return finished_;
   }
+  vigil_.watch_node(run_.scratch);
   devices::Tenancy tenancy = run_.machine.occupy(assign_.lease);
   if (!tenancy.refusals().empty()) {
     for (const msg::DeviceHealth& refusal : tenancy.refusals()) vigil_.send(refusal);

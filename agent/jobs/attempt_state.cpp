@@ -142,12 +142,15 @@ void AttemptState::on_tokens_taken(std::uint32_t count) {
 }
 
 void AttemptState::on_cancel(Seconds now) {
-  if (!stopping()) stop(Stop::cancel, now);
+  constexpr Seconds time_to_exit{1};
+  if (stopping() || cancel_at_ != never) return;
+  if (phase_ != Phase::finishing && phase_ != Phase::exiting) return stop(Stop::cancel, now);
+  cancel_at_ = now + time_to_exit;
 }
 
 void AttemptState::on_time(Seconds now) {
   if (!escalation_) {
-    if (now >= deadline_) stop(Stop::timeout, now);
+    if (now >= deadline()) stop(now >= deadline_ ? Stop::timeout : Stop::cancel, now);
   } else if (const auto signal = escalation_->advance(now)) {
     effects_.emplace_back(SendSignal{*signal});
   }

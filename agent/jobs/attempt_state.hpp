@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <variant>
@@ -46,6 +47,7 @@ class AttemptState {
   void on_select(Seconds now);
   void on_release(const msg::Release& release);
   void on_tokens_taken(std::uint32_t count);
+  /// A worker that is on its way out gets a moment, since its tests must run again if its exit is not seen.
   void on_cancel(Seconds now);
   /// Call it after the events that have arrived, and no later than `deadline()`.
   void on_time(Seconds now);
@@ -53,7 +55,7 @@ class AttemptState {
   void on_exit(const Remains& remains, Seconds now);
 
   std::vector<Effect> take_effects() { return std::exchange(effects_, {}); }
-  Seconds deadline() const { return escalation_ ? escalation_->deadline() : deadline_; }
+  Seconds deadline() const { return escalation_ ? escalation_->deadline() : std::min(deadline_, cancel_at_); }
   /// Whether it is being stopped from outside.
   bool stopping() const { return escalation_.has_value(); }
   /// Its worker will not die, so do not wait for that.
@@ -101,6 +103,7 @@ class AttemptState {
   Phase phase_ = Phase::collecting;
   Seconds phase_began_;
   Seconds deadline_;
+  Seconds cancel_at_ = never;
   std::optional<std::uint32_t> list_size_;  ///< Without the tail that was released.
   std::uint32_t next_position_ = 0;
   std::vector<msg::Release> early_releases_;

@@ -40,7 +40,7 @@ Seconds Outbox::send(msg::ToCoordinator message) {
   Seconds waited{};
   if (bytes_ >= capacity_bytes) {
     const Seconds since = monotonic_now();
-    has_room_.wait(lock, [&] { return bytes_ < capacity_bytes || closed_; });
+    has_room_.wait(lock, [&] { return bytes_ < capacity_bytes || !bounded_ || closed_; });
     waited = monotonic_now() - since;
   }
   if (closed_) return waited;
@@ -58,6 +58,12 @@ std::vector<msg::ToCoordinator> Outbox::take() {
   bytes_ = 0;
   has_room_.notify_all();
   return std::exchange(messages_, {});
+}
+
+void Outbox::lift_bound() {
+  const std::lock_guard lock(mutex_);
+  bounded_ = false;
+  has_room_.notify_all();
 }
 
 void Outbox::close() {

@@ -37,6 +37,8 @@ class Outbox {
   int fd() const { return bell_.fd(); }
   void wake_reader() const { bell_.ring(); }
   std::vector<msg::ToCoordinator> take();
+  /// Lets workers that are being stopped say all that they have, though nobody takes it yet.
+  void lift_bound();
   /// Drops all that is sent from now on.
   void close();
 
@@ -45,6 +47,7 @@ class Outbox {
   std::condition_variable has_room_;
   std::vector<msg::ToCoordinator> messages_;
   std::size_t bytes_ = 0;
+  bool bounded_ = true;
   bool closed_ = false;
   Bell bell_;
 };

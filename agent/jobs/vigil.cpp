@@ -7,14 +7,16 @@
 #include <unistd.h>
 
 #include "agent/jobs/escalation.hpp"
+#include "agent/jobs/node_faults.hpp"
 
 namespace coord::jobs {
 namespace {
 
-bool tells_of_failure(const msg::ToCoordinator& message) {
-  if (const auto* ended = std::get_if<msg::TestEnded>(&message)) return is_red(ended->result.outcome);
-  const auto* reported = std::get_if<msg::Reported>(&message);
-  return reported != nullptr && is_red(reported->result.outcome);
+const Result* failure_in(const msg::ToCoordinator& message) {
+  const Result* result = nullptr;
+  if (const auto* ended = std::get_if<msg::TestEnded>(&message)) result = &ended->result;
+  if (const auto* reported = std::get_if<msg::Reported>(&message)) result = &reported->result;
+  return result != nullptr && is_red(result->outcome) ? result : nullptr;
 }
 
 }  // namespace
@@ -65,8 +67,12 @@ runners::CommandEnd Vigil::run(process::Spawn spawn, Seconds timeout) {
 }
 
 void Vigil::send(msg::ToCoordinator message) {
-  // If the device is to blame, the coordinator must know that before it judges the result.
-  if (tells_of_failure(message)) sample_devices();
+  // If the device or the machine is to blame, the coordinator must know that before it judges the result.
+  if (const Result* failure = failure_in(message)) {
+    sample_devices();
+    if (auto fault = scratch_ ? node_fault_behind(*failure, *scratch_) : std::nullopt)
+      stalled_ += outbox_.send(msg::Unfit{.reason = std::move(*fault)});
+  }
   stalled_ += outbox_.send(std::move(message));
 }
 

@@ -11,6 +11,7 @@
 #include "agent/jobs/mail.hpp"
 #include "agent/process/keeper.hpp"
 #include "agent/runners/command_runner.hpp"
+#include "common/base/files.hpp"
 
 namespace coord::jobs {
 
@@ -38,6 +39,8 @@ class Vigil {
   /// `tenancy` is sampled from now on, and after each red result.
   void watch(devices::Tenancy* tenancy);
   void sample_devices();
+  /// From now on, a red result that the machine may have caused is sent behind an `Unfit`, and never counts.
+  void watch_node(fs::path scratch) { scratch_ = std::move(scratch); }
 
   bool cancelled() const { return cancelled_; }
   /// The `Select`s and `Release`s that have come.
@@ -64,6 +67,7 @@ class Vigil {
   BoundedLog log_;
   devices::Tenancy* tenancy_ = nullptr;
   Seconds next_sample_ = never;
+  std::optional<fs::path> scratch_;
   Seconds stalled_{};
   std::vector<msg::ToAgent> notes_;
   bool cancelled_;

@@ -17,6 +17,7 @@ struct RunContext {
   Outbox& outbox;
   std::string node;
   RunSetup setup;
+  std::vector<int> unused_devices;
   fs::path base;  ///< Absolute and on this machine, as are the other folders.
   fs::path root;
   fs::path scratch;

@@ -47,12 +47,13 @@ void Agent::step() {
                           [&](wire::Refused& refused) { on_trouble(refused.reason); },
                           [&](wire::Lost& lost) {
                             on_trouble(lost.reason);
+                            if (run_ && !exit_) forward(run_->finish());
                             end_run();
                           }};
   for (wire::LinkEvent& event : events) {
     if (!exit_) std::visit(handle, event);
   }
-  if (run_ && !congested()) forward_messages();
+  if (run_ && !congested()) forward(run_->take_messages());
 }
 
 void Agent::on_message(msg::ToAgent message) {
@@ -82,8 +83,8 @@ void Agent::on_trouble(const std::string& reason) {
   if (options_.once) exit_ = ExitCode::incomplete;
 }
 
-void Agent::forward_messages() {
-  for (const msg::ToCoordinator& message : run_->take_messages()) {
+void Agent::forward(const std::vector<msg::ToCoordinator>& messages) {
+  for (const msg::ToCoordinator& message : messages) {
     if (const auto* stuck = std::get_if<msg::LeaseStuck>(&message)) {
       complain(stuck->reason);
       for (const int device : stuck->lease.devices) stuck_devices_[device] = stuck->reason;

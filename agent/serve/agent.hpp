@@ -32,7 +32,7 @@ class Agent {
   void on_message(msg::ToAgent message);
   void on_end(const msg::End& end);
   void on_trouble(const std::string& reason);
-  void forward_messages();
+  void forward(const std::vector<msg::ToCoordinator>& messages);
   void end_run();
   void open_session();
   void leave(const std::string& reason);

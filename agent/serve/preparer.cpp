@@ -1,5 +1,6 @@
 #include "agent/serve/preparer.hpp"
 
+#include "agent/jobs/node_faults.hpp"
 #include "common/base/error.hpp"
 
 namespace coord::serve {
@@ -32,6 +33,7 @@ void Preparer::serve() {
 
 msg::ToCoordinator Preparer::begin(msg::Begin begin) {
   if (context_) throw Error("the coordinator began the run twice");
+  if (auto fault = jobs::node_fault()) return msg::Unfit{.reason = std::move(*fault)};
   // File times come from a clock that lags by a tick.
   if (!begin.setup.prepare.empty()) preparing_.from = unix_now() - Seconds(0.02);
   const fs::path base = find_base(begin.setup);
@@ -49,6 +51,7 @@ msg::ToCoordinator Preparer::begin(msg::Begin begin) {
                                     .outbox = outbox_,
                                     .node = std::move(begin.name),
                                     .setup = std::move(begin.setup),
+                                    .unused_devices = std::move(begin.unused_devices),
                                     .base = fs::weakly_canonical(base),
                                     .root = root,
                                     .scratch = scratch,

@@ -32,6 +32,13 @@ void Run::stop() {
   for (const auto& [number, slot] : slots_) slot->inbox().close();
 }
 
+std::vector<msg::ToCoordinator> Run::finish() {
+  outbox_.lift_bound();
+  for (const auto& [number, slot] : slots_) slot->inbox().close();
+  slots_.clear();
+  return outbox_.take();
+}
+
 void Run::on_message(msg::ToAgent message) {
   if (is_for_preparer(message)) {
     preparer_.inbox().post(std::move(message));

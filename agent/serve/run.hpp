@@ -28,6 +28,8 @@ class Run {
   Seconds deadline() const;
   /// Begins to stop all work, without waiting. Nothing more is said to the coordinator.
   void stop();
+  /// Stops all work, waits for that, and returns what the workers had still to say.
+  std::vector<msg::ToCoordinator> finish();
 
  private:
   void route(msg::ToAgent message);

@@ -14,6 +14,14 @@ namespace {
 constexpr Seconds first_back_off{1};
 constexpr Seconds longest_back_off{60};
 
+std::vector<Device> devices_of(const jobs::RunContext& run) {
+  std::vector<Device> devices = run.machine.offer().devices;
+  std::erase_if(devices, [&](const Device& device) {
+    return std::ranges::count(run.unused_devices, device.index) > 0;
+  });
+  return devices;
+}
+
 }  // namespace
 
 // This keeper clears the run's scratch folder away if the agent is killed.
@@ -98,7 +106,7 @@ std::optional<runners::PythonFacts> Steps::probe_python(const jobs::Setting& set
 }
 
 bool Steps::applies(const Step& step) const {
-  return !inbox_.closed() && holds(step.when, {.facts = facts_, .devices = run_.machine.offer().devices});
+  return !inbox_.closed() && holds(step.when, {.facts = facts_, .devices = devices_of(run_)});
 }
 
 std::optional<msg::Unfit> Steps::run_with_retries(const Step& step, std::string_view kind) {
@@ -118,7 +126,7 @@ std::optional<msg::Unfit> Steps::run_with_retries(const Step& step, std::string_
 }
 
 std::optional<msg::Unfit> Steps::run_once(const Step& step) {
-  const auto& devices = run_.machine.offer().devices;
+  const std::vector<Device> devices = devices_of(run_);
   if (step.gpus > std::ssize(devices)) {
     return msg::Unfit{.reason = fmt::format("needs {}, and this machine has {}", counted(step.gpus, "GPU"),
                                             describe_devices(devices))};
@@ -141,8 +149,8 @@ std::optional<msg::Unfit> Steps::run_once(const Step& step) {
 Lease Steps::lease_of(int gpus) const {
   const Offer& offer = run_.machine.offer();
   Lease lease;
-  for (const Device& device : offer.devices) {
-    if (gpus < 0 || device.index < gpus) lease.devices.push_back(device.index);
+  for (const Device& device : devices_of(run_)) {
+    if (gpus < 0 || std::ssize(lease.devices) < gpus) lease.devices.push_back(device.index);
   }
   if (lease.devices.empty()) lease.slot = std::min(offer.gpu_slots(), offer.slots() - 1);
   return lease;

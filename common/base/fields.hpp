@@ -12,6 +12,13 @@
     visit(#__VA_ARGS__, __VA_ARGS__); \
   }
 
+/// The same for a type without members.
+#define COORD_NO_FIELDS               \
+  template <class Visitor>            \
+  void fields(Visitor& visit) const { \
+    visit("");                        \
+  }
+
 namespace coord {
 
 /// Joins lambdas into one visitor for `std::visit`.

@@ -30,4 +30,19 @@ std::string describe_lease(const Lease& lease) {
   return (indices.size() == 1 ? "GPU " : "GPUs ") + join(indices, ",");
 }
 
+std::optional<std::vector<int>> parse_ranges(std::string_view text) {
+  constexpr std::int64_t limit = 4096;
+  std::vector<int> numbers;
+  for (const std::string& range : split(text, ',')) {
+    const Strings ends = split(range, '-');
+    if (ends.empty() || ends.size() > 2) return std::nullopt;
+    const auto first = parse_integer(trim(ends.front()));
+    const auto last = parse_integer(trim(ends.back()));
+    if (!first || !last || *first > *last || *last >= limit || std::ssize(numbers) > limit)
+      return std::nullopt;
+    for (auto number = *first; number <= *last; ++number) numbers.push_back(static_cast<int>(number));
+  }
+  return numbers;
+}
+
 }  // namespace coord

@@ -23,7 +23,8 @@ struct Device {
   std::string pci;  ///< "0000:c1:00.0"
   std::optional<int> numa;
   std::optional<std::uint64_t> memory_bytes;
-  COORD_FIELDS(index, vendor, arch, model, pci, numa, memory_bytes)
+  std::optional<int> number;  ///< What `--devices` calls it: its index before any option left others out.
+  COORD_FIELDS(index, vendor, arch, model, pci, numa, memory_bytes, number)
 };
 
 /// What an agent offers. Slots are numbered with each device's shares first, then the CPU slots.
@@ -53,5 +54,8 @@ std::string describe_devices(const std::vector<Device>& devices);
 
 /// "GPU 2", "GPUs 0,1" or "CPU".
 std::string describe_lease(const Lease& lease);
+
+/// Reads "0,2-4". Nothing if it is malformed or absurdly long.
+std::optional<std::vector<int>> parse_ranges(std::string_view text);
 
 }  // namespace coord

@@ -17,6 +17,18 @@ namespace coord::msg {
 
 // From the coordinator, in the order of a run.
 
+/// Asks whether the agent is alive, since another has greeted under its name. The answer is `Pong`.
+struct Ping {
+  NodeId newcomer = 0;
+  COORD_FIELDS(newcomer)
+};
+
+/// Asks for what an agent has kept from `Hello::lost_session`. It sends those messages between two
+/// `Handover`s.
+struct HandOver {
+  COORD_NO_FIELDS
+};
+
 /// Asks for a copy of the suite's folder. The agent answers `Want`, and gets `Blob`s before `Begin`.
 struct Sync {
   std::string suite;  ///< Tells this suite's copy from the others that the agent keeps.
@@ -35,7 +47,8 @@ struct Blob {
 struct Begin {
   std::string name;  ///< The node's name in this run, made unique.
   RunSetup setup;
-  COORD_FIELDS(name, setup)
+  std::vector<int> unused_devices;  ///< Those of its GPUs that the run has left out.
+  COORD_FIELDS(name, setup, unused_devices)
 };
 
 /// Asks which files under these paths pytest would collect. The answer is `Listed` or `Unfit`.
@@ -117,8 +130,8 @@ struct End {
   COORD_FIELDS(reason)
 };
 
-using ToAgent =
-    std::variant<Sync, Blob, Begin, List, Verify, Warm, Assign, Select, Release, Recall, Cancel, End>;
+using ToAgent = std::variant<Sync, Blob, Begin, List, Verify, Warm, Assign, Select, Release, Recall, Cancel,
+                             End, Ping, HandOver>;
 
 // From an agent.
 
@@ -127,7 +140,19 @@ struct Hello {
   Offer offer;
   std::string version;
   std::map<int, std::string> sick;  ///< Devices known to be out of service, and why.
-  COORD_FIELDS(offer, version, sick)
+  std::string session;              ///< Unique. The link fills in this and the next.
+  std::string lost_session;         ///< An earlier one, of which it has kept results.
+  COORD_FIELDS(offer, version, sick, session, lost_session)
+};
+
+struct Pong {
+  NodeId newcomer = 0;
+  COORD_FIELDS(newcomer)
+};
+
+struct Handover {
+  bool is_over = false;
+  COORD_FIELDS(is_over)
 };
 
 struct Want {
@@ -294,6 +319,6 @@ struct Leaving {
 
 using ToCoordinator = std::variant<Hello, Want, Ready, Unfit, Listed, Verified, Started, Collected, TestBegan,
                                    TestEnded, Reported, Released, Output, FilePiece, Finished, Warning,
-                                   DeviceHealth, LeaseStuck, Leaving, Tied, Refused>;
+                                   DeviceHealth, LeaseStuck, Leaving, Tied, Refused, Pong, Handover>;
 
 }  // namespace coord::msg

@@ -118,7 +118,8 @@ class AgentLink::Connection {
   }
 
   void send_due() {
-    for (const std::string& frame : uplink.flush(monotonic_now())) {
+    for (const Frame& due : uplink.flush(monotonic_now())) {
+      const std::string frame = encode(due);
       // A frame that cannot go now is as good as lost, and the session makes up for it.
       for (Line& line : lines_) ::zmq_send(line.socket.handle(), frame.data(), frame.size(), ZMQ_DONTWAIT);
     }

@@ -13,6 +13,14 @@ struct VersionOnly {
 
 }  // namespace
 
+std::string session_name(const std::string& agent, std::uint64_t session) {
+  return agent + "." + std::to_string(session);
+}
+
+std::string agent_of(const std::string& session_name) {
+  return session_name.substr(0, session_name.rfind('.'));
+}
+
 std::string encode(const Frame& frame) { return pack(frame); }
 
 Frame decode_frame(std::string_view bytes) {

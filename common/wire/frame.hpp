@@ -30,6 +30,10 @@ struct Frame {
   COORD_FIELDS(protocol, kind, agent, session, first, messages, received, missing, patience)
 };
 
+/// For `Hello::session`, and back.
+std::string session_name(const std::string& agent, std::uint64_t session);
+std::string agent_of(const std::string& session_name);
+
 std::string encode(const Frame& frame);
 
 /// Of a frame of another protocol version, only `protocol` is read. Throws an `Error` for a malformed one.

@@ -18,6 +18,10 @@ void Hub::receive(const Packet& packet, Seconds now, std::vector<HubEvent>& even
   }
 }
 
+void Hub::receive(RoutedFrame frame, Seconds now, std::vector<HubEvent>& events) {
+  accept(std::move(frame.frame), frame.route, now, events);
+}
+
 void Hub::accept(Frame frame, const std::string& route, Seconds now, std::vector<HubEvent>& events) {
   if (frame.protocol != protocol_version) {
     events.emplace_back(
@@ -54,7 +58,8 @@ bool Hub::admit(const Frame& frame, const std::string& route, Seconds now, std::
   auto message = decode_to_coordinator(frame.messages.front());
   auto* hello = std::get_if<msg::Hello>(&message);
   if (hello == nullptr) throw Error("a session must begin with a greeting");
-  if (visitor.barred || seated_ >= room_) {
+  const bool invited = std::exchange(visitor.invited, false) && room_ > 0;
+  if (visitor.barred || (seated_ >= room_ && !invited)) {
     if (!visitor.barred) events.emplace_back(StandingBy{frame.agent, std::move(*hello)});
     reply(route, frame, FrameKind::busy);
     return false;
@@ -85,24 +90,33 @@ void Hub::send(NodeId node, const msg::ToAgent& message) {
 }
 
 std::vector<Packet> Hub::flush(Seconds now) {
-  std::vector<Packet> packets = std::exchange(replies_, {});
+  std::vector<Packet> packets;
+  for (RoutedFrame& due : flush_frames(now)) packets.push_back({std::move(due.route), encode(due.frame)});
+  return packets;
+}
+
+std::vector<RoutedFrame> Hub::flush_frames(Seconds now) {
+  std::vector<RoutedFrame> frames = std::exchange(replies_, {});
   for (const NodeId node : std::exchange(stirred_, {})) {
     Peer& peer = peers_.at(node);
     while (auto frame = peer.session.next_frame(now)) {
       frame->agent = peer.agent;
       frame->session = peer.number;
       frame->patience = patience_;
-      packets.push_back({peer.route, encode(*frame)});
+      frames.push_back({peer.route, std::move(*frame)});
     }
   }
-  return packets;
+  return frames;
 }
 
 void Hub::dismiss(NodeId node) {
+  if (const auto peer = peers_.find(node); peer != peers_.end()) visitors_[peer->second.agent].barred = true;
+  release(node);
+}
+
+void Hub::release(NodeId node) {
   const auto peer = peers_.find(node);
-  if (peer == peers_.end() || std::exchange(peer->second.dismissed, true)) return;
-  visitors_[peer->second.agent].barred = true;
-  --seated_;
+  if (peer != peers_.end() && !std::exchange(peer->second.dismissed, true)) --seated_;
 }
 
 void Hub::drop(NodeId node) {
@@ -125,7 +139,7 @@ void Hub::lose(NodeId node, std::string reason, std::vector<HubEvent>& events) {
 }
 
 void Hub::reply(const std::string& route, const Frame& to, FrameKind kind) {
-  replies_.push_back({route, encode(Frame{.kind = kind, .agent = to.agent, .session = to.session})});
+  replies_.push_back({route, {.kind = kind, .agent = to.agent, .session = to.session}});
 }
 
 }  // namespace coord::wire

@@ -17,6 +17,12 @@ struct Packet {
   std::string bytes;
 };
 
+/// A packet before it is encoded.
+struct RoutedFrame {
+  std::string route;
+  Frame frame;
+};
+
 /// A node's first message is always `Hello`.
 struct Heard {
   NodeId node = 0;
@@ -49,15 +55,21 @@ class Hub {
       : room_(room), patience_(patience), next_node_(first_node) {}
 
   void receive(const Packet& packet, Seconds now, std::vector<HubEvent>& events);
+  void receive(RoutedFrame frame, Seconds now, std::vector<HubEvent>& events);
   void expire(Seconds now, std::vector<HubEvent>& events);
 
   /// Ignored for a node that is gone. Throws an `Error` for a message over the limit.
   void send(NodeId node, const msg::ToAgent& message);
   /// The packets that are due. They acknowledge all that was heard, so record that first.
   std::vector<Packet> flush(Seconds now);
+  std::vector<RoutedFrame> flush_frames(Seconds now);
 
+  /// Admits this agent when it next asks, even if there is no room.
+  void invite(const std::string& agent) { visitors_[agent].invited = true; }
   /// Delivers what is queued for the node, hears no more of it, and never admits that agent again.
   void dismiss(NodeId node);
+  /// The same, but the agent may stand by and come back.
+  void release(NodeId node);
   /// Forgets the node at once. Its agent may come back as a new one.
   void drop(NodeId node);
   void close_doors() { room_ = 0; }
@@ -80,6 +92,7 @@ class Hub {
     std::uint64_t last_session = 0;
     std::optional<NodeId> node;
     bool barred = false;
+    bool invited = false;
   };
 
   void accept(Frame frame, const std::string& route, Seconds now, std::vector<HubEvent>& events);
@@ -94,7 +107,7 @@ class Hub {
   std::map<NodeId, Peer> peers_;
   std::unordered_map<std::string, Visitor> visitors_;
   std::set<NodeId> stirred_;  ///< Those that may have a frame due.
-  std::vector<Packet> replies_;
+  std::vector<RoutedFrame> replies_;
   Seconds sweep_at_{};
 };
 

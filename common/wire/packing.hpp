@@ -67,8 +67,8 @@ class Writer {
   }
 
   template <class... Fields>
-  void operator()(std::string_view names, const Fields&... fields) {
-    packer_.pack_map(((omitted(fields) ? 0 : 1) + ...));
+  void operator()([[maybe_unused]] std::string_view names, const Fields&... fields) {
+    packer_.pack_map((0 + ... + (omitted(fields) ? 0 : 1)));
     (put_field(pop_field_name(names), fields), ...);
   }
 
@@ -112,7 +112,7 @@ class Reader {
   explicit Reader(const msgpack::object& object) : entries_(entries_of(object)) {}
 
   template <class... Fields>
-  void operator()(std::string_view names, Fields&... fields) {
+  void operator()([[maybe_unused]] std::string_view names, Fields&... fields) {
     (get_field(pop_field_name(names), fields), ...);
   }
 

@@ -15,11 +15,15 @@ constexpr std::size_t window_bytes = std::size_t{2} << 20U;
 
 }  // namespace
 
-void Session::queue(std::string message) {
+void Session::check_size(const std::string& message) {
   if (message.size() > limits::message_bytes) {
     throw Error("a message of {} is over the limit of {}", format_bytes(message.size()),
                 format_bytes(limits::message_bytes));
   }
+}
+
+void Session::queue(std::string message) {
+  check_size(message);
   backlog_bytes_ += message.size();
   outbox_.push_back(std::move(message));
 }

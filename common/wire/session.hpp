@@ -17,6 +17,8 @@ class Session {
   Session(Seconds patience, Seconds now) : patience_(patience), heard_at_(now) {}
 
   /// Throws an `Error` for a message over the limit.
+  static void check_size(const std::string& message);
+  /// Checks the size too.
   void queue(std::string message);
 
   /// The messages that are new. Throws an `Error` if the frame acknowledges what was never sent.
@@ -36,6 +38,9 @@ class Session {
   void set_patience(Seconds patience) { patience_ = patience; }
   Seconds heartbeat_due() const { return spoke_at_ + heartbeat_interval(); }
   Seconds expires_at() const { return heard_at_ + patience_; }
+  /// The number of the first of `unacknowledged`.
+  std::uint64_t acknowledged() const { return acknowledged_; }
+  const std::deque<std::string>& unacknowledged() const { return outbox_; }
   std::size_t backlog() const { return backlog_bytes_; }
 
  private:

@@ -10,13 +10,23 @@ namespace coord::wire {
 void Uplink::open(const msg::Hello& hello, Seconds now) {
   ++sessions_;
   hello_ = hello;
-  established_ = false;
+  hello_.session = session_name(agent_, sessions_);
+  hello_.lost_session = lost_ ? lost_->name : "";
+  reports_ = {};
+  established_ = had_work_ = false;
   session_.emplace(never, now);
-  session_->queue(encode(msg::ToCoordinator(hello)));
+  session_->queue(encode(msg::ToCoordinator(hello_)));
 }
 
 void Uplink::send(const msg::ToCoordinator& message) {
-  if (session_) session_->queue(encode(message));
+  std::string bytes = encode(message);
+  if (session_) {
+    reports_.note(message, session_->acknowledged() + session_->unacknowledged().size(), bytes);
+    session_->queue(std::move(bytes));
+  } else if (had_work_) {
+    Session::check_size(bytes);
+    lost_->messages.push_back(std::move(bytes));
+  }
 }
 
 void Uplink::receive(std::string_view bytes, Seconds now, std::vector<LinkEvent>& events) {
@@ -26,6 +36,10 @@ void Uplink::receive(std::string_view bytes, Seconds now, std::vector<LinkEvent>
   } catch (const Error& error) {
     lose(fmt::format("the coordinator broke the protocol: {}", error.what()), events);
   }
+}
+
+void Uplink::receive(Frame frame, Seconds now, std::vector<LinkEvent>& events) {
+  if (session_) accept(std::move(frame), now, events);
 }
 
 void Uplink::accept(Frame frame, Seconds now, std::vector<LinkEvent>& events) {
@@ -46,7 +60,23 @@ void Uplink::accept(Frame frame, Seconds now, std::vector<LinkEvent>& events) {
   told_of_version_ = false;
   session_->set_patience(frame.patience);
   for (const std::string& message : session_->receive(std::move(frame), now))
-    events.emplace_back(decode_to_agent(message));
+    take(decode_to_agent(message), events);
+  reports_.drop_finished(session_->acknowledged());
+}
+
+void Uplink::take(msg::ToAgent message, std::vector<LinkEvent>& events) {
+  if (const auto* ping = std::get_if<msg::Ping>(&message)) return send(msg::Pong{ping->newcomer});
+  if (std::holds_alternative<msg::HandOver>(message)) {
+    if (!lost_) throw Error("it asked for results that were not offered");
+    send(msg::Handover{});
+    // They stay, in case this coordinator dies too before it has stored them.
+    for (const std::string& bytes : lost_->messages) session_->queue(bytes);
+    lost_->handed_over = true;
+    return send(msg::Handover{.is_over = true});
+  }
+  had_work_ = had_work_ || std::holds_alternative<msg::Assign>(message);
+  if (std::holds_alternative<msg::End>(message) && lost_ && lost_->handed_over) lost_.reset();
+  events.emplace_back(std::move(message));
 }
 
 void Uplink::expire(Seconds now, std::vector<LinkEvent>& events) {
@@ -54,15 +84,15 @@ void Uplink::expire(Seconds now, std::vector<LinkEvent>& events) {
   lose("the coordinator was silent for " + format_duration(session_->patience()), events);
 }
 
-Strings Uplink::flush(Seconds now) {
-  Strings frames;
+std::vector<Frame> Uplink::flush(Seconds now) {
+  std::vector<Frame> frames;
   if (!session_) return frames;
   // Whoever hears an offer first has seen nothing before it.
   if (!established_ && now >= session_->heartbeat_due()) session_->rewind();
   while (auto frame = session_->next_frame(now)) {
     frame->agent = agent_;
     frame->session = sessions_;
-    frames.push_back(encode(*frame));
+    frames.push_back(std::move(*frame));
   }
   return frames;
 }
@@ -76,6 +106,7 @@ Seconds Uplink::wake_at() const {
 }
 
 void Uplink::lose(std::string reason, std::vector<LinkEvent>& events) {
+  if (had_work_) lost_ = {hello_.session, reports_.unconfirmed(*session_)};
   session_.reset();
   events.emplace_back(Lost{std::move(reason)});
 }

@@ -5,11 +5,13 @@
 #include <variant>
 #include <vector>
 
+#include "common/wire/open_reports.hpp"
 #include "common/wire/session.hpp"
 
 namespace coord::wire {
 
-/// The coordinator is gone for good, or no longer knows this session. What was not delivered is dropped.
+/// The coordinator is gone, or no longer knows this session. What was not delivered is kept for a resumed
+/// run, and so is all that is sent from now until the next `open`.
 struct Lost {
   std::string reason;
 };
@@ -21,7 +23,8 @@ struct Refused {
 
 using LinkEvent = std::variant<msg::ToAgent, Lost, Refused>;
 
-/// An agent's side of the link, without the socket: it offers a session and keeps it.
+/// An agent's side of the link, without the socket: it offers a session and keeps it. It answers `Ping`
+/// and `HandOver` by itself.
 class Uplink {
  public:
   /// `agent` must differ from that of every other agent, past or present.
@@ -31,9 +34,10 @@ class Uplink {
   void send(const msg::ToCoordinator& message);
 
   void receive(std::string_view bytes, Seconds now, std::vector<LinkEvent>& events);
+  void receive(Frame frame, Seconds now, std::vector<LinkEvent>& events);
   void expire(Seconds now, std::vector<LinkEvent>& events);
   /// The frames that are due.
-  Strings flush(Seconds now);
+  std::vector<Frame> flush(Seconds now);
   /// A new connection has nothing of what the last one carried.
   void reconnected();
 
@@ -44,12 +48,22 @@ class Uplink {
 
  private:
   void accept(Frame frame, Seconds now, std::vector<LinkEvent>& events);
+  void take(msg::ToAgent message, std::vector<LinkEvent>& events);
   void lose(std::string reason, std::vector<LinkEvent>& events);
+
+  struct LostSession {
+    std::string name;
+    Strings messages;
+    bool handed_over = false;
+  };
 
   std::string agent_;
   std::uint64_t sessions_ = 0;
   std::optional<Session> session_;
   msg::Hello hello_;
+  OpenReports reports_;
+  std::optional<LostSession> lost_;
+  bool had_work_ = false;
   bool established_ = false;
   bool told_of_version_ = false;
 };

@@ -24,6 +24,21 @@ int failure_limit(cli::Arguments arguments) {
   return arguments.number("max-failures", 1).value_or(arguments.flag("fail-fast") ? 1 : 0);
 }
 
+cluster::GpuChoice gpu_choice(const cli::Arguments& arguments) {
+  cluster::GpuChoice choice{.architectures = arguments.list("arch"),
+                            .one_per_architecture = arguments.flag("one-per-arch")};
+  Strings words;
+  if (const auto text = arguments.text("devices")) {
+    choice.numbers = parse_ranges(*text);
+    if (!choice.numbers || choice.numbers->empty())
+      arguments.refuse("devices", "a list of indices such as 0,2-3");
+    words.push_back("--devices " + *text);
+  }
+  for (const std::string& pattern : choice.architectures) words.push_back("--arch " + pattern);
+  choice.spelling = join(words, " ");
+  return choice;
+}
+
 terminal::PreviousFailures failures_in(store::History& history, const fs::path& state) {
   if (!fs::exists(state / "history.db")) return std::nullopt;
   std::set<std::string> names;
@@ -62,6 +77,7 @@ void LiveRun::read_settings() {
                .repeat = arguments_.number("repeat", 1).value_or(1),
                .max_failures = failure_limit(arguments_),
                .launched = kind_ != launch::Kind::none};
+  if (!settings_.launched) settings_.gpus = gpu_choice(arguments_);
   if (settings_.min_nodes > nodes)
     arguments_.refuse("min-nodes", fmt::format("at most the {} of the run", counted(nodes, "node")));
   settings_.setup.keep_all_output = console_.wants_all_output();

@@ -38,10 +38,12 @@ Conductor::Conductor(Settings settings, const RunRecord& run, wire::Hub& hub, Ho
       hub_(hub),
       host_(host),
       roster_(settings_, run, hub, host),
+      spares_(hub, now),
       run_deadline_(now + settings_.run_timeout) {
   if (!run.planned) return;
   settings_.min_nodes = 1;  // The run had its quorum, and may have lost nodes since.
   estimates_ = host.estimate(run.plan);
+  handovers_.emplace(settings_, run, hub, host, static_cast<Sink&>(*this), now);
 }
 
 void Conductor::on_event(wire::HubEvent event, Seconds now) {
@@ -65,15 +67,32 @@ void Conductor::on_event(wire::HubEvent event, Seconds now) {
                    if (said_.insert(turned_away.reason).second)
                      emit(event::Warning{.text = turned_away.reason});
                  },
-                 [](const wire::StandingBy&) {},
+                 [&](const wire::StandingBy& spare) { on_standing_by(spare, now); },
              },
              event);
 }
 
+void Conductor::on_standing_by(const wire::StandingBy& spare, Seconds now) {
+  if (settings_.launched || !is_sound(spare.hello.offer)) return;
+  const NarrowedOffer gpus(spare.hello.offer, settings_.gpus);
+  if (gpus.refusal()) return;
+  spares_.note(spare.agent, gpus.offer(), now);
+  if (handovers_ && handovers_->awaits(spare.hello)) hub_.invite(spare.agent);
+}
+
 void Conductor::on_message(NodeId node, msg::ToCoordinator message, Seconds now) {
+  if (const auto member = roster_.members().find(node); member != roster_.members().end()) {
+    if (!member->second.gpus.from_agent(message)) return;
+    if (handovers_ && handovers_->take(node, message, now)) return;
+  }
   std::visit(
       Overloaded{
-          [&](msg::Hello& hello) { roster_.on_hello(node, std::move(hello)); },
+          [&](msg::Hello& hello) {
+            roster_.on_hello(node, std::move(hello));
+            spares_.on_hello(roster_.members().at(node).hello);
+            if (handovers_) handovers_->on_hello(node, roster_.members().at(node).hello, now);
+          },
+          [&](msg::Pong& pong) { roster_.on_pong(node, pong); },
           [&](msg::Want& want) { roster_.on_want(node, want); },
           [&](msg::Ready& ready) { roster_.on_ready(node, std::move(ready.facts), now); },
           [&](msg::Listed& listed) { roster_.on_listed(node, std::move(listed.files)); },
@@ -148,6 +167,7 @@ void Conductor::assign(NodeId node, JobId job, msg::Assign assignment) {
     for (const JobId other : *planned.joined)
       companions.push_back({run_.plan.jobs[other].file(), selection_of(run_.plan.jobs[other])});
   }
+  assignment.lease = roster_.members().at(node).gpus.to_agent(std::move(assignment.lease));
   hub_.send(node, std::move(assignment));
 }
 
@@ -217,6 +237,7 @@ void Conductor::gather(const Supply& supply, Seconds now) {
   }
   if (stopping_) return;
 
+  if (handovers_ && !handovers_->advance(now)) return;
   if (roster_.count(Stage::fit) >= settings_.min_nodes) {
     wait_deadline_ = never;
     scheduler_.emplace(run_, static_cast<Sink&>(*this), std::move(estimates_),
@@ -246,11 +267,23 @@ void Conductor::work(const Supply& supply, Seconds now) {
     for (msg::ToCoordinator& early : roster_.take_aside(node))
       on_event(wire::Heard{node, std::move(early)}, now);
   }
+  release_surplus(now);
   scheduler_->advance(now);
+  if (!spares_.empty() && roster_.count(Stage::greeted) == roster_.count(Stage::working)) {
+    spares_.invite_one(
+        [&](const Offer& offer) {
+          return (!offer.devices.empty() && scheduler_->lacks_gpus()) ||
+                 (scheduler_->stranded() && scheduler_->has_work_only_for(offer));
+        },
+        now);
+  }
 
   if (scheduler_->reached_failure_limit())
     return stop(Stop::failure_limit, "the run stopped at its limit of failures", now);
-  if (scheduler_->done()) return stop(Stop::finished, "", now);
+  if (spares_.awaits_one(now)) return;
+  // What ran on CPUs runs again if an agent that is still preparing has GPUs.
+  if (scheduler_->done() && !(roster_.expects_gpus() && scheduler_->lacks_gpus()))
+    return stop(Stop::finished, "", now);
   most_present_ = std::max(most_present_, roster_.count(Stage::working));
   if (scheduler_->stranded() && roster_.count(Stage::greeted) == roster_.count(Stage::working)) {
     wait_or_give_up(supply, now);
@@ -259,7 +292,23 @@ void Conductor::work(const Supply& supply, Seconds now) {
   }
 }
 
+/// An agent that was invited takes the place of the one with the fewest GPUs.
+void Conductor::release_surplus(Seconds now) {
+  while (roster_.count(Stage::working) > settings_.nodes) {
+    std::vector<std::pair<std::size_t, NodeId>> working;
+    for (const auto& [node, member] : roster_.members()) {
+      if (member.stage == Stage::working) working.emplace_back(member.hello.offer.devices.size(), node);
+    }
+    working.pop_back();
+    const NodeId node = std::ranges::min(working).second;
+    hub_.send(node, msg::End{"the run's remaining jobs need another agent"});
+    hub_.release(node);
+    remove(node, Closure::interrupted, now);
+  }
+}
+
 void Conductor::wait_or_give_up(const Supply& supply, Seconds now) {
+  if (!settings_.launched && !spares_.all_have_asked(now)) return;
   const int present = roster_.count(Stage::working);
   const bool help_may_come = scheduler_->could_go_on_later() || most_present_ < settings_.nodes;
   // Where no agent is missing, the wait is for an occupied GPU.
@@ -270,6 +319,7 @@ void Conductor::wait_or_give_up(const Supply& supply, Seconds now) {
     return;
   }
   if (present == 0) return stop(Stop::incomplete, "no agent was left", now);
+  if (scheduler_->use_retired_suspects()) return;
   scheduler_->give_up(now, [this](JobId job) { return skip_on_every_node(run_, job); });
   stop(Stop::finished, "", now);
 }
@@ -328,7 +378,8 @@ void Conductor::report_unmatched_ids(Seconds now) {
 
 Seconds Conductor::wake_at(Seconds now) const {
   if (stopping_) return stop_deadline_;
-  return std::min({run_deadline_, wait_deadline_, scheduler_ ? now + review_interval : never});
+  if (scheduler_) return std::min({run_deadline_, wait_deadline_, now + review_interval});
+  return std::min({run_deadline_, wait_deadline_, handovers_ ? handovers_->deadline() : never});
 }
 
 Seconds Conductor::forecast(Seconds now) const { return scheduler_ ? scheduler_->forecast(now) : never; }

@@ -5,7 +5,9 @@
 #include <set>
 #include <string>
 
+#include "coordinator/cluster/handovers.hpp"
 #include "coordinator/cluster/roster.hpp"
+#include "coordinator/cluster/spare_agents.hpp"
 #include "coordinator/schedule/scheduler.hpp"
 #include "coordinator/suite/skips.hpp"
 
@@ -44,6 +46,7 @@ class Conductor : private schedule::Sink {
   void send(NodeId node, msg::ToAgent message) override { hub_.send(node, message); }
 
   void on_message(NodeId node, msg::ToCoordinator message, Seconds now);
+  void on_standing_by(const wire::StandingBy& spare, Seconds now);
   void on_work_message(NodeId node, msg::ToCoordinator message, Seconds now);
   void on_unfit(NodeId node, msg::Unfit unfit, Seconds now);
   void remove(NodeId node, schedule::Closure closure, Seconds now);
@@ -53,6 +56,7 @@ class Conductor : private schedule::Sink {
   void gather(const Supply& supply, Seconds now);
   void plan(Seconds now);
   void work(const Supply& supply, Seconds now);
+  void release_surplus(Seconds now);
   void wait_or_give_up(const Supply& supply, Seconds now);
   /// Whether waiting for more agents has become pointless, or has lasted long enough.
   bool out_of_patience(const Supply& supply, int wanted, Seconds now);
@@ -64,6 +68,8 @@ class Conductor : private schedule::Sink {
   wire::Hub& hub_;
   Host& host_;
   Roster roster_;
+  SpareAgents spares_;
+  std::optional<Handovers> handovers_;
   std::vector<Estimate> estimates_;
   std::optional<schedule::Scheduler> scheduler_;
   suite::SkipTally skip_tally_;

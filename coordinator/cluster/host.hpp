@@ -6,6 +6,7 @@
 
 #include "common/model/estimate.hpp"
 #include "common/model/messages.hpp"
+#include "coordinator/cluster/gpu_choice.hpp"
 #include "coordinator/record/events.hpp"
 
 namespace coord::cluster {
@@ -52,6 +53,7 @@ struct Settings {
   int max_failures = 0;
   bool launched = false;  ///< coord starts the agents, so nobody will mend one and start it again.
   bool plan_only = false;
+  GpuChoice gpus;
 };
 
 }  // namespace coord::cluster

@@ -9,15 +9,6 @@ namespace {
 
 constexpr std::size_t copy_backlog_bytes = std::size_t{4} << 20U;
 
-void check_offer(const Offer& offer) {
-  const auto within_limit = [](std::int64_t count) { return count >= 0 && count <= limits::slots_per_agent; };
-  bool sound = offer.slots_per_gpu > 0 && within_limit(offer.cpu_slots) &&
-               within_limit(std::ssize(offer.devices) * offer.slots_per_gpu) && offer.name.size() <= 255;
-  for (int index = 0; index < std::ssize(offer.devices); ++index)
-    sound = sound && offer.devices[index].index == index;
-  if (!sound) throw Error("its offer is malformed, or has over {} slots", limits::slots_per_agent);
-}
-
 std::optional<msg::Unfit> missing_python(const Plan& plan, const Launch& defaults, const Facts& facts) {
   const auto any_job = [&](Runner runner) {
     return std::ranges::any_of(plan.jobs, [&](const Job& job) {
@@ -39,6 +30,15 @@ std::optional<msg::Unfit> missing_python(const Plan& plan, const Launch& default
 
 }  // namespace
 
+bool is_sound(const Offer& offer) {
+  const auto within_limit = [](std::int64_t count) { return count >= 0 && count <= limits::slots_per_agent; };
+  bool sound = offer.slots_per_gpu > 0 && within_limit(offer.cpu_slots) &&
+               within_limit(std::ssize(offer.devices) * offer.slots_per_gpu) && offer.name.size() <= 255;
+  for (int index = 0; index < std::ssize(offer.devices); ++index)
+    sound = sound && offer.devices[index].index == index;
+  return sound;
+}
+
 Roster::Roster(const Settings& settings, const RunRecord& run, wire::Hub& hub, Host& host)
     : settings_(settings),
       run_(run),
@@ -50,15 +50,33 @@ Roster::Roster(const Settings& settings, const RunRecord& run, wire::Hub& hub, H
 
 void Roster::on_hello(NodeId node, msg::Hello hello) {
   if (members_.contains(node)) throw Error("it greeted twice");
-  check_offer(hello.offer);
-  const std::string wanted = hello.offer.name;
-  for (int copy = 2; !names_.insert(hello.offer.name).second; ++copy)
-    hello.offer.name = fmt::format("{}-{}", wanted, copy);
-  Member& member = members_[node];
-  for (const auto& [device, reason] : hello.sick)
-    member.aside.emplace_back(msg::DeviceHealth{device, msg::Health::sick, reason});
+  if (!is_sound(hello.offer))
+    throw Error("its offer is malformed, or has over {} slots", limits::slots_per_agent);
+  Member member{.gpus = {hello.offer, settings_.gpus}, .wanted_name = hello.offer.name};
+  for (const auto& [device, reason] : hello.sick) {
+    msg::ToCoordinator news = msg::DeviceHealth{device, msg::Health::sick, reason};
+    if (member.gpus.from_agent(news)) member.aside.push_back(std::move(news));
+  }
   member.hello = std::move(hello);
+  member.hello.offer = member.gpus.offer();
+  for (const auto& [other, known] : members_) {
+    if (settings_.launched || known.wanted_name != member.wanted_name) continue;
+    member.namesakes.insert(other);
+    hub_.send(other, msg::Ping{node});
+  }
+  members_.emplace(node, std::move(member));
   newcomers_.insert(node);
+}
+
+void Roster::on_pong(NodeId node, const msg::Pong& pong) {
+  if (const auto asker = members_.find(pong.newcomer); asker != members_.end())
+    asker->second.namesakes.erase(node);
+}
+
+void Roster::give_name(Member& member) {
+  std::string& name = member.hello.offer.name;
+  for (int copy = 2; !names_.insert(name).second; ++copy)
+    name = fmt::format("{}-{}", member.wanted_name, copy);
 }
 
 Roster::Member& Roster::member_at(NodeId node, Stage stage) {
@@ -88,7 +106,8 @@ void Roster::on_ready(NodeId node, Facts facts, Seconds now) {
 void Roster::join(NodeId node, Member& member) {
   member.stage = Stage::prepared;
   run_is_prepared_ = true;
-  host_.emit(event::NodeJoined{node, member.ready_at, member.hello.offer, std::move(member.facts)});
+  host_.emit(event::NodeJoined{node, member.ready_at, member.hello.offer, std::move(member.facts),
+                               member.hello.session});
 }
 
 void Roster::on_listed(NodeId node, Strings files) {
@@ -116,9 +135,10 @@ void Roster::put_aside(NodeId node, msg::ToCoordinator message) {
 }
 
 void Roster::remove(NodeId node) {
-  names_.erase(members_.at(node).hello.offer.name);
+  if (members_.at(node).stage != Stage::greeted) names_.erase(members_.at(node).hello.offer.name);
   members_.erase(node);
   newcomers_.erase(node);
+  for (const NodeId newcomer : newcomers_) members_.at(newcomer).namesakes.erase(node);
   if (preparer_ == node) preparer_.reset();
   if (lister_ == node) lister_.reset();
 }
@@ -133,6 +153,9 @@ std::vector<std::pair<NodeId, msg::Unfit>> Roster::advance() {
 
 std::optional<msg::Unfit> Roster::advance(NodeId node, Member& member) {
   if (member.stage == Stage::greeted) {
+    if (const auto& refusal = member.gpus.refusal()) return msg::Unfit{.reason = *refusal};
+    if (!member.namesakes.empty()) return std::nullopt;
+    give_name(member);
     member.stage = Stage::copying;
     member.has_copy = !settings_.copy;
     if (settings_.copy) hub_.send(node, settings_.copy->contents);
@@ -165,7 +188,7 @@ void Roster::copy(NodeId node, Member& member) {
 }
 
 void Roster::begin(NodeId node, Member& member) {
-  msg::Begin begin{member.hello.offer.name, settings_.setup};
+  msg::Begin begin{member.hello.offer.name, settings_.setup, member.gpus.left_out()};
   if (run_is_prepared_) {
     std::erase_if(begin.setup.prepare, [](const Step& step) { return step.once_per_run; });
   } else {
@@ -173,19 +196,20 @@ void Roster::begin(NodeId node, Member& member) {
   }
   member.stage = Stage::preparing;
   hub_.send(node, std::move(begin));
-  warm_up(node, member.hello.offer);
+  warm_up(node, member.gpus);
 }
 
 /// Worth it only for slow imports, and only while there is something else to wait for.
-void Roster::warm_up(NodeId node, const Offer& offer) {
+void Roster::warm_up(NodeId node, const NarrowedOffer& gpus) {
+  const Offer& offer = gpus.offer();
   const Launch& defaults = settings_.setup.defaults;
   const bool slow_to_start = !defaults.preload.empty() && !defaults.cold && defaults.runner == Runner::pytest;
   if (!slow_to_start || settings_.plan_only || run_.planned || (listing_ && settings_.nodes == 1)) return;
   for (int slot = 0; slot < offer.gpu_slots(); ++slot) {
-    hub_.send(node, msg::Warm{{slot, {slot / offer.slots_per_gpu}, offer.slots_per_gpu}});
+    hub_.send(node, msg::Warm{gpus.to_agent({slot, {slot / offer.slots_per_gpu}, offer.slots_per_gpu})});
   }
   for (int slot = 0; offer.devices.empty() && slot < offer.cpu_slots; ++slot)
-    hub_.send(node, msg::Warm{{slot}});
+    hub_.send(node, msg::Warm{gpus.to_agent({slot})});
 }
 
 std::optional<msg::Unfit> Roster::verify(NodeId node, Member& member) {
@@ -207,6 +231,11 @@ std::vector<NodeId> Roster::take_fit() {
     newcomers_.erase(node);
   }
   return fit;
+}
+
+bool Roster::expects_gpus() const {
+  return std::ranges::any_of(newcomers_,
+                             [&](NodeId node) { return !members_.at(node).hello.offer.devices.empty(); });
 }
 
 int Roster::count(Stage stage) const {

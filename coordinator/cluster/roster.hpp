@@ -14,6 +14,9 @@
 
 namespace coord::cluster {
 
+/// Whether an agent can have such slots and devices.
+bool is_sound(const Offer& offer);
+
 /// Takes each agent from its greeting to where it can be given work: a copy of the suite, preparation and
 /// checks, the comparison of checkouts, and the listing of files.
 class Roster {
@@ -21,7 +24,12 @@ class Roster {
   enum class Stage { greeted, copying, preparing, comparing, prepared, verifying, fit, working };
 
   struct Member {
-    msg::Hello hello;
+    msg::Hello hello;  ///< With the offer of `gpus`.
+    NarrowedOffer gpus;
+    /// The members of its name that have not shown since it came that they are alive. It may be the restart
+    /// of one, so it waits, and never counts beside it.
+    std::set<NodeId> namesakes;
+    std::string wanted_name;
     Stage stage = Stage::greeted;
     std::optional<tree::Sender> sender;
     bool has_copy = false;
@@ -34,6 +42,7 @@ class Roster {
 
   /// These throw an `Error` for a message out of turn or an offer that cannot be.
   void on_hello(NodeId node, msg::Hello hello);
+  void on_pong(NodeId node, const msg::Pong& pong);
   void on_want(NodeId node, const msg::Want& want);
   void on_ready(NodeId node, Facts facts, Seconds now);
   void on_listed(NodeId node, Strings files);
@@ -55,16 +64,19 @@ class Roster {
   const std::map<NodeId, Member>& members() const { return members_; }
   /// How many have reached this stage.
   int count(Stage stage) const;
+  /// Whether a member that is not working yet has GPUs.
+  bool expects_gpus() const;
   /// The suite's files, once that is settled.
   const std::optional<Strings>& listing() const { return listing_; }
 
  private:
   Member& member_at(NodeId node, Stage stage);
   std::optional<msg::Unfit> advance(NodeId node, Member& member);
+  void give_name(Member& member);
   void copy(NodeId node, Member& member);
   void begin(NodeId node, Member& member);
   void join(NodeId node, Member& member);
-  void warm_up(NodeId node, const Offer& offer);
+  void warm_up(NodeId node, const NarrowedOffer& gpus);
   std::optional<msg::Unfit> verify(NodeId node, Member& member);
 
   const Settings& settings_;

@@ -25,7 +25,7 @@ struct RunStarted {
   COORD_FIELDS(id, unix_time, version, cwd, out, arguments, setup)
 };
 
-/// What was running before is gone, and so are the nodes.
+/// The nodes are gone. Their attempts stay open until the run has heard what became of them.
 struct RunResumed {
   Seconds at{};
   COORD_FIELDS(at)
@@ -36,7 +36,8 @@ struct NodeJoined {
   Seconds at{};
   Offer offer;
   Facts facts;
-  COORD_FIELDS(node, at, offer, facts)
+  std::string session;  ///< As in its `Hello`.
+  COORD_FIELDS(node, at, offer, facts, session)
 };
 
 struct NodeLeft {
@@ -61,6 +62,53 @@ enum class Purpose {
   behind,  ///< What failed without the file's earlier tests, now behind them.
 };
 constexpr Purpose last_of(Purpose) { return Purpose::behind; }
+
+/// What an attempt's results are taken for.
+namespace role {
+
+/// They are its tests' outcomes.
+struct RunTests {
+  bool retries_file_error = false;  ///< If it runs to a clean end, the error on its file was flaky.
+  COORD_FIELDS(retries_file_error)
+};
+
+/// Its tests have their outcomes, and run only to show how their process ends.
+struct CheckExit {
+  AttemptId of = 0;       ///< The attempt that it stands for.
+  bool did_less = false;  ///< A test that had passed did not, so a clean exit proves little.
+  COORD_FIELDS(of, did_less)
+};
+
+/// It tries a failure on another GPU, to judge the first.
+struct JudgeGpu {
+  TestIndex witness = 0;
+  COORD_FIELDS(witness)
+};
+
+/// Nothing: it is being cancelled, and its results come too late to count.
+struct Discard {
+  COORD_NO_FIELDS
+};
+
+}  // namespace role
+
+using Role = std::variant<role::RunTests, role::CheckExit, role::JudgeGpu, role::Discard>;
+
+/// An attempt's work, stored before its agent is told, and again whenever it changes.
+struct AttemptAssigned {
+  AttemptId attempt = 0;
+  JobId job = 0;
+  NodeId node = 0;
+  Lease lease;
+  Purpose purpose = Purpose::first;
+  Role role;
+  std::vector<TestIndex> tests;
+  std::vector<TestIndex> lead_in;
+  bool detached = false;
+  bool gave_tail = false;
+  bool gpu_failed = false;  ///< One of its GPUs was reset or taken out of service.
+  COORD_FIELDS(attempt, job, node, lease, purpose, role, tests, lead_in, detached, gave_tail, gpu_failed)
+};
 
 struct AttemptStarted {
   AttemptId attempt = 0;
@@ -98,9 +146,41 @@ struct TestEnded {
   Result result;
   bool will_rerun = false;  ///< Even without this, a test runs again if its GPU turns out to be sick.
   bool replaces = false;    ///< The test's last try came of how it was run, and is struck out.
-  COORD_FIELDS(job, test, attempt, at, result, will_rerun, replaces)
+  bool awaits_earlier_tests = false;  ///< The rerun is one behind the earlier tests of its file.
+  bool excused = false;               ///< Its GPU was sick, so this try costs no retry.
+  COORD_FIELDS(job, test, attempt, at, result, will_rerun, replaces, awaits_earlier_tests, excused)
 };
 
+/// The test's last try is not its outcome after all. The fields are as in `TestEnded`.
+struct TestReopened {
+  JobId job = 0;
+  TestIndex test = 0;
+  bool awaits_earlier_tests = false;
+  bool excused = false;
+  COORD_FIELDS(job, test, awaits_earlier_tests, excused)
+};
+
+/// A result for a case that is on no list, as it arrived. A `TestEnded` follows once it is judged.
+struct Reported {
+  AttemptId attempt = 0;
+  TestCase test;
+  Result result;
+  COORD_FIELDS(attempt, test, result)
+};
+
+enum class ExitState { unseen, died_and_is_retried, died, clean };
+constexpr ExitState last_of(ExitState) { return ExitState::clean; }
+
+/// What is known of the end of an attempt's process. One that simply ends well has no such event.
+struct ExitJudged {
+  JobId job = 0;
+  AttemptId attempt = 0;
+  ExitState state = ExitState::unseen;
+  std::vector<TestIndex> tests;  ///< Those that it ran.
+  COORD_FIELDS(job, attempt, state, tests)
+};
+
+/// Also for an attempt that was assigned and never started.
 struct AttemptEnded {
   AttemptId attempt = 0;
   Seconds at{};
@@ -111,6 +191,12 @@ struct AttemptEnded {
 
 /// Each of its cases has an outcome, and none of its processes is left.
 struct JobEnded {
+  JobId job = 0;
+  COORD_FIELDS(job)
+};
+
+/// The job loses its cases, and starts from the beginning.
+struct JobRestarted {
   JobId job = 0;
   COORD_FIELDS(job)
 };
@@ -131,11 +217,12 @@ struct Warning {
 /// A fault of the infrastructure, not of a test: a lost or unfit node, a sick GPU.
 struct Fault {
   Seconds at{};
-  std::string node;  ///< Its name.
-  std::optional<Device> device;
+  std::string node;              ///< Its name.
+  std::optional<Device> device;  ///< It is out of service from now on.
   std::string text;
   std::string output;
-  COORD_FIELDS(at, node, device, text, output)
+  bool by_suspicion = false;  ///< Only failing tests speak against the device, and not its driver.
+  COORD_FIELDS(at, node, device, text, output, by_suspicion)
 };
 
 enum class Stop {
@@ -162,7 +249,8 @@ namespace coord {
 using Event = std::variant<event::RunStarted, event::RunResumed, event::NodeJoined, event::NodeLeft,
                            event::Planned, event::AttemptStarted, event::CasesAdded, event::TestBegan,
                            event::TestEnded, event::AttemptEnded, event::JobEnded, event::Warning,
-                           event::Fault, event::RunEnded, event::JobsJoined>;
+                           event::Fault, event::RunEnded, event::JobsJoined, event::AttemptAssigned,
+                           event::Reported, event::TestReopened, event::ExitJudged, event::JobRestarted>;
 
 std::string_view name_of(event::Purpose purpose);
 

@@ -12,6 +12,23 @@ TestCase named_by_part(TestCase test, const Job& job) {
   return test;
 }
 
+bool is_narrowed(const Launch& launch) {
+  return !launch.selection.all_of.empty() ||
+         std::ranges::any_of(launch.extra_args, [](const std::string& word) {
+           return word.starts_with("-k") || word.starts_with("-m");
+         });
+}
+
+/// Whether `when` or a selection has left nothing of the job but a case that says so, or a skipped module.
+bool had_nothing_to_run(const Job& job, const JobRecord& record) {
+  const bool selected_none = job.launch.collects() && !record.digest && is_narrowed(job.launch);
+  return std::ranges::all_of(record.cases, [&](const CaseRecord& test) {
+    const Result& result = test.result();
+    if (result.outcome != Outcome::skipped) return false;
+    return result.type == skipped_result("").type ? result.message.starts_with(no_agent_has) : selected_none;
+  });
+}
+
 /// Applies one event to a record.
 class Recorder {
  public:
@@ -43,9 +60,26 @@ class Recorder {
     for (std::size_t id = 0; id < run_.jobs.size(); ++id) run_.jobs[id].estimate = planned.estimates[id];
   }
 
+  void operator()(event::AttemptAssigned& assigned) {
+    known(run_.nodes, assigned.node, "node");
+    job(assigned.job);
+    OpenAttempt& open = run_.open_attempts[assigned.attempt];
+    open.assigned = std::move(assigned);
+  }
+
+  void operator()(event::Reported& reported) {
+    OpenAttempt& open = known(run_.open_attempts, reported.attempt, "attempt");
+    ++open.reports_heard;
+    open.reports.push_back(std::move(reported));
+  }
+
   void operator()(const event::AttemptStarted& started) {
     known(run_.nodes, started.node, "node");
-    job(started.job).attempts.push_back(started.attempt);
+    JobRecord& record = job(started.job);
+    const auto open = run_.open_attempts.find(started.attempt);
+    if (open == run_.open_attempts.end() ||
+        !std::holds_alternative<event::role::Discard>(open->second.assigned.role))
+      record.attempts.push_back(started.attempt);
     run_.attempts[started.attempt] = {.started = started};
   }
 
@@ -53,6 +87,7 @@ class Recorder {
     JobRecord& record = job(added.job);
     if (added.digest) {
       record.digest = added.digest;
+      record.start_error.reset();
       record.ties = std::move(added.ties);
       record.collected_from = record.cases.size();
       record.collected_count = added.cases.size();
@@ -66,27 +101,67 @@ class Recorder {
   void operator()(const event::TestBegan& began) { attempt(began.attempt).current = began; }
 
   void operator()(event::TestEnded& ended) {
-    auto& cases = job(ended.job).cases;
-    if (ended.test >= cases.size()) throw Error("an event names the unknown test {}", ended.test);
-    CaseRecord& test = cases[ended.test];
+    CaseRecord& test = test_of(ended.job, ended.test);
     if (test.settled) count(test, -1);
     if (ended.replaces && !test.tries.empty()) strike_last_try(ended);
     if (ended.attempt) {
       AttemptRecord& record = attempt(*ended.attempt);
       record.current.reset();
       if (record.tests.empty() || record.tests.back() != ended.test) record.tests.push_back(ended.test);
+      job(ended.job).start_error.reset();
+      if (!job(ended.job).is_collected(ended.test)) drop_report(*ended.attempt, test.test.id);
     }
     test.tries.push_back({ended.attempt, ended.at, std::move(ended.result)});
     test.settled = false;
-    if (!ended.will_rerun) return settle(test);
-    // The victim of a sick GPU may run again after its job's end, and a resumed run has to see that.
-    if (std::exchange(job(ended.job).ended, false)) --run_.counts.jobs_ended;
+    test.awaits_earlier_tests = ended.awaits_earlier_tests;
+    if (ended.excused) ++test.excused;
+    ended.will_rerun ? reopen(job(ended.job)) : settle(test);
+  }
+
+  void operator()(const event::TestReopened& reopened) {
+    CaseRecord& test = test_of(reopened.job, reopened.test);
+    if (test.settled) count(test, -1);
+    test.settled = false;
+    test.awaits_earlier_tests = test.awaits_earlier_tests || reopened.awaits_earlier_tests;
+    if (reopened.excused) ++test.excused;
+    reopen(job(reopened.job));
+  }
+
+  void operator()(event::ExitJudged& exit) {
+    auto& exits = job(exit.job).open_exits;
+    const AttemptId id = exit.attempt;
+    if (exit.state == event::ExitState::clean) {
+      exits.erase(id);
+    } else {
+      exits[id] = std::move(exit);
+    }
   }
 
   void operator()(event::AttemptEnded& ended) {
+    const auto open = run_.open_attempts.extract(ended.attempt);
+    if (open && !std::holds_alternative<event::role::Discard>(open.mapped().assigned.role)) {
+      const auto& reports = open.mapped().reports;
+      if (const auto error = std::ranges::find_if(reports, is_error); error != reports.end())
+        job(open.mapped().assigned.job).start_error = *error;
+    }
+    if (open && !run_.attempts.contains(ended.attempt)) return;
     AttemptRecord& record = attempt(ended.attempt);
     record.current.reset();
     record.ended = std::move(ended);
+  }
+
+  void operator()(const event::JobRestarted& restarted) {
+    JobRecord& record = job(restarted.job);
+    for (const CaseRecord& test : record.cases) {
+      if (test.settled) count(test, -1);
+    }
+    run_.counts.cases -= record.cases.size();
+    for (const AttemptId id : record.attempts) {
+      attempt(id).tests.clear();
+      attempt(id).current.reset();
+    }
+    reopen(record);
+    record = {.estimate = record.estimate};
   }
 
   void operator()(const event::JobEnded& ended) { end_job(job(ended.job)); }
@@ -115,6 +190,7 @@ class Recorder {
                                  : error_result(error_type::not_run, "not run: " + ended.reason);
     for (std::size_t id = 0; id < run_.jobs.size(); ++id) {
       JobRecord& record = run_.jobs[id];
+      if (!record.ended && ended.stop != event::Stop::failure_limit) add_unseen_exit(id, ended.at);
       if (!record.ended && !record.digest && record.cases.empty())
         add_case(record, named_by_part(file_case(run_.plan.jobs[id].file()), run_.plan.jobs[id]));
       for (CaseRecord& test : record.cases) {
@@ -145,6 +221,57 @@ class Recorder {
     return run_.jobs[id];
   }
 
+  CaseRecord& test_of(JobId id, TestIndex test) {
+    if (test >= job(id).cases.size()) throw Error("an event names the unknown test {}", test);
+    return job(id).cases[test];
+  }
+
+  static bool is_error(const event::Reported& report) { return is_red(report.result.outcome); }
+
+  void drop_report(AttemptId id, const std::string& test) {
+    const auto open = run_.open_attempts.find(id);
+    if (open == run_.open_attempts.end()) return;
+    auto& reports = open->second.reports;
+    const auto judged =
+        std::ranges::find_if(reports, [&](const event::Reported& report) { return report.test.id == test; });
+    if (judged != reports.end()) reports.erase(judged);
+  }
+
+  /// A file whose tests are all green is not, while a process of it may yet die at exit.
+  void add_unseen_exit(JobId id, Seconds at) {
+    JobRecord& record = run_.jobs[id];
+    const auto is_green = [](const CaseRecord& test) { return test.settled && !test.red(); };
+    if (record.cases.empty() || !std::ranges::all_of(record.cases, is_green)) return;
+    Result result =
+        error_result(error_type::not_run, "not run: the run ended before this file's process did");
+    bool unseen = !record.open_exits.empty();
+    for (const AttemptId attempt : record.attempts) {
+      const auto open = run_.open_attempts.find(attempt);
+      if (open == run_.open_attempts.end()) continue;
+      unseen = true;
+      const auto& reports = open->second.reports;
+      if (const auto error = std::ranges::find_if(reports, is_error); error != reports.end())
+        result = error->result;
+    }
+    if (!unseen) return;
+    const Job& planned = run_.plan.jobs[id];
+    auto file = std::ranges::find_if(record.cases,
+                                     [&](const CaseRecord& test) { return test.test.id == planned.file(); });
+    if (file == record.cases.end()) {
+      add_case(record, named_by_part(file_case(planned.file()), planned));
+      file = record.cases.end() - 1;
+    } else {
+      count(*file, -1);
+    }
+    file->tries.push_back({std::nullopt, at, std::move(result)});
+    settle(*file);
+  }
+
+  /// The victim of a sick GPU may run again after its job's end, and a resumed run has to see that.
+  void reopen(JobRecord& record) {
+    if (std::exchange(record.ended, false)) --run_.counts.jobs_ended;
+  }
+
   void add_case(JobRecord& record, TestCase test) {
     record.cases.push_back({.test = std::move(test)});
     ++run_.counts.cases;
@@ -152,19 +279,23 @@ class Recorder {
 
   /// What was given up for want of a machine may fit the machines of a resumed run.
   void reopen_abandoned(JobRecord& record) {
-    const std::size_t end =
-        record.digest ? record.collected_from + record.collected_count : record.cases.size();
-    for (std::size_t index = record.collected_from; index < end; ++index) {
+    const bool exit_unseen = std::ranges::any_of(
+        record.open_exits, [](const auto& exit) { return exit.second.state == event::ExitState::unseen; });
+    for (TestIndex index = 0; index < record.cases.size(); ++index) {
       CaseRecord& test = record.cases[index];
+      if (record.digest && !record.is_collected(index) && !exit_unseen) continue;
       if (!test.settled || test.tries.back().attempt || test.result().type != error_type::not_run) continue;
       count(test, -1);
       test.settled = false;
       test.tries.pop_back();
-      if (std::exchange(record.ended, false)) --run_.counts.jobs_ended;
+      reopen(record);
     }
-    // The case of a file that was never collected stood only for that.
-    for (; !record.digest && !record.cases.empty() && record.cases.back().tries.empty(); --run_.counts.cases)
+    // The case of a file stood only for that.
+    for (; !record.cases.empty() && !record.is_collected(record.cases.size() - 1) &&
+           record.cases.back().tries.empty();
+         --run_.counts.cases) {
       record.cases.pop_back();
+    }
   }
 
   void strike_last_try(const event::TestEnded& successor) {
@@ -240,7 +371,8 @@ ExitCode RunRecord::exit_code() const {
   if (stop == event::Stop::misconfigured) return ExitCode::bad_usage;
   if (counts.red() > counts.not_run) return ExitCode::tests_failed;
   if (stop == event::Stop::incomplete || counts.not_run > 0) return ExitCode::incomplete;
-  return counts.cases == 0 && !plan.shard ? ExitCode::nothing_selected : ExitCode::success;
+  const bool nothing_to_run = std::ranges::equal(plan.jobs, jobs, had_nothing_to_run);
+  return nothing_to_run && !plan.shard ? ExitCode::nothing_selected : ExitCode::success;
 }
 
 std::string RunRecord::place_of(AttemptId attempt) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <deque>
 #include <map>
 #include <optional>
 #include <string>
@@ -10,6 +11,9 @@
 #include "coordinator/record/events.hpp"
 
 namespace coord {
+
+/// Begins the reason of a file that is skipped because its `when` holds on no agent.
+inline constexpr std::string_view no_agent_has = "no agent has ";
 
 struct Try {
   std::optional<AttemptId> attempt;
@@ -21,10 +25,13 @@ struct CaseRecord {
   TestCase test;
   std::vector<Try> tries;
   bool settled = false;  ///< Always true once the run has ended.
+  bool awaits_earlier_tests = false;
+  int excused = 0;  ///< Its red tries that a sick GPU answers for.
 
   /// For a settled case.
   const Result& result() const { return tries.back().result; }
   bool red() const { return settled && is_red(result().outcome); }
+  bool last_failed() const { return !tries.empty() && is_red(result().outcome); }
   /// Passed in the end, after a red try.
   bool flaky() const;
 };
@@ -39,7 +46,20 @@ struct JobRecord {
   std::vector<AttemptId> attempts;
   Strings warnings;
   Seconds estimate{};
+  std::map<AttemptId, event::ExitJudged> open_exits;  ///< Those that are not known to be clean.
+  std::optional<event::Reported> start_error;         ///< Of a process that is to be started again.
   bool ended = false;
+
+  bool is_collected(TestIndex test) const {
+    return test >= collected_from && test - collected_from < collected_count;
+  }
+};
+
+/// An attempt that was assigned, and whose end is not judged yet.
+struct OpenAttempt {
+  event::AttemptAssigned assigned;
+  std::deque<event::Reported> reports;  ///< Those that are not judged.
+  std::size_t reports_heard = 0;
 };
 
 struct AttemptRecord {
@@ -77,6 +97,7 @@ struct RunRecord {
   std::vector<JobRecord> jobs;  ///< By `JobId`, as is `plan.jobs`.
   std::map<NodeId, NodeRecord> nodes;
   std::map<AttemptId, AttemptRecord> attempts;
+  std::map<AttemptId, OpenAttempt> open_attempts;
   Strings warnings;  ///< Those about no job.
   std::vector<event::Fault> faults;
   std::optional<event::RunEnded> ended;

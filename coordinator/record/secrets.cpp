@@ -153,10 +153,14 @@ void SecretMask::hide_in(std::string& text) const {
 }
 
 void SecretMask::hide_in(Event& event) const {
-  if (auto* ended = std::get_if<event::TestEnded>(&event)) {
-    Result& result = ended->result;
+  const auto hide_in_result = [this](Result& result) {
     for (std::string* text : {&result.message, &result.text, &result.out, &result.err}) hide_in(*text);
     for (Property& property : result.properties) hide_in(property.value);
+  };
+  if (auto* ended = std::get_if<event::TestEnded>(&event)) {
+    hide_in_result(ended->result);
+  } else if (auto* reported = std::get_if<event::Reported>(&event)) {
+    hide_in_result(reported->result);
   } else if (auto* warning = std::get_if<event::Warning>(&event)) {
     hide_in(warning->text);
   } else if (auto* fault = std::get_if<event::Fault>(&event)) {

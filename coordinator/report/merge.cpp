@@ -6,6 +6,7 @@
 
 #include "common/base/error.hpp"
 #include "common/junit/reader.hpp"
+#include "coordinator/record/run_record.hpp"
 #include "coordinator/report/output_claim.hpp"
 #include "coordinator/report/reports.hpp"
 #include "coordinator/report/run_files.hpp"
@@ -69,7 +70,7 @@ Tally copy_suite(const junit::Suite& suite, const fs::path& source, JunitWriter&
 
 /// A file that `when` kept off every agent is in the report only to say so.
 bool was_meant_to_run(const junit::Case& entry) {
-  return entry.result.outcome != Outcome::skipped || !entry.result.message.starts_with("no agent has ");
+  return entry.result.outcome != Outcome::skipped || !entry.result.message.starts_with(no_agent_has);
 }
 
 /// Runs `step`. Its `Error` is kept, so that one go names all broken inputs.

@@ -2,33 +2,57 @@
 
 #include <map>
 #include <optional>
+#include <string>
+#include <variant>
 #include <vector>
 
 #include "common/model/messages.hpp"
+#include "coordinator/record/run_record.hpp"
 #include "coordinator/schedule/piece.hpp"
 
 namespace coord::schedule {
+
+namespace phase {
+
+struct Assigned {};
+/// Its process has started and named no tests. A command stays here to its end.
+struct Starting {
+  std::vector<SessionTie> ties;  ///< If it has any, it runs nothing.
+};
+/// Before, between or after its tests.
+struct OutsideTests {};
+struct InTest {};
+
+}  // namespace phase
+
+using Phase = std::variant<phase::Assigned, phase::Starting, phase::OutsideTests, phase::InTest>;
+
+/// One of an attempt's GPUs was reset. It stays in the phase that it had then, and says nothing that counts.
+struct GpuReset {
+  std::string reason;
+  bool while_running = false;
+  std::optional<Result> failure;  ///< What the running test went on to fail with.
+};
 
 /// A piece that an agent has been given.
 struct Attempt : Piece {
   AttemptId id = 0;
   Place place;
-  Seconds since{};  ///< When it was assigned; then when it started; then when its latest test began or ended.
-  bool started = false;
-  bool collected = false;
+  std::size_t needs = 0;  ///< What it holds its place by: see `Board::needs_at`.
+  Phase phase;
+  Seconds since{};  ///< When its phase began.
   bool gave_tail = false;
-  bool given_up = false;   ///< What is left of it has been given an outcome.
-  bool withdrawn = false;  ///< Cancelled or recalled.
+  bool withdrawn = false;  ///< Cancelled.
+  bool gpu_retired = false;
+  std::optional<GpuReset> reset;
 
-  std::size_t done = 0;  ///< So many of `tests` have a result.
-  bool in_test = false;
+  std::size_t done = 0;    ///< So many of `tests` have a result.
   double weight_left = 0;  ///< Of the tests without a result, in the units of its job's `Pace`.
 
   std::vector<TestIndex> failed;
   std::vector<TestIndex> to_retry;
   std::vector<TestIndex> to_repeat;
-  std::vector<msg::Reported> reported;  ///< Judged together, at its end.
-  std::vector<SessionTie> ties;         ///< If it has any, it runs nothing.
+  std::vector<msg::Reported> reported;  ///< In the journal already, and judged together at its end.
   std::optional<Result> file_skip;      ///< Set if it has reported its whole file as skipped.
 
   std::optional<AttemptId> leader;  ///< It was sent ahead, and waits for this one's place.
@@ -36,9 +60,18 @@ struct Attempt : Piece {
   int takers = 0;                         ///< On their way to share its tests.
   std::optional<AttemptId> releasing_to;  ///< Set while a `Release` is unanswered.
 
-  bool has_begun() const { return in_test || done > 0; }
+  bool started() const { return !std::holds_alternative<phase::Assigned>(phase); }
+  bool in_test() const { return std::holds_alternative<phase::InTest>(phase); }
+  bool collected() const { return in_test() || std::holds_alternative<phase::OutsideTests>(phase); }
+  bool has_begun() const { return in_test() || done > 0; }
+  bool has_rest() const { return done < tests.size(); }
 };
 
 using Attempts = std::map<AttemptId, Attempt>;
+
+/// What the journal must know of an attempt, so that another coordinator can read its results.
+event::AttemptAssigned assignment_of(const Attempt& attempt);
+/// The attempt as it was when the journal ended.
+Attempt restore_attempt(const RunRecord& run, AttemptId id);
 
 }  // namespace coord::schedule

@@ -8,8 +8,8 @@ namespace {
 
 constexpr std::size_t servers_per_slot = 3;
 
-template <class T>
-std::size_t intern(std::vector<T>& known, T value) {
+template <class List>
+std::size_t intern(List& known, typename List::value_type value) {
   const auto found = std::ranges::find(known, value);
   if (found != known.end()) return found - known.begin();
   known.push_back(std::move(value));
@@ -28,11 +28,8 @@ Needs settled_needs(Needs needs, bool has_gpus) {
 Board::Board(const RunRecord& run, Sink& sink, std::vector<Estimate> estimates)
     : run(run),
       sink(sink),
-      has_gpus_(std::ranges::any_of(run.nodes,
-                                    [&](const auto& node) {
-                                      return node.second.joined.at <= run.planned_at &&
-                                             !node.second.joined.offer.devices.empty();
-                                    })),
+      has_gpus(std::ranges::any_of(
+          run.nodes, [](const auto& node) { return !node.second.joined.offer.devices.empty(); })),
       next_attempt_(run.attempts.empty() ? 0 : run.attempts.rbegin()->first + 1) {
   estimates.resize(run.jobs.size());
   jobs.reserve(run.jobs.size());
@@ -49,7 +46,7 @@ Board::Board(const RunRecord& run, Sink& sink, std::vector<Estimate> estimates)
 void Board::read_job(JobId id) {
   const Job& job = run.plan.jobs[id];
   JobState& state = jobs[id];
-  state.needs = intern(needs_, settled_needs(job.needs, has_gpus_));
+  state.needs = intern(needs_, settled_needs(job.needs, has_gpus));
   state.server = intern(servers_, {job.launch.python, job.launch.preload, job.launch.env});
   state.splittable &= job.split != Split::no && job.isolate == Isolate::file && job.launch.collects();
 }
@@ -63,7 +60,16 @@ void Board::tie(JobId job, const std::vector<std::vector<TestIndex>>& groups) {
   }
 }
 
+std::size_t Board::needs_number(const Piece& piece) {
+  if (!piece.alone) return jobs[piece.job].needs;
+  Needs needs = needs_of(piece.job);
+  needs.exclusive = Exclusive::node;
+  // A node with a slot that is stuck can never be emptied.
+  return pool.could_fit_later(needs) ? intern(needs_, std::move(needs)) : jobs[piece.job].needs;
+}
+
 void Board::enqueue(Piece piece) {
+  const std::size_t needs = needs_number(piece);
   JobState& job = jobs[piece.job];
   const Seconds work = piece.giver           ? Seconds(0)
                        : piece.tests.empty() ? job.pace.expected()
@@ -72,10 +78,10 @@ void Board::enqueue(Piece piece) {
   const Priority priority{
       .minus_rank = -run.plan.jobs[piece.job].rank,
       .can_wait = piece.purpose == Purpose::first || piece.purpose == Purpose::repeat || isolated,
-      .narrow = !is_wide(needs_of(piece.job)),
+      .narrow = !is_wide(needs_[needs]),
       .minus_work = -(work + job.pace.startup())};
   ++job.waiting;
-  backlog.push(job.needs, priority, std::move(piece));
+  backlog.push(needs, priority, std::move(piece));
 }
 
 Piece Board::dequeue(const Backlog::LineKey& line, const Place& place) {
@@ -99,6 +105,7 @@ Attempt& Board::assign(Piece piece, const Place& place, Seconds now, Attempt* le
   JobState& state = jobs[attempt.job];
   attempt.id = id;
   attempt.place = place;
+  attempt.needs = leader != nullptr ? leader->needs : needs_number(attempt);
   attempt.since = now;
   attempt.weight_left = state.pace.weight(attempt.tests);
   state.attempts.insert(id);
@@ -106,7 +113,7 @@ Attempt& Board::assign(Piece piece, const Place& place, Seconds now, Attempt* le
     leader->follower = id;
     attempt.leader = leader->id;
   } else {
-    pool.take(place, needs_of(attempt.job));
+    pool.take(place, needs_[attempt.needs]);
   }
 
   auto& warm = warm_servers_[{place.node, place.lease.slot}];
@@ -123,6 +130,7 @@ Attempt& Board::assign(Piece piece, const Place& place, Seconds now, Attempt* le
   if (attempt.purpose == Purpose::retry) {
     for (const auto& [name, value] : launch.retry_env) launch.env[name] = value;
   }
+  sink.emit(assignment_of(attempt));
   sink.assign(
       place.node, attempt.job,
       {.attempt = id,
@@ -147,8 +155,13 @@ WorkerIdentity Board::identity_of(const Place& place, const JobState& job) {
 }
 
 void Board::withdraw(Attempt& attempt) {
-  attempt.withdrawn = true;
-  sink.send(attempt.place.node, msg::Cancel{attempt.id});
+  if (!std::exchange(attempt.withdrawn, true)) sink.send(attempt.place.node, msg::Cancel{attempt.id});
+}
+
+void Board::discard(Attempt& attempt) {
+  attempt.role = role::Discard{};
+  sink.emit(assignment_of(attempt));
+  withdraw(attempt);
 }
 
 Attempt Board::remove(AttemptId id) {
@@ -159,7 +172,7 @@ Attempt Board::remove(AttemptId id) {
   } else if (Attempt* follower = find(attempt.follower)) {
     follower->leader.reset();
   } else {
-    pool.give_back(attempt.place, needs_of(attempt.job));
+    pool.give_back(attempt.place, needs_[attempt.needs]);
   }
   return attempt;
 }

@@ -28,10 +28,10 @@ class Board {
     std::set<AttemptId> attempts;
   };
 
-  /// Settles `GpuCount::automatic` by the nodes that the run had when it was planned.
   Board(const RunRecord& run, Sink& sink, std::vector<Estimate> estimates);
 
-  /// Takes note of the job as the plan has it now.
+  /// Takes note of the job as the plan has it now. `GpuCount::automatic` is one GPU once any node of the run
+  /// has had one.
   void read_job(JobId id);
   /// Keeps each group of the job's tests in one process, with all that lies between them.
   void tie(JobId job, const std::vector<std::vector<TestIndex>>& groups);
@@ -45,6 +45,8 @@ class Board {
   Attempt& assign(Piece piece, const Place& place, Seconds now, Attempt* leader = nullptr);
   /// Stops an attempt, started or not.
   void withdraw(Attempt& attempt);
+  /// Stops an attempt, none of whose results counts from now on.
+  void discard(Attempt& attempt);
   /// Frees the attempt's place, or passes it on.
   Attempt remove(AttemptId id);
   /// Ends the job if nothing of it is waiting or running.
@@ -52,6 +54,8 @@ class Board {
 
   Attempt* find(std::optional<AttemptId> id);
   const Needs& needs_of(JobId job) const { return needs_[jobs[job].needs]; }
+  /// Equal numbers stand for equal needs.
+  const Needs& needs_at(std::size_t number) const { return needs_[number]; }
   Strings ids_of(const Piece& piece) const;
 
   const RunRecord& run;
@@ -60,12 +64,13 @@ class Board {
   Backlog backlog;
   Attempts attempts;
   std::vector<JobState> jobs;
+  bool has_gpus;
 
  private:
+  std::size_t needs_number(const Piece& piece);
   WorkerIdentity identity_of(const Place& place, const JobState& job);
 
-  bool has_gpus_;
-  std::vector<Needs> needs_;
+  std::deque<Needs> needs_;
   std::vector<std::tuple<Strings, Strings, EnvChanges>> servers_;
   std::map<std::pair<NodeId, int>, int> worker_numbers_;                    ///< By slot.
   std::map<std::size_t, int> worker_counts_;                                ///< By needs.

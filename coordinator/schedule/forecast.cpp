@@ -37,11 +37,11 @@ class Rehearsal : public Sink, public Workload {
     return cases;
   }
 
-  Test run(const msg::Assign& attempt, const std::string& id) override {
+  Result run(const msg::Assign& attempt, const std::string& id) override {
     const Estimate& truth = truth_of(attempt);
-    if (!attempt.launch.collects()) return {{.duration = truth.work}};
+    if (!attempt.launch.collects()) return {.duration = truth.work};
     const auto listed = truth.tests.find(id);
-    return {{.duration = listed != truth.tests.end() ? listed->second : unlisted_of(attempt).second}};
+    return {.duration = listed != truth.tests.end() ? listed->second : unlisted_of(attempt).second};
   }
 
   Seconds play(Scheduler& scheduler) {

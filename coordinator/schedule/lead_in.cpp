@@ -10,8 +10,7 @@ namespace {
 void add_lead_in(Piece& piece, const JobRecord& job, const std::vector<TestIndex>& wanted) {
   std::set<TestIndex> tests(piece.tests.begin(), piece.tests.end());
   for (const TestIndex test : wanted) {
-    const std::vector<Try>& tries = job.cases[test].tries;
-    if (!tries.empty() && ended_its_process(tries.back().result)) continue;
+    if (ended_its_process(job.cases[test])) continue;
     if (tests.insert(test).second) piece.lead_in.insert(test);
   }
   piece.tests.assign(tests.begin(), tests.end());
@@ -25,6 +24,10 @@ bool was_passed_over(const CaseRecord& test) {
 
 bool ended_its_process(const Result& result) {
   return result.type == error_type::crash || result.type == error_type::timeout;
+}
+
+bool ended_its_process(const CaseRecord& test) {
+  return !test.tries.empty() && ended_its_process(test.result());
 }
 
 std::vector<std::vector<TestIndex>> tied_tests(const std::vector<std::string_view>& ids, TestIndex first,

@@ -7,6 +7,8 @@
 namespace coord::schedule {
 
 bool ended_its_process(const Result& result);
+/// The same for its last try.
+bool ended_its_process(const CaseRecord& test);
 
 /// Turns groups of ids into ascending groups of indices, where `ids` start at `first`. Groups of less than
 /// two are dropped.

@@ -17,7 +17,7 @@ void Lookahead::on_progress(const Attempt& attempt, Seconds now) {
   if (attempt.follower || board_.backlog.empty()) return;
   const Pace& pace = board_.jobs[attempt.job].pace;
   const bool opaque = !board_.run.plan.jobs[attempt.job].launch.collects();
-  if (!opaque && !(attempt.in_test && attempt.done + 1 == attempt.tests.size())) return;
+  if (!opaque && !(attempt.in_test() && attempt.done + 1 == attempt.tests.size())) return;
   const bool measured = pace.known() || attempt.done > 0;
   if ((measured ? time_left(attempt, pace, now) : usual_time_) < lead_time) nearly_done_.insert(attempt.id);
 }
@@ -39,7 +39,7 @@ void Lookahead::send_ahead(Attempt& leader, Seconds now) {
   if (!board_.pool.may_keep(leader.place)) return;
   // Only the very first in the backlog may have the place, and only if it needs just what the leader holds.
   const auto& [key, line] = *board_.backlog.by_priority().front();
-  if (key.needs != board_.jobs[leader.job].needs || !key.avoid.empty() || line.begin()->second.giver) return;
+  if (key.needs != leader.needs || !key.avoid.empty() || line.begin()->second.giver) return;
   // A job that is to be divided needs its takers at once.
   const Piece& next = line.begin()->second;
   const Pace& pace = board_.jobs[next.job].pace;
@@ -53,7 +53,7 @@ void Lookahead::recall(Seconds now) {
     Attempt* attempt = board_.find(id);
     if (attempt == nullptr || !attempt->leader || attempt->withdrawn) return true;
     const bool misplaced = now - attempt->since > longest_wait || !board_.pool.may_keep(attempt->place);
-    const bool wanted_elsewhere = slot_to_fill && board_.pool.find(board_.needs_of(attempt->job));
+    const bool wanted_elsewhere = slot_to_fill && board_.pool.find(board_.needs_at(attempt->needs));
     if (!misplaced && !wanted_elsewhere) return false;
     slot_to_fill = slot_to_fill && !wanted_elsewhere;
     board_.sink.send(attempt->place.node, msg::Recall{id});

@@ -40,14 +40,6 @@ Seconds ModelAgent::wake_at() const {
   return soonest;
 }
 
-std::vector<const msg::Assign*> ModelAgent::running() const {
-  std::vector<const msg::Assign*> attempts;
-  for (const auto& [number, slot] : slots_) {
-    if (!slot.empty()) attempts.push_back(&slot.front().attempt);
-  }
-  return attempts;
-}
-
 ModelAgent::Slot* ModelAgent::slot_running(AttemptId attempt) {
   for (auto& [number, slot] : slots_) {
     if (!slot.empty() && slot.front().attempt.attempt == attempt) return &slot;
@@ -115,21 +107,21 @@ void ModelAgent::begin_test(Slot& slot, Seconds now) {
       worker.position == worker.attempt.tests.size() || (worker.attempt.only_first && worker.position > 0);
   if (at_end) return finish(slot, msg::Ending::ran, now);
   worker.phase = Phase::testing;
-  worker.test = workload_.run(worker.attempt, worker.attempt.tests[worker.position]);
-  worker.due = now + worker.test.result.duration;
+  worker.result = workload_.run(worker.attempt, worker.attempt.tests[worker.position]);
+  worker.due = now + worker.result.duration;
   if (worker.attempt.launch.collects()) send_(msg::TestBegan{worker.attempt.attempt, worker.position});
 }
 
 void ModelAgent::end_test(Slot& slot, Seconds now) {
   Worker& worker = slot.front();
   if (worker.attempt.launch.collects()) {
-    send_(msg::TestEnded{worker.attempt.attempt, worker.position, std::move(worker.test.result)});
+    send_(msg::TestEnded{worker.attempt.attempt, worker.position, std::move(worker.result)});
   } else {
     send_(msg::Reported{worker.attempt.attempt, file_case(worker.attempt.launch.file),
-                        std::move(worker.test.result)});
+                        std::move(worker.result)});
   }
   ++worker.position;
-  worker.test.ends_process ? finish(slot, msg::Ending::ran, now) : begin_test(slot, now);
+  begin_test(slot, now);
 }
 
 void ModelAgent::finish(Slot& slot, msg::Ending ending, Seconds now) {

@@ -12,19 +12,14 @@ namespace coord::schedule {
 /// What the jobs of a modelled run really do. The scheduler knows none of it beforehand.
 class Workload {
  public:
-  struct Test {
-    Result result;
-    bool ends_process = false;
-  };
-
   virtual ~Workload() = default;
 
   virtual Seconds startup(const msg::Assign& attempt) = 0;
   virtual std::vector<TestCase> collect(const msg::Assign& attempt) = 0;
-  virtual Test run(const msg::Assign& attempt, const std::string& id) = 0;
+  virtual Result run(const msg::Assign& attempt, const std::string& id) = 0;
 };
 
-/// An agent on a simulated clock, for forecasts and simulations. It follows the protocol and runs nothing.
+/// An agent on a simulated clock, for forecasts. It follows the protocol and runs nothing.
 class ModelAgent {
  public:
   using Send = std::function<void(msg::ToCoordinator)>;
@@ -37,9 +32,6 @@ class ModelAgent {
   void advance(Seconds now);
   Seconds wake_at() const;
 
-  /// The attempts that hold their slots now.
-  std::vector<const msg::Assign*> running() const;
-
  private:
   enum class Phase { starting, waiting, testing };
   struct Worker {
@@ -47,7 +39,7 @@ class ModelAgent {
     Phase phase = Phase::starting;
     Seconds due = never;
     std::uint32_t position = 0;
-    Workload::Test test;
+    Result result;
   };
   /// Its first worker runs, and the others were sent ahead.
   using Slot = std::deque<Worker>;

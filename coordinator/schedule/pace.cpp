@@ -13,6 +13,7 @@ constexpr double trust_in_history = 0.05;  // History counts as much as having w
 void Pace::weigh(const JobRecord& job) {
   const auto collected = std::span(job.cases).subspan(job.collected_from, job.collected_count);
   weights_.assign(job.cases.size(), 0);
+  total_weight_ = 0;
   Seconds known_time{};
   std::size_t known_count = 0;
   for (std::size_t i = 0; i < collected.size() && !estimate_.tests.empty(); ++i) {

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <set>
+#include <variant>
 #include <vector>
 
 #include "coordinator/record/events.hpp"
@@ -10,6 +11,7 @@
 namespace coord::schedule {
 
 using event::Purpose;
+namespace role = event::role;
 
 struct TestRef {
   JobId job = 0;
@@ -22,14 +24,18 @@ struct TestRef {
 struct Piece {
   JobId job = 0;
   Purpose purpose = Purpose::first;
-  std::vector<TestIndex> tests;  ///< None: whatever it collects, or for `Purpose::steal`, is given.
+  std::vector<TestIndex> tests;  ///< Ascending. None: whatever it collects, or for a taker, is given.
   Spots avoid;
+  event::Role role;
   std::optional<AttemptId> giver;  ///< Whose tail it is meant to take.
-  bool rechecks_file = false;      ///< If it runs to a clean end, the error on its file was flaky.
-  bool shadow = false;  ///< Its tests have their outcomes, and what they do now goes into no report.
-  std::optional<TestRef> witness;  ///< The failure that it tries elsewhere, to judge a GPU.
   std::set<TestIndex> lead_in;     ///< Those of `tests` that run only for the sake of later ones.
   bool detached = false;           ///< Earlier tests of its file ran in another process.
+  bool alone = false;  ///< It gets its node to itself, so that a GPU's reset is known to be its own.
+
+  template <class Role>
+  bool is() const {
+    return std::holds_alternative<Role>(role);
+  }
 };
 
 }  // namespace coord::schedule

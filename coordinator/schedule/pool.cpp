@@ -49,6 +49,8 @@ bool is_wide(const Needs& needs) {
 }
 
 void Pool::add(NodeId node, const Offer& offer, const Facts& facts) {
+  for (auto& [id, earlier] : nodes_)
+    earlier.came_back |= !earlier.present && earlier.offer.name == offer.name;
   nodes_[node] = {.offer = offer,
                   .facts = facts,
                   .states = std::vector(offer.devices.size(), DeviceState::ready),
@@ -66,6 +68,15 @@ void Pool::set_state(Spot spot, DeviceState state) {
   refresh(spot.node);
 }
 
+void Pool::set_resetting(Spot spot, bool resetting) {
+  std::set<int>& devices = nodes_.at(spot.node).resetting;
+  if (resetting) {
+    devices.insert(spot.device);
+  } else {
+    devices.erase(spot.device);
+  }
+}
+
 DeviceState Pool::state(Spot spot) const {
   return spot.device == Spot::cpu ? DeviceState::ready : nodes_.at(spot.node).states.at(spot.device);
 }
@@ -79,7 +90,7 @@ void Pool::retire_slot(NodeId node, int slot) {
 std::vector<std::vector<int>> Pool::candidates(NodeId id, const Needs& needs, const Spots& avoid,
                                                Horizon horizon) const {
   const Node& node = nodes_.at(id);
-  if (!node.present && horizon == Horizon::now) return {};
+  if (node.came_back || (!node.present && horizon == Horizon::now)) return {};
   if (needs.exclusive == Exclusive::node && !node.retired_slots.empty()) return {};
   if (!needs_gpu(needs)) {
     const auto retired =
@@ -117,13 +128,13 @@ std::vector<std::vector<int>> Pool::candidates(NodeId id, const Needs& needs, co
 std::optional<Lease> Pool::free_gpus(const Node& node, const Needs& needs, const std::vector<int>& devices) {
   const int shares = node.offer.slots_per_gpu;
   const auto free_shares = [&](int device) {
-    return free_among(shares_of(node.offer, node.holders, device));
+    return node.resetting.contains(device) ? 0 : free_among(shares_of(node.offer, node.holders, device));
   };
   if (may_share_gpu(needs)) {
     const int emptiest = *std::ranges::max_element(devices, {}, free_shares);
+    if (free_shares(emptiest) == 0) return std::nullopt;
     const auto slots = shares_of(node.offer, node.holders, emptiest);
     const auto share = std::ranges::find(slots, 0);
-    if (share == slots.end()) return std::nullopt;
     return Lease{emptiest * shares + static_cast<int>(share - slots.begin()), {emptiest}, shares};
   }
   const std::size_t count =
@@ -140,7 +151,8 @@ std::optional<Lease> Pool::free_lease(NodeId id, const Needs& needs, const Spots
   const bool whole_node = needs.exclusive == Exclusive::node;
   if (reserved_ && reserved_->node == id && (reserved_->whole_node || whole_node || needs_gpu(needs)))
     return std::nullopt;
-  if (whole_node && free_among(node.holders) < node.offer.slots()) return std::nullopt;
+  if (whole_node && (free_among(node.holders) < node.offer.slots() || !node.resetting.empty()))
+    return std::nullopt;
   if (std::ranges::any_of(needs.locks, [&](const std::string& lock) { return node.locks.contains(lock); }))
     return std::nullopt;
 
@@ -232,7 +244,8 @@ bool Pool::may_keep(const Place& place) const {
       nodes_.at(place.node).retired_slots.contains(place.lease.slot))
     return false;
   return std::ranges::all_of(place.lease.devices, [&](int device) {
-    return state({place.node, device}) == DeviceState::ready;
+    return state({place.node, device}) == DeviceState::ready &&
+           !nodes_.at(place.node).resetting.contains(device);
   });
 }
 
@@ -244,6 +257,12 @@ bool Pool::could_fit(const Needs& needs, const Spots& avoid) const {
 bool Pool::could_fit_later(const Needs& needs) const {
   return std::ranges::any_of(
       nodes_, [&](const auto& node) { return !candidates(node.first, needs, {}, Horizon::later).empty(); });
+}
+
+bool Pool::could_fit_present_nodes(const Needs& needs) const {
+  return std::ranges::any_of(nodes_, [&](const auto& node) {
+    return node.second.present && !candidates(node.first, needs, {}, Horizon::later).empty();
+  });
 }
 
 std::string Pool::explain_misfit(const Needs& needs) const {

@@ -43,10 +43,12 @@ bool is_wide(const Needs& needs);
 class Pool {
  public:
   void add(NodeId node, const Offer& offer, const Facts& facts);
-  /// The node is remembered, for `could_fit_later`.
+  /// The node is remembered for `could_fit_later`, until one of its name is added.
   void remove(NodeId node);
   void set_state(Spot spot, DeviceState state);
   DeviceState state(Spot spot) const;
+  /// A device that is being reset takes no work, but is expected back in a moment, so jobs wait for it.
+  void set_resetting(Spot spot, bool resetting);
   /// Takes a slot out of service for good.
   void retire_slot(NodeId node, int slot);
 
@@ -65,6 +67,8 @@ class Pool {
   bool could_fit(const Needs& needs, const Spots& avoid = {}) const;
   /// Whether it could once a lost node or an occupied device is back.
   bool could_fit_later(const Needs& needs) const;
+  /// The same without the lost nodes.
+  bool could_fit_present_nodes(const Needs& needs) const;
   /// Why it fits nowhere, and what to do.
   std::string explain_misfit(const Needs& needs) const;
 
@@ -79,8 +83,10 @@ class Pool {
     std::vector<DeviceState> states;
     std::vector<int> holders;  ///< Per slot: 0 if it is free.
     std::set<int> retired_slots;
+    std::set<int> resetting;
     std::set<std::string> locks;
     bool present = true;
+    bool came_back = false;  ///< As another node.
   };
   enum class Horizon { now, later };
   struct Reservation {

@@ -18,14 +18,25 @@ bool held_on_any_node(const Condition& when, const RunRecord& run) {
   });
 }
 
+bool is_automatic(const Job& job) { return job.needs.gpus == GpuCount::automatic; }
+
+/// The part of a condition that an offer alone can answer.
+Condition about_gpus(const Condition& when) {
+  Condition part{.vendor = when.vendor, .arch = when.arch, .gpus = when.gpus};
+  for (const Condition& inner : when.all_of) part.all_of.push_back(about_gpus(inner));
+  for (const Condition& inner : when.any_of) part.any_of.push_back(about_gpus(inner));
+  return part;
+}
+
 }  // namespace
 
 Scheduler::Scheduler(const RunRecord& run, Sink& sink, std::vector<Estimate> estimates, Policy policy)
     : board_(run, sink, std::move(estimates)),
       ledger_(run, sink, policy.repeat),
       limits_(run, policy.max_failures) {
+  if (board_.has_gpus) restart_on_gpus();
   for (JobId job = 0; job < run.jobs.size(); ++job) {
-    if (run.jobs[job].ended) continue;
+    if (run.jobs[job].ended || board_.jobs[job].waiting > 0) continue;
     for (Piece& piece : ledger_.open_pieces(job)) board_.enqueue(std::move(piece));
     wind_up(job, run.latest);
   }
@@ -34,11 +45,47 @@ Scheduler::Scheduler(const RunRecord& run, Sink& sink, std::vector<Estimate> est
 void Scheduler::add_node(NodeId node, double speed) {
   const event::NodeJoined& joined = board_.run.nodes.at(node).joined;
   board_.pool.add(node, joined.offer, joined.facts);
+  quarantine_.on_node_added(node);
   speeds_[node] = speed;
+  if (!joined.offer.devices.empty() && !std::exchange(board_.has_gpus, true)) restart_on_gpus();
+}
+
+/// Without a GPU a file may collect other tests, skip them, or quietly test the CPU, so nothing of it stays.
+void Scheduler::restart_on_gpus() {
+  const RunRecord& run = board_.run;
+  const auto on_cpu = [&](AttemptId id) { return run.attempts.at(id).started.lease.devices.empty(); };
+  std::set<JobId> again;
+  for (JobId job = 0; job < run.jobs.size(); ++job) {
+    if (!is_automatic(run.plan.jobs[job])) continue;
+    board_.read_job(job);
+    const bool begun =
+        !board_.jobs[job].attempts.empty() || std::ranges::any_of(run.jobs[job].attempts, on_cpu);
+    if (begun && !sessions_.holds(job) && !limits_.stop(job)) again.insert(job);
+  }
+  for (const Job& job : run.plan.jobs) {
+    for (const JobId other : job.joined.value_or(std::vector<JobId>{})) again.erase(other);
+  }
+  for (Piece& piece : board_.dequeue_all()) {
+    if (!again.contains(piece.job)) board_.enqueue(std::move(piece));
+  }
+  for (auto attempt = board_.attempts.rbegin(); attempt != board_.attempts.rend(); ++attempt) {
+    if (again.contains(attempt->second.job)) board_.discard(attempt->second);
+  }
+  for (const JobId job : again) {
+    for (const AttemptId id : board_.jobs[job].attempts) splitter_.on_gone(board_.attempts.at(id), id);
+    ledger_.restart(job);
+    board_.jobs[job].tied.clear();
+    board_.enqueue({.job = job});
+  }
+  if (again.empty()) return;
+  board_.sink.emit(event::Warning{
+      .text = fmt::format("an agent with GPUs has joined, so what had run on CPUs runs again: {}",
+                          counted(again.size(), "job"))});
 }
 
 void Scheduler::remove_node(NodeId node, Closure closure, Seconds now) {
   board_.pool.remove(node);
+  quarantine_.on_node_removed(node);
   speeds_.erase(node);
   std::vector<AttemptId> there;
   for (const auto& [id, attempt] : board_.attempts) {
@@ -47,45 +94,63 @@ void Scheduler::remove_node(NodeId node, Closure closure, Seconds now) {
   for (const AttemptId id : there) close(id, closure, {}, now);
 }
 
+template <class Message, class Handle>
+void Scheduler::if_it_counts(NodeId node, Message& message, Seconds now, const Handle& handle) {
+  Attempt& attempt = attempt_of(node, message.attempt, now);
+  if (!attempt.reset && !attempt.is<role::Discard>()) return handle(attempt);
+  if constexpr (requires { message.result; }) {
+    if (attempt.reset && !attempt.reset->failure && is_red(message.result.outcome))
+      attempt.reset->failure = std::move(message.result);
+  }
+}
+
 void Scheduler::on_message(NodeId node, msg::ToCoordinator message, Seconds now) {
-  std::visit(Overloaded{
-                 [&](msg::Started& m) { attempt_of(node, m.attempt, now); },
-                 [&](msg::Collected& m) { on_collected(attempt_of(node, m.attempt, now), m, now); },
-                 [&](msg::Tied& m) {
-                   Attempt& attempt = attempt_of(node, m.attempt, now);
-                   if (attempt.collected) throw Error("it named ties after it had collected");
-                   attempt.ties = std::move(m.ties);
-                 },
-                 [&](msg::TestBegan& m) { on_test_began(attempt_of(node, m.attempt, now), m.position, now); },
-                 [&](msg::TestEnded& m) { on_test_ended(attempt_of(node, m.attempt, now), m, now); },
-                 [&](msg::Reported& m) {
-                   Attempt& attempt = attempt_of(node, m.attempt, now);
-                   ledger_.report(attempt, std::move(m), now);
-                 },
-                 [&](msg::Released& m) {
-                   if (job_of(node, m.attempt)) splitter_.on_released(board_.attempts.at(m.attempt), m.count);
-                 },
-                 [&](msg::Finished& m) {
-                   const auto job = job_of(node, m.attempt);
-                   if (!job) throw Error("it finished an attempt that it does not hold");
-                   if (m.ending == msg::Ending::unshared) board_.jobs[*job].preloads = false;
-                   close(m.attempt, m.ending == msg::Ending::ran ? Closure::ran : Closure::interrupted,
-                         std::move(m.usage), now);
-                 },
-                 [&](msg::DeviceHealth& m) {
-                   quarantine_.on_health(spot_of(node, m.device), m.health, m.reason, now);
-                 },
-                 [&](msg::LeaseStuck& m) { on_stuck(node, m, now); },
-                 [](auto&) { throw Error("it sent a message out of turn"); },
-             },
-             message);
+  std::visit(
+      Overloaded{
+          [&](msg::Started& m) { attempt_of(node, m.attempt, now); },
+          [&](msg::Collected& m) {
+            if_it_counts(node, m, now, [&](Attempt& attempt) { on_collected(attempt, m, now); });
+          },
+          [&](msg::Tied& m) {
+            auto* starting = std::get_if<phase::Starting>(&attempt_of(node, m.attempt, now).phase);
+            if (starting == nullptr) throw Error("it named ties after it had collected");
+            starting->ties = std::move(m.ties);
+          },
+          [&](msg::TestBegan& m) {
+            if_it_counts(node, m, now, [&](Attempt& attempt) { on_test_began(attempt, m.position, now); });
+          },
+          [&](msg::TestEnded& m) {
+            if_it_counts(node, m, now, [&](Attempt& attempt) { on_test_ended(attempt, m, now); });
+          },
+          [&](msg::Reported& m) {
+            if_it_counts(node, m, now, [&](Attempt& attempt) { ledger_.report(attempt, std::move(m), now); });
+          },
+          [&](msg::Released& m) {
+            Attempt* giver = job_of(node, m.attempt) ? board_.find(m.attempt) : nullptr;
+            if (giver != nullptr && !giver->is<role::Discard>()) splitter_.on_released(*giver, m.count);
+          },
+          [&](msg::Finished& m) {
+            const auto job = job_of(node, m.attempt);
+            if (!job) throw Error("it finished an attempt that it does not hold");
+            if (m.ending == msg::Ending::unshared) board_.jobs[*job].preloads = false;
+            close(m.attempt, m.ending == msg::Ending::ran ? Closure::ran : Closure::interrupted,
+                  std::move(m.usage), now);
+          },
+          [&](msg::DeviceHealth& m) {
+            quarantine_.on_health(spot_of(node, m.device), m.health, m.reason, now);
+          },
+          [&](msg::LeaseStuck& m) { on_stuck(node, m, now); },
+          [](auto&) { throw Error("it sent a message out of turn"); },
+      },
+      message);
 }
 
 /// The first word of an attempt shows that it has started.
 Attempt& Scheduler::attempt_of(NodeId node, AttemptId id, Seconds now) {
   if (!job_of(node, id)) throw Error("it spoke of an attempt that it does not hold");
   Attempt& attempt = board_.attempts.at(id);
-  if (!std::exchange(attempt.started, true)) {
+  if (!attempt.started()) {
+    attempt.phase = phase::Starting{};
     attempt.since = now;
     board_.sink.emit(event::AttemptStarted{id, now, attempt.job, node, attempt.place.lease, attempt.purpose});
     lookahead_.on_progress(attempt, now);
@@ -107,7 +172,8 @@ Spot Scheduler::spot_of(NodeId node, int device) const {
 }
 
 void Scheduler::on_collected(Attempt& attempt, msg::Collected& collected, Seconds now) {
-  if (std::exchange(attempt.collected, true)) throw Error("it collected twice");
+  if (attempt.collected()) throw Error("it collected twice");
+  attempt.phase = phase::OutsideTests{};
   limits_.on_collected(attempt.job, collected);
   Board::JobState& job = board_.jobs[attempt.job];
   // The quickest start is the best guess for a taker's: the first may have waited for a server.
@@ -117,7 +183,7 @@ void Scheduler::on_collected(Attempt& attempt, msg::Collected& collected, Second
 
   if (attempt.purpose == Purpose::steal) return splitter_.on_collected(attempt, std::move(collected));
   if (!attempt.tests.empty()) return;
-  if (attempt.shadow) {
+  if (!attempt.is<role::RunTests>()) {
     attempt.tests.resize(collected.cases.size());  // It only has to count them.
     return;
   }
@@ -131,9 +197,10 @@ void Scheduler::on_collected(Attempt& attempt, msg::Collected& collected, Second
 void Scheduler::on_test_began(Attempt& attempt, std::size_t position, Seconds now) {
   if (position != attempt.done || position >= attempt.tests.size())
     throw Error("it began a test out of turn");
-  attempt.in_test = true;
+  attempt.phase = phase::InTest{};
   attempt.since = now;
-  if (!attempt.shadow) board_.sink.emit(event::TestBegan{attempt.id, now, attempt.tests[position]});
+  if (attempt.is<role::RunTests>())
+    board_.sink.emit(event::TestBegan{attempt.id, now, attempt.tests[position]});
   lookahead_.on_progress(attempt, now);
 }
 
@@ -144,15 +211,15 @@ void Scheduler::on_test_ended(Attempt& attempt, msg::TestEnded& ended, Seconds n
   const TestIndex test = attempt.tests[attempt.done];
   if (ended.result.outcome != Outcome::error) pace.observe(test, ended.result.duration);
   attempt.weight_left -= pace.weight(test);
-  attempt.in_test = false;
+  attempt.phase = phase::OutsideTests{};
   attempt.since = now;
   // Results that race with the cancellation are dropped, so that a limit of N failures gives N.
-  if (limits_.stop(attempt.job) && !attempt.shadow && attempt.lead_in.insert(test).second)
+  if (reached_failure_limit()) return board_.discard(attempt);
+  if (limits_.stop(attempt.job) && attempt.is<role::RunTests>() && attempt.lead_in.insert(test).second)
     enqueue({attempt.job, Purpose::rest, {test}}, now);
-  attempt.shadow = attempt.shadow || reached_failure_limit();
   const bool red = is_red(ended.result.outcome);
   const EarlierTests earlier = red ? weigh_earlier_tests(attempt, now) : EarlierTests::affordable;
-  ledger_.test_ended(attempt, std::move(ended), quarantine_.liable_at(attempt.place), earlier, now);
+  ledger_.test_ended(attempt, std::move(ended), earlier, now);
   if (red) enforce_limit(attempt.job, now);
 }
 
@@ -170,7 +237,7 @@ EarlierTests Scheduler::weigh_earlier_tests(const Attempt& attempt, Seconds now)
 void Scheduler::enforce_limit(JobId job, Seconds now) {
   if (!limits_.on_failure(job)) return;
   for (auto attempt = board_.attempts.rbegin(); attempt != board_.attempts.rend(); ++attempt) {
-    if (limits_.stop(attempt->second.job) && !attempt->second.withdrawn) board_.withdraw(attempt->second);
+    if (limits_.stop(attempt->second.job)) board_.withdraw(attempt->second);
   }
   std::set<JobId> stopped;
   for (Piece& piece : board_.dequeue_all()) {
@@ -211,20 +278,20 @@ void Scheduler::on_stuck(NodeId node, const msg::LeaseStuck& stuck, Seconds now)
 void Scheduler::close(AttemptId id, Closure closure, Usage usage, Seconds now) {
   Attempt attempt = board_.remove(id);
   splitter_.on_gone(attempt, id);
-  if (!attempt.started && closure == Closure::ran) closure = Closure::interrupted;
-  if (closure == Closure::ran && attempt.purpose == Purpose::steal && !attempt.collected)
+  const bool counts = attempt.started() && !attempt.reset && !attempt.is<role::Discard>();
+  if (closure == Closure::ran && !counts) closure = Closure::interrupted;
+  if (closure == Closure::ran && attempt.purpose == Purpose::steal && !attempt.collected())
     board_.jobs[attempt.job].splittable = false;
 
-  if (!attempt.ties.empty() && attempt.purpose != Purpose::steal && attempt.tests.empty()) {
-    sessions_.hold(attempt.job, std::move(attempt.ties));
+  auto* starting = std::get_if<phase::Starting>(&attempt.phase);
+  if (counts && starting != nullptr && !starting->ties.empty() && attempt.purpose != Purpose::steal &&
+      attempt.tests.empty()) {
+    sessions_.hold(attempt.job, std::move(starting->ties));
   } else if (!reached_failure_limit() || attempt.done > 0) {
-    for (Piece& piece : ledger_.close(attempt, closure, quarantine_.liable_at(attempt.place), now))
-      enqueue(std::move(piece), now);
+    for (Piece& piece : ledger_.close(attempt, closure, now)) enqueue(std::move(piece), now);
   }
-  if (attempt.started) {
-    board_.sink.emit(event::AttemptEnded{id, now, std::move(usage), closure != Closure::ran});
-    if (closure == Closure::ran) lookahead_.on_job_ran(attempt, now - board_.run.attempts.at(id).started.at);
-  }
+  board_.sink.emit(event::AttemptEnded{id, now, std::move(usage), closure != Closure::ran});
+  if (closure == Closure::ran) lookahead_.on_job_ran(attempt, now - board_.run.attempts.at(id).started.at);
   if (stopped_ || reached_failure_limit()) return;
   quarantine_.on_closed(attempt, closure, now);
   enforce_limit(attempt.job, now);
@@ -252,7 +319,7 @@ bool Scheduler::place_one(Seconds now) {
   board_.pool.cancel_reservation();
   std::optional<NodeId> reserved;
   for (const auto* line : board_.backlog.by_priority()) {
-    const Needs& needs = board_.needs_of(line->second.begin()->second.job);
+    const Needs& needs = board_.needs_at(line->first.needs);
     const auto place = board_.pool.find(needs, line->first.avoid);
     if (!place) {
       if (!reserved && is_wide(needs))
@@ -289,7 +356,7 @@ void Scheduler::give_up(Seconds now, const std::function<std::optional<std::stri
     const Needs& needs = board_.needs_of(piece.job);
     std::optional<std::string> skip;
     if (piece.purpose == Purpose::first && !held_on_any_node(needs.when, board_.run)) {
-      skip = "no agent has " + describe_condition(needs.when);
+      skip = fmt::format("{}{}", no_agent_has, describe_condition(needs.when));
     } else if (piece.purpose == Purpose::first && why_skipped) {
       skip = why_skipped(piece.job);
     }
@@ -304,8 +371,32 @@ void Scheduler::give_up(Seconds now, const std::function<std::optional<std::stri
 
 bool Scheduler::could_go_on_later() const {
   return std::ranges::any_of(board_.backlog.lines(), [&](const auto& line) {
-    return board_.pool.could_fit_later(board_.needs_of(line.second.begin()->second.job));
+    return board_.pool.could_fit_later(board_.needs_at(line.first.needs));
   });
+}
+
+bool Scheduler::has_work_only_for(const Offer& offer) const {
+  const RunRecord& run = board_.run;
+  const auto earlier = std::find_if(run.nodes.rbegin(), run.nodes.rend(), [&](const auto& node) {
+    return node.second.left_at && node.second.name() == offer.name;
+  });
+  const bool is_known = earlier != run.nodes.rend();
+  Pool trial;
+  trial.add(0, offer, is_known ? earlier->second.joined.facts : Facts{});
+  for (const Device& device : offer.devices) {
+    if (retirement_of(run, offer, device) != nullptr)
+      trial.set_state({0, device.index}, DeviceState::retired);
+  }
+  return std::ranges::any_of(board_.backlog.lines(), [&](const auto& line) {
+    Needs needs = board_.needs_at(line.first.needs);
+    if (board_.pool.could_fit_present_nodes(needs)) return false;
+    if (!is_known) needs.when = about_gpus(needs.when);
+    return trial.could_fit(needs);
+  });
+}
+
+bool Scheduler::lacks_gpus() const {
+  return !board_.has_gpus && std::ranges::any_of(board_.run.plan.jobs, is_automatic);
 }
 
 Seconds Scheduler::forecast(Seconds now) const {
@@ -326,7 +417,7 @@ Strings Scheduler::why_waiting() const {
   Strings reasons;
   for (const auto* line : board_.backlog.by_priority()) {
     const JobId job = line->second.begin()->second.job;
-    const Needs& needs = board_.needs_of(job);
+    const Needs& needs = board_.needs_at(line->first.needs);
     std::string reason = "every slot that suits is busy";
     if (!board_.pool.could_fit(needs)) {
       reason = board_.pool.explain_misfit(needs);

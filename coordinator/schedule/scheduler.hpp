@@ -23,7 +23,7 @@ struct Policy {
 /// simulation all drive this code. Tell it what happened, then call `advance`.
 class Scheduler {
  public:
-  /// Takes up whatever the planned run has left to do.
+  /// Takes up whatever the planned run has left to do. An `Adoption` must have closed its open attempts.
   Scheduler(const RunRecord& run, Sink& sink, std::vector<Estimate> estimates, Policy policy = {});
 
   /// The node must be in the record. One that is twice as fast has a `speed` of 2.
@@ -39,6 +39,8 @@ class Scheduler {
 
   /// Cancels all attempts and starts no more.
   void stop();
+  /// A last resort for a stranded run. Returns whether that lets it go on.
+  bool use_retired_suspects() { return quarantine_.use_retired_suspects(); }
   /// Gives the waiting work its outcome: skipped where `when` holds nowhere or `why_skipped` knows a reason,
   /// and otherwise not run.
   void give_up(Seconds now, const std::function<std::optional<std::string>(JobId)>& why_skipped = {});
@@ -49,6 +51,10 @@ class Scheduler {
   bool stranded() const { return !running() && !board_.backlog.empty(); }
   /// Whether some of it would fit a node that has left, or a device that is occupied.
   bool could_go_on_later() const;
+  /// Whether an agent that is not in the run may take waiting work that fits none of those that are.
+  bool has_work_only_for(const Offer& offer) const;
+  /// Whether jobs with `gpus = "auto"` run on CPUs, since no node has had a GPU.
+  bool lacks_gpus() const;
   bool reached_failure_limit() const { return limits_.stop_run(); }
 
   /// The job of one of the node's attempts, while that is under way.
@@ -59,11 +65,16 @@ class Scheduler {
  private:
   Attempt& attempt_of(NodeId node, AttemptId id, Seconds now);
   Spot spot_of(NodeId node, int device) const;
+  /// Passes the message to `handle`, unless its attempt's results no longer count.
+  template <class Message, class Handle>
+  void if_it_counts(NodeId node, Message& message, Seconds now, const Handle& handle);
   void on_collected(Attempt& attempt, msg::Collected& collected, Seconds now);
   void on_test_began(Attempt& attempt, std::size_t position, Seconds now);
   void on_test_ended(Attempt& attempt, msg::TestEnded& ended, Seconds now);
   void on_stuck(NodeId node, const msg::LeaseStuck& stuck, Seconds now);
   void close(AttemptId id, Closure closure, Usage usage, Seconds now);
+  /// Starts the jobs with `gpus = "auto"` again that have begun on CPUs.
+  void restart_on_gpus();
   void enqueue(Piece piece, Seconds now);
   /// Queues the job's last pieces or ends it, if nothing of it is waiting or running.
   void wind_up(JobId job, Seconds now);

@@ -114,13 +114,14 @@ Attempt* Splitter::best_giver(const Attempt& taker, Seconds now) {
 }
 
 void Splitter::on_released(Attempt& giver, std::size_t count) {
-  if (!giver.releasing_to || count + giver.done + (giver.in_test ? 1 : 0) > giver.tests.size()) {
+  if (!giver.releasing_to || count + giver.done + (giver.in_test() ? 1 : 0) > giver.tests.size()) {
     throw Error("it released tests that it could not give");
   }
   std::vector<TestIndex> tail(giver.tests.end() - static_cast<std::ptrdiff_t>(count), giver.tests.end());
   giver.tests.resize(giver.tests.size() - count);
   giver.gave_tail = giver.gave_tail || count > 0;
   giver.weight_left -= board_.jobs[giver.job].pace.weight(tail);
+  if (count > 0) board_.sink.emit(assignment_of(giver));
   if (Attempt* taker = board_.find(std::exchange(giver.releasing_to, std::nullopt))) {
     select(*taker, std::move(tail));
   } else if (!tail.empty()) {
@@ -139,7 +140,7 @@ void Splitter::on_gone(Piece& piece, std::optional<AttemptId> attempt) {
   // A taker whose request will never be answered looks for another giver.
   for (const AttemptId id : board_.jobs[piece.job].attempts) {
     const Attempt& taker = board_.attempts.at(id);
-    if (taker.giver == attempt && taker.collected)
+    if (taker.giver == attempt && taker.collected())
       waiting_.try_emplace(id, msg::Collected{.digest = board_.run.jobs[piece.job].digest.value_or("")});
   }
 }
@@ -155,6 +156,7 @@ void Splitter::select(Attempt& taker, std::vector<TestIndex> tests) {
   taker.tests = std::move(tests);
   taker.detached = true;
   taker.weight_left = board_.jobs[taker.job].pace.weight(taker.tests);
+  if (!taker.tests.empty()) board_.sink.emit(assignment_of(taker));
   board_.sink.send(taker.place.node, msg::Select{taker.id, board_.ids_of(taker)});
 }
 

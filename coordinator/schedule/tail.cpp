@@ -9,8 +9,8 @@ constexpr std::size_t kept_tests = 2;
 constexpr Seconds least_gain{0.1};
 
 Seconds current_rate(const Attempt& attempt, const Pace& pace, Seconds now) {
-  return attempt.in_test ? pace.rate(pace.weight(attempt.tests[attempt.done]), now - attempt.since)
-                         : pace.rate();
+  return attempt.in_test() ? pace.rate(pace.weight(attempt.tests[attempt.done]), now - attempt.since)
+                           : pace.rate();
 }
 
 }  // namespace
@@ -18,18 +18,18 @@ Seconds current_rate(const Attempt& attempt, const Pace& pace, Seconds now) {
 Seconds time_left(const Attempt& attempt, const Pace& pace, Seconds now) {
   if (attempt.tests.empty()) {
     if (attempt.purpose == Purpose::steal) return {};
-    return std::max(pace.startup() + pace.expected() - (attempt.started ? now - attempt.since : Seconds(0)),
+    return std::max(pace.startup() + pace.expected() - (attempt.started() ? now - attempt.since : Seconds(0)),
                     Seconds(0));
   }
   const Seconds rate = current_rate(attempt, pace, now);
-  const Seconds spent = attempt.in_test
+  const Seconds spent = attempt.in_test()
                             ? std::min(now - attempt.since, rate * pace.weight(attempt.tests[attempt.done]))
                             : Seconds(0);
   return rate * attempt.weight_left - spent;
 }
 
 bool has_tail(const Attempt& attempt) {
-  return !attempt.shadow && !attempt.withdrawn && attempt.lead_in.empty() &&
+  return attempt.is<role::RunTests>() && !attempt.alone && !attempt.withdrawn && attempt.lead_in.empty() &&
          attempt.tests.size() > attempt.done + kept_tests;
 }
 

@@ -1,6 +1,7 @@
 #include "coordinator/store/estimator.hpp"
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 
 namespace coord::store {
@@ -57,14 +58,29 @@ class Guesser {
   double bytes_ = 0;
 };
 
+/// Each job's part of the work of its file. A rule usually sets only a few tests apart.
+std::vector<double> shares_of_files(const Plan& plan) {
+  constexpr double set_apart = 0.1;
+  std::unordered_map<std::string, int> parts;
+  for (const Job& job : plan.jobs) {
+    if (job.part > 0) ++parts[job.label()];
+  }
+  std::vector<double> shares(plan.jobs.size(), 1);
+  for (std::size_t id = 0; id < shares.size() && !parts.empty(); ++id) {
+    const auto found = parts.find(plan.jobs[id].label());
+    if (found != parts.end()) shares[id] = plan.jobs[id].part > 0 ? set_apart / found->second : 1 - set_apart;
+  }
+  return shares;
+}
+
 }  // namespace
 
 Estimator::Estimator(const Plan& plan, std::string arch)
-    : plan_(plan), arch_(std::move(arch)), found_(plan.jobs.size()) {}
+    : plan_(plan), arch_(std::move(arch)), found_(plan.jobs.size()), shares_(shares_of_files(plan)) {}
 
 void Estimator::consult(const KeyIndex& keys, const std::function<JobHistory(std::size_t)>& load) {
-  std::unordered_map<std::string_view, int> jobs_of_file;
-  for (const Job& job : plan_.jobs) ++jobs_of_file[job.file()];
+  std::unordered_map<std::string_view, std::set<std::string_view>> variants_of_file;
+  for (const Job& job : plan_.jobs) variants_of_file[job.file()].insert(job.variant);
 
   for (std::size_t id = 0; id < found_.size(); ++id) {
     std::optional<Estimate>& found = found_[id];
@@ -77,7 +93,8 @@ void Estimator::consult(const KeyIndex& keys, const std::function<JobHistory(std
     if (!same_job(key, job)) {
       estimate.known = false;
       // A time without a variant may be that of the whole file, as PyTorch's are.
-      if (key.variant.empty()) estimate.work /= jobs_of_file[job.file()];
+      if (key.variant.empty()) estimate.work /= static_cast<double>(variants_of_file[job.file()].size());
+      if (key.part != job.part) estimate.work *= shares_[id];
     }
     const bool order_matters = estimate.order_matters || (found && found->order_matters);
     if (!found || (estimate.known && !found->known)) {
@@ -106,7 +123,8 @@ std::vector<Estimate> Estimator::finish() && {
   estimates.reserve(found_.size());
   for (std::size_t id = 0; id < found_.size(); ++id) {
     Estimate estimate = std::move(found_[id]).value_or(Estimate{});
-    if (!estimate.known && estimate.work.count() == 0) estimate.work = guesser.guess(plan_.jobs[id]);
+    if (!estimate.known && estimate.work.count() == 0)
+      estimate.work = guesser.guess(plan_.jobs[id]) * shares_[id];
     estimates.push_back(std::move(estimate));
   }
   return estimates;

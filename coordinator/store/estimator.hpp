@@ -27,6 +27,7 @@ class Estimator {
   const Plan& plan_;
   std::string arch_;
   std::vector<std::optional<Estimate>> found_;
+  std::vector<double> shares_;
 };
 
 JobHistory history_of(const FileTiming& timing);

@@ -10,15 +10,16 @@
 namespace coord::terminal {
 namespace {
 
-/// Where the tests of one cause failed. Many on one GPU or node point at the machine.
+/// Where the tests of one cause failed, in any of their tries. Many on one GPU or node point at the machine.
 std::string whereabouts(const RunRecord& run, const Cause& cause) {
   std::set<std::string> places;
   std::set<std::string> nodes;
   for (const CaseRef& test : cause.cases) {
-    const auto attempt = test.record->tries.back().attempt;
-    if (!attempt) continue;
-    places.insert(run.place_of(*attempt));
-    nodes.insert(run.node_of(*attempt).name());
+    for (const Try& one : test.record->tries) {
+      if (!one.attempt || !is_red(one.result.outcome)) continue;
+      places.insert(run.place_of(*one.attempt));
+      nodes.insert(run.node_of(*one.attempt).name());
+    }
   }
   const std::string count = counted(cause.cases.size(), "test");
   if (nodes.size() != 1) return nodes.empty() ? count : count + " on " + counted(nodes.size(), "node");

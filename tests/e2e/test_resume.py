@@ -14,7 +14,7 @@ from harness.suites import (
     write_gated,
     write_helpers,
 )
-from harness.waiting import wait_until_gone
+from harness.waiting import wait_for, wait_until_gone
 
 
 def interrupt(project, run, number):
@@ -174,3 +174,64 @@ def test_a_run_whose_code_was_edited_under_it_neither_passes_nor_resumes(project
     assert run.outcomes == GATED_PASSES | {"run": "error"}
     project.write("helpers.py", before)
     assert "helpers.py changed while it ran" in project.coord("resume").output
+
+
+def test_resume_adopts_what_an_agent_finished_while_the_coordinator_was_away(project):
+    write_helpers(project)
+    for name in "ab":
+        project.write(
+            f"test_{name}.py",
+            f"""
+            from helpers import gate, note
+            def test_{name}1(): note("{name}1"); gate("open")
+            def test_{name}2(): note("{name}2"); print("said while away"); assert "{name}" == "a"
+            def test_{name}3(): note("{name}3"); gate("{name}")
+            """,
+        )
+    run = project.coordinator(1, "--node-timeout", "1h")
+    project.agent(run.address, "--slots", 2)
+    for name in ("a1", "b1"):
+        project.wait_for_note(name)
+    run.signal(signal.SIGKILL)
+    run.wait()
+    open_gate(project)
+    open_gate(project, "a")
+    wait_until_gone(int(project.wait_for_note("a3").split()[1]))
+    project.wait_for_note("b3")
+
+    resumed = project.start("resume")
+    wait_for(lambda: len(notes(project, "b3")) == 2, "the running test to start again")
+    open_gate(project, "b")
+    assert resumed.code == 1
+    assert [name for name, outcome in resumed.outcomes.items() if outcome != "passed"] == ["test_b2"]
+    assert "said while away" in resumed.output
+    assert [len(notes(project, name)) for name in ("a1", "a2", "a3", "b1", "b2")] == [1] * 5
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_file_whose_exit_was_never_seen_is_not_green(project, number):
+    write_helpers(project)
+    project.write(
+        "test_a.py",
+        """
+        import atexit, os
+        from helpers import gate, note
+
+        def die():
+            if note("exiting") == 1:
+                gate("never")
+            os._exit(3)
+
+        def test_leaks(): atexit.register(die)
+        def test_last(): pass
+        """,
+    )
+    run = project.start("run", "-v")
+    project.wait_for_note("exiting")
+    run.wait_for_output("PASS .*test_last")
+    run.signal(number)
+    run.wait()
+    if number == signal.SIGTERM:
+        assert run.case("test_a").type == "not-run"
+    resumed = project.coord("resume")
+    assert (resumed.code, resumed.case("test_a").type) == (1, "exit")

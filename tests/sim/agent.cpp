@@ -6,35 +6,135 @@
 
 namespace coord::sim {
 
-Agent::Agent(const Story& story, Random& random, std::size_t machine, int life, Seconds now)
+Agent::Agent(const Story& story, Random& random, Passes& passes, std::size_t machine, int life, Seconds now)
     : story_(story),
       random_(random),
+      passes_(passes),
       machine_(machine),
+      offer_(story.offers[machine]),
       now_(now),
-      uplink_(fmt::format("{}.{}", machine, life)) {
+      uplink_(fmt::format("{}-{}", machine, life)),
+      slots_(offer_.slots()),
+      // A driver tells of a fault once, so an agent that starts later knows nothing of it.
+      notices_sick_gpu_at_(machine == 0 && story.driver_notices > now ? story.driver_notices : never) {
   start_afresh();
 }
 
 void Agent::start_afresh() {
-  workers_.emplace(static_cast<Workload&>(*this),
-                   [this](const msg::ToCoordinator& message) { uplink_.send(message); });
-  uplink_.open({.offer = story_.offers[machine_]}, now_);
+  in_run_ = false;
+  gpus_back_at_ = never;
+  msg::Hello hello{.offer = offer_};
+  if (knows_sick_gpu_) hello.sick[0] = "ECC";
+  uplink_.open(hello, now_);
 }
 
-void Agent::receive(std::string_view bytes, Seconds now) {
+void Agent::send(msg::ToCoordinator message) {
+  const auto* ended = std::get_if<msg::TestEnded>(&message);
+  if (ended != nullptr && is_pass(ended->result.outcome) && story_.kind == Kind::coordinator_only)
+    passes_.emplace_back(ended->attempt, ended->position);
+  uplink_.send(message);
+}
+
+void Agent::reset_gpus() {
+  tell_health(msg::Health::reset);
+  gpus_back_at_ = now_ + random_.time(0.1, 3);
+}
+
+void Agent::tell_health(msg::Health health) {
+  for (int device = knows_sick_gpu_ ? 1 : 0; device < std::ssize(offer_.devices); ++device)
+    send(msg::DeviceHealth{device, health});
+}
+
+const char* Agent::gpu_fault(const Lease& lease) const {
+  if (lease.devices.empty()) return nullptr;
+  if (gpus_back_at_ != never) return reset_failure;
+  return story_.first_gpu_is_sick && machine_ == 0 && lease.devices.front() == 0 ? sick_failure : nullptr;
+}
+
+void Agent::receive(wire::Frame frame, Seconds now) {
   now_ = now;
   std::vector<wire::LinkEvent> events;
-  uplink_.receive(bytes, now, events);
+  uplink_.receive(std::move(frame), now, events);
   handle(events);
 }
 
-void Agent::handle(const std::vector<wire::LinkEvent>& events) {
-  for (const wire::LinkEvent& event : events) {
-    const auto* message = std::get_if<msg::ToAgent>(&event);
-    if (message == nullptr || std::holds_alternative<msg::End>(*message)) return start_afresh();
-    if (std::holds_alternative<msg::Begin>(*message))
-      uplink_.send(msg::Ready{{.python = "3", .packages = {{"pytest", "9"}}}});
-    workers_->receive(*message, now_);
+void Agent::handle(std::vector<wire::LinkEvent>& events) {
+  for (wire::LinkEvent& event : events) {
+    auto* message = std::get_if<msg::ToAgent>(&event);
+    if (message == nullptr || std::holds_alternative<msg::End>(*message)) {
+      stop_workers();
+      return start_afresh();
+    }
+    on_message(*message);
+  }
+}
+
+void Agent::on_message(msg::ToAgent& message) {
+  std::visit(Overloaded{
+                 [&](const msg::Begin&) {
+                   in_run_ = true;
+                   send(msg::Ready{{.python = "3", .packages = {{"pytest", "9"}}}});
+                 },
+                 [&](msg::Assign& assign) {
+                   Slot& slot = slots_.at(assign.lease.slot);
+                   slot.waiting.push_back(std::move(assign));
+                   advance_slot(slot);
+                 },
+                 [&](msg::Select& selection) {
+                   if (Worker* worker = worker_of(selection.attempt))
+                     worker->select(std::move(selection.tests), now_);
+                 },
+                 [&](const msg::Release& request) {
+                   if (Worker* worker = worker_of(request.attempt)) worker->release(request, now_);
+                 },
+                 [&](const msg::Recall& recall) { withdraw(recall.attempt, false); },
+                 [&](const msg::Cancel& cancel) { withdraw(cancel.attempt, true); },
+                 [](const auto&) {},
+             },
+             message);
+}
+
+Worker* Agent::worker_of(AttemptId attempt) {
+  for (Slot& slot : slots_) {
+    if (slot.worker && slot.worker->assign().attempt == attempt) return &*slot.worker;
+  }
+  return nullptr;
+}
+
+void Agent::withdraw(AttemptId attempt, bool even_if_started) {
+  if (Worker* worker = worker_of(attempt); worker != nullptr && even_if_started) worker->cancel(now_);
+  for (Slot& slot : slots_) {
+    if (std::erase_if(slot.waiting, [&](const msg::Assign& assign) { return assign.attempt == attempt; }) > 0)
+      send(msg::Finished{attempt, msg::Ending::interrupted});
+  }
+}
+
+void Agent::advance_slot(Slot& slot) {
+  if (slot.worker) {
+    slot.worker->advance(now_);
+    if (!slot.worker->ending()) return;
+    send(msg::Finished{slot.worker->assign().attempt, *slot.worker->ending()});
+    slot.worker.reset();
+  }
+  if (slot.waiting.empty()) return;
+  slot.worker.emplace(story_, random_, static_cast<Machine&>(*this), std::move(slot.waiting.front()), now_);
+  slot.waiting.erase(slot.waiting.begin());
+
+  std::vector<const msg::Assign*> running;
+  for (const Slot& each : slots_) {
+    if (each.worker) running.push_back(&each.worker->assign());
+  }
+  check_leases(story_, offer_, running);
+}
+
+/// The real agent waits for them too, and meanwhile does nothing else.
+void Agent::stop_workers() {
+  const Seconds now = now_;
+  for (Slot& slot : slots_) {
+    slot.waiting.clear();
+    if (slot.worker) slot.worker->cancel(now);
+    for (advance_slot(slot); slot.worker; advance_slot(slot)) now_ = slot.worker->wake_at();
+    now_ = now;
   }
 }
 
@@ -43,34 +143,26 @@ void Agent::advance(Network& network, Seconds now) {
   std::vector<wire::LinkEvent> events;
   uplink_.expire(now, events);
   handle(events);
-  workers_->advance(now);
-  for (std::string& frame : uplink_.flush(now))
+  if (now >= gpus_back_at_) {
+    gpus_back_at_ = never;
+    tell_health(msg::Health::ready);
+  }
+  if (in_run_ && now >= notices_sick_gpu_at_) {
+    notices_sick_gpu_at_ = never;
+    knows_sick_gpu_ = true;
+    send(msg::DeviceHealth{0, msg::Health::sick, "ECC"});
+  }
+  for (Slot& slot : slots_) advance_slot(slot);
+  for (wire::Frame& frame : uplink_.flush(now))
     network.send({machine_, Direction::to_coordinator, std::move(frame)}, now);
 }
 
-Seconds Agent::wake_at() const { return std::min(uplink_.wake_at(), workers_->wake_at()); }
-
-Seconds Agent::startup(const msg::Assign& /*attempt*/) { return random_.time(0.01, 0.5); }
-
-std::vector<TestCase> Agent::collect(const msg::Assign& attempt) {
-  std::vector<TestCase> cases;
-  for (const auto& [id, test] : story_.tests.at(attempt.launch.file))
-    cases.push_back({.id = id, .classname = test.classname});
-  return cases;
-}
-
-Agent::Test Agent::run(const msg::Assign& attempt, const std::string& id) {
-  const StoryTest& test = story_.tests.at(attempt.launch.file).at(id);
-  const bool on_sick_gpu =
-      story_.first_gpu_is_sick && machine_ == 0 && std::ranges::count(attempt.lease.devices, 0) > 0;
-  if (test.temper == Temper::crashes ||
-      (now_ < story_.weather.calm_from && random_.chance(story_.weather.worker_crashes))) {
-    return {.result = {.outcome = Outcome::error, .duration = test.time / 2, .type = error_type::crash},
-            .ends_process = true};
+Seconds Agent::wake_at() const {
+  Seconds soonest = std::min(uplink_.wake_at(), gpus_back_at_);
+  for (const Slot& slot : slots_) {
+    if (slot.worker) soonest = std::min(soonest, slot.worker->wake_at());
   }
-  if (on_sick_gpu) return {{.outcome = Outcome::failed, .duration = test.time / 10, .type = "sick"}};
-  const bool fails = test.temper == Temper::fails || (test.temper == Temper::flaky && random_.chance(0.5));
-  return {{.outcome = fails ? Outcome::failed : Outcome::passed, .duration = test.time}};
+  return soonest;
 }
 
 }  // namespace coord::sim

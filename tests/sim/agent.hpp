@@ -1,38 +1,56 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "common/wire/uplink.hpp"
-#include "coordinator/schedule/model_agent.hpp"
+#include "tests/sim/checks.hpp"
 #include "tests/sim/network.hpp"
+#include "tests/sim/worker.hpp"
 
 namespace coord::sim {
 
-/// One life of an agent's process: the real link, around modelled workers.
-class Agent : private schedule::Workload {
+/// One life of an agent's process: the real link, around slots that take their work in turn.
+class Agent : private Machine {
  public:
-  Agent(const Story& story, Random& random, std::size_t machine, int life, Seconds now);
+  Agent(const Story& story, Random& random, Passes& passes, std::size_t machine, int life, Seconds now);
 
-  void receive(std::string_view bytes, Seconds now);
+  void receive(wire::Frame frame, Seconds now);
+  /// Throws an `Error` if it is made to start what it must not.
   void advance(Network& network, Seconds now);
   Seconds wake_at() const;
 
-  std::vector<const msg::Assign*> running() const { return workers_->running(); }
-
  private:
-  Seconds startup(const msg::Assign& attempt) override;
-  std::vector<TestCase> collect(const msg::Assign& attempt) override;
-  Test run(const msg::Assign& attempt, const std::string& id) override;
+  struct Slot {
+    std::optional<Worker> worker;
+    std::vector<msg::Assign> waiting;
+  };
 
+  void send(msg::ToCoordinator message) override;
+  void reset_gpus() override;
+  const char* gpu_fault(const Lease& lease) const override;
+
+  void handle(std::vector<wire::LinkEvent>& events);
+  void on_message(msg::ToAgent& message);
+  void withdraw(AttemptId attempt, bool even_if_started);
+  Worker* worker_of(AttemptId attempt);
+  void advance_slot(Slot& slot);
+  void tell_health(msg::Health health);
+  void stop_workers();
   void start_afresh();
-  void handle(const std::vector<wire::LinkEvent>& events);
 
   const Story& story_;
   Random& random_;
+  Passes& passes_;
   std::size_t machine_;
+  const Offer& offer_;
   Seconds now_;
   wire::Uplink uplink_;
-  std::optional<schedule::ModelAgent> workers_;
+  std::vector<Slot> slots_;
+  bool in_run_ = false;
+  Seconds gpus_back_at_ = never;  ///< Set while they are being reset.
+  Seconds notices_sick_gpu_at_;
+  bool knows_sick_gpu_ = false;
 };
 
 }  // namespace coord::sim

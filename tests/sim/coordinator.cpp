@@ -12,10 +12,10 @@ Coordinator::Coordinator(const Story& story, std::vector<Event>& journal, Bug bu
     if (!overlooked) run_.apply(journal[i]);
   }
   if (!journal.empty()) Coordinator::emit(event::RunResumed{now});
-  const int nodes = static_cast<int>(story.offers.size());
-  hub_.emplace(nodes, story.node_timeout, run_.nodes.empty() ? 0 : run_.nodes.rbegin()->first + 1);
-  conductor_.emplace(cluster::Settings{.nodes = nodes, .min_nodes = nodes, .repeat = story.repeat}, run_,
-                     *hub_, static_cast<Host&>(*this), now);
+  hub_.emplace(story.nodes, story.node_timeout, run_.nodes.empty() ? 0 : run_.nodes.rbegin()->first + 1);
+  conductor_.emplace(
+      cluster::Settings{.nodes = story.nodes, .min_nodes = story.min_nodes, .repeat = story.repeat}, run_,
+      *hub_, static_cast<Host&>(*this), now);
 }
 
 void Coordinator::emit(Event event) {
@@ -23,9 +23,9 @@ void Coordinator::emit(Event event) {
   run_.apply(std::move(event));
 }
 
-void Coordinator::receive(const Datagram& datagram, Seconds now) {
+void Coordinator::receive(Datagram datagram, Seconds now) {
   std::vector<wire::HubEvent> events;
-  hub_->receive({std::to_string(datagram.machine), datagram.bytes}, now, events);
+  hub_->receive(wire::RoutedFrame{std::to_string(datagram.machine), std::move(datagram.frame)}, now, events);
   for (wire::HubEvent& event : events) conductor_->on_event(std::move(event), now);
 }
 
@@ -43,8 +43,8 @@ void Coordinator::record(std::optional<std::size_t> at_most) {
 }
 
 void Coordinator::answer(Network& network, Seconds now) {
-  for (wire::Packet& packet : hub_->flush(now))
-    network.send({std::stoul(packet.route), Direction::to_agent, std::move(packet.bytes)}, now);
+  for (wire::RoutedFrame& due : hub_->flush_frames(now))
+    network.send({std::stoul(due.route), Direction::to_agent, std::move(due.frame)}, now);
 }
 
 }  // namespace coord::sim

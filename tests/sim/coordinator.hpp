@@ -18,7 +18,7 @@ class Coordinator : private cluster::Host {
  public:
   Coordinator(const Story& story, std::vector<Event>& journal, Bug bug, Seconds now);
 
-  void receive(const Datagram& datagram, Seconds now);
+  void receive(Datagram datagram, Seconds now);
   void advance(Seconds now);
   /// Journals the events so far. A kill may cut that short after any of them.
   void record(std::optional<std::size_t> at_most = std::nullopt);

@@ -1,6 +1,9 @@
 // simulate FIRST_SEED COUNT [--plant]
 
+#include <algorithm>
 #include <map>
+
+#include <fmt/format.h>
 
 #include "tests/sim/world.hpp"
 
@@ -10,12 +13,34 @@ using namespace coord;
 
 /// Shows that the seeds reach the paths they are meant to test.
 void count_paths(const std::vector<Event>& journal, std::map<std::string, long>& counts) {
+  bool adopting = false;
+  AttemptId next_attempt = 0;
   for (const Event& event : journal) {
     std::visit(Overloaded{
                    [&](const event::AttemptStarted& started) {
-                     ++counts[fmt::format("attempts: {}", name_of(started.purpose))];
+                     ++counts["attempts: " + std::string(name_of(started.purpose))];
                    },
-                   [&](const event::RunResumed&) { ++counts["resumed runs"]; },
+                   [&](const event::RunResumed&) {
+                     ++counts["resumed runs"];
+                     adopting = true;
+                   },
+                   [&](const event::AttemptAssigned& assigned) {
+                     adopting = adopting && assigned.attempt < next_attempt;
+                     next_attempt = std::max(next_attempt, assigned.attempt + 1);
+                   },
+                   [&](const event::TestEnded&) {
+                     if (adopting) ++counts["adopted results"];
+                   },
+                   [&](const event::ExitJudged& exit) {
+                     if (exit.state == event::ExitState::unseen) ++counts["unseen exits"];
+                   },
+                   [&](const event::Reported& reported) {
+                     ++counts[is_red(reported.result.outcome) ? "reported errors" : "other reports"];
+                   },
+                   [&](const event::JobRestarted&) { ++counts["jobs moved to GPUs"]; },
+                   [&](const event::Warning& warning) {
+                     if (contains(warning.text, "was reset")) ++counts["GPU resets"];
+                   },
                    [&](const event::Fault& fault) { ++counts[fault.device ? "sick GPUs" : "lost nodes"]; },
                    [](const auto&) {},
                },
@@ -27,33 +52,55 @@ void print_journal(const std::vector<Event>& journal) {
   for (const Event& event : journal) {
     fmt::print(
         "{}\n",
-        std::visit(
-            Overloaded{
-                [](const event::RunResumed&) { return std::string("resumed"); },
-                [](const event::Planned&) { return std::string("planned"); },
-                [](const event::NodeJoined& e) {
-                  return fmt::format("node {} is {}, with {}", e.node, e.offer.name,
-                                     counted(e.offer.devices.size(), "GPU"));
-                },
-                [](const event::AttemptStarted& e) {
-                  return fmt::format("attempt {}: {} of f{} on node {}, {}", e.attempt, name_of(e.purpose),
-                                     e.job, e.node, describe_lease(e.lease));
-                },
-                [](const event::CasesAdded& e) {
-                  return fmt::format("  f{} gets {}", e.job, counted(e.cases.size(), "case"));
-                },
-                [](const event::TestEnded& e) {
-                  return fmt::format("  f{} case {}: {} {}{}", e.job, e.test, name_of(e.result.outcome),
-                                     e.result.message, e.will_rerun ? "(to rerun)" : "");
-                },
-                [](const event::AttemptEnded& e) {
-                  return fmt::format("attempt {} {}", e.attempt, e.interrupted ? "was interrupted" : "ended");
-                },
-                [](const event::JobEnded& e) { return fmt::format("f{} ended", e.job); },
-                [](const event::Fault& e) { return e.node + ": " + e.text; },
-                [&](const auto&) { return fmt::format("event of kind {}", event.index()); },
-            },
-            event));
+        std::visit(Overloaded{
+                       [](const event::RunResumed&) { return std::string("resumed"); },
+                       [](const event::Planned&) { return std::string("planned"); },
+                       [](const event::NodeJoined& e) {
+                         return fmt::format("node {} is {}, with {}", e.node, e.offer.name,
+                                            counted(e.offer.devices.size(), "GPU"));
+                       },
+                       [](const event::AttemptStarted& e) {
+                         return fmt::format("attempt {}: {} of f{} on node {}, {}", e.attempt,
+                                            name_of(e.purpose), e.job, e.node, describe_lease(e.lease));
+                       },
+                       [](const event::AttemptAssigned& e) {
+                         return fmt::format("attempt {} is for {} of f{} on node {}, in role {}: {} [{}]{}",
+                                            e.attempt, name_of(e.purpose), e.job, e.node, e.role.index(),
+                                            fmt::join(e.tests, ","), fmt::join(e.lead_in, ","),
+                                            e.gpu_failed ? ", and its GPU failed" : "");
+                       },
+                       [](const event::Reported& e) {
+                         return fmt::format("  attempt {} reports {}: {}", e.attempt, e.test.id,
+                                            name_of(e.result.outcome));
+                       },
+                       [](const event::ExitJudged& e) {
+                         return fmt::format("  f{}: the exit of attempt {} is in state {}", e.job, e.attempt,
+                                            static_cast<int>(e.state));
+                       },
+                       [](const event::TestReopened& e) {
+                         return fmt::format("  f{} case {} is open again", e.job, e.test);
+                       },
+                       [](const event::JobRestarted& e) { return fmt::format("f{} starts again", e.job); },
+                       [](const event::NodeLeft& e) { return fmt::format("node {} left", e.node); },
+                       [](const event::Warning& e) { return "warning: " + e.text; },
+                       [](const event::CasesAdded& e) {
+                         return fmt::format("  f{} gets {}", e.job, counted(e.cases.size(), "case"));
+                       },
+                       [](const event::TestEnded& e) {
+                         return fmt::format("  f{} case {} in attempt {}: {} {} {}{}", e.job, e.test,
+                                            e.attempt ? std::to_string(*e.attempt) : "none",
+                                            name_of(e.result.outcome), e.result.type, e.result.message,
+                                            e.will_rerun ? "(to rerun)" : "");
+                       },
+                       [](const event::AttemptEnded& e) {
+                         return fmt::format("attempt {} {}", e.attempt,
+                                            e.interrupted ? "was interrupted" : "ended");
+                       },
+                       [](const event::JobEnded& e) { return fmt::format("f{} ended", e.job); },
+                       [](const event::Fault& e) { return e.node + ": " + e.text; },
+                       [&](const auto&) { return fmt::format("event of kind {}", event.index()); },
+                   },
+                   event));
   }
 }
 

@@ -2,8 +2,8 @@
 
 #include <map>
 #include <optional>
-#include <string>
 
+#include "common/wire/frame.hpp"
 #include "tests/sim/story.hpp"
 
 namespace coord::sim {
@@ -13,7 +13,7 @@ enum class Direction { to_coordinator, to_agent };
 struct Datagram {
   std::size_t machine = 0;
   Direction direction = Direction::to_coordinator;
-  std::string bytes;
+  wire::Frame frame;
 };
 
 /// Loses, doubles, delays and so reorders frames, which is worse than TCP ever does.
@@ -21,7 +21,7 @@ class Network {
  public:
   Network(const Weather& weather, Random& random) : weather_(weather), random_(random) {}
 
-  void send(const Datagram& datagram, Seconds now);
+  void send(Datagram datagram, Seconds now);
   std::optional<Datagram> take_due(Seconds now);
   Seconds next_arrival() const { return flying_.empty() ? never : flying_.begin()->first; }
 

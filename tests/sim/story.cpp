@@ -32,7 +32,8 @@ Needs random_needs(Random& random, int most_gpus) {
 
 Job random_job(Random& random, int number, int most_gpus) {
   return {.launch = {.runner = random.chance(0.2) ? Runner::command : Runner::pytest,
-                     .file = fmt::format("f{}", number)},
+                     .file = fmt::format("f{}", number),
+                     .timeouts = {.test = Seconds(3)}},
           .needs = random_needs(random, most_gpus),
           .retries = random.between(0, 2),
           .isolate = random.chance(0.1) ? Isolate::test : Isolate::file,
@@ -40,9 +41,28 @@ Job random_job(Random& random, int number, int most_gpus) {
           .split_over = Seconds(1)};
 }
 
-Temper random_temper(Random& random) {
+Temper random_temper(Random& random, const Job& job, Kind kind) {
   if (random.chance(0.85)) return Temper::passes;
-  return static_cast<Temper>(random.between(1, 3));
+  if (kind == Kind::stormy && random.chance(0.03)) return Temper::resets_hive;
+  if (job.launch.collects() && random.chance(0.05)) return Temper::hangs;
+  return static_cast<Temper>(random.between(1, 4));
+}
+
+/// With `may_depend`, its tests may need each other. Then all pass, as they do in one process.
+StoryFile random_file(Random& random, const Job& job, Kind kind, bool may_depend) {
+  const bool collects = job.launch.collects();
+  const bool depend = may_depend && collects && job.isolate == Isolate::file && random.chance(0.15);
+  StoryFile file;
+  if (collects && !depend && random.chance(0.2)) file.temper = static_cast<FileTemper>(random.between(1, 6));
+  const int count = collects ? random.between(0, random.chance(0.3) ? 40 : 4) : random.between(1, 3);
+  const double longest = random.chance(0.3) ? 0.1 : depend ? 1 : 2;
+  for (int test = 0; test < count; ++test) {
+    Temper temper = depend ? Temper::passes : random_temper(random, job, kind);
+    if (depend && test > 0 && random.chance(0.3)) temper = Temper::needs_previous;
+    file.tests.push_back({fmt::format("{}::t{:02}", job.file(), test), temper, random.time(0, longest),
+                          fmt::format("class{}", test / 5)});
+  }
+  return file;
 }
 
 Weather random_weather(Random& random) {
@@ -57,28 +77,63 @@ Weather random_weather(Random& random) {
           .calm_from = random.time(0, 60)};
 }
 
+void add_job(Story& story, Random& random, Job job, StoryFile file) {
+  Seconds work{};
+  for (const StoryTest& test : file.tests) work += test.time;
+  story.estimates.push_back({.work = work * (0.3 + 2 * random.fraction()), .known = random.chance(0.5)});
+  story.files[job.file()] = std::move(file);
+  story.plan.jobs.push_back(std::move(job));
+}
+
+void tell_of_a_hive(Story& story, Random& random) {
+  Offer& offer = story.offers.emplace_back(Offer{.name = "node-0"});
+  for (int index = 0; index < 8; ++index) offer.devices.push_back({.index = index, .arch = "gfx942"});
+  for (int number = 0; number < 32; ++number) {
+    // The culprit's file goes first, so that work is left for all GPUs afterwards.
+    Job job{.launch = {.file = fmt::format("f{}", number)},
+            .retries = random.between(0, 2),
+            .rank = number == 0 ? 1 : 0};
+    StoryFile file;
+    for (int test = 0; test < 2; ++test) {
+      file.tests.push_back({fmt::format("{}::t{:02}", job.file(), test),
+                            number == 0 && test == 0 ? Temper::resets_hive : Temper::passes,
+                            random.time(1, 2)});
+    }
+    add_job(story, random, std::move(job), std::move(file));
+  }
+}
+
 }  // namespace
 
-Story::Story(Random& random)
-    : repeat(random.chance(0.1) ? 2 : 1),
-      first_gpu_is_sick(random.chance(0.15)),
-      weather(random_weather(random)),
-      node_timeout(random.time(4, 10)) {
-  for (int number = 0, count = random.between(1, 4); number < count; ++number)
-    offers.push_back(random_offer(random, number));
+std::size_t StoryFile::index_of(const std::string& id) const {
+  return std::ranges::lower_bound(tests, id, {}, &StoryTest::id) - tests.begin();
+}
 
+Story::Story(Random& random) : node_timeout(random.time(4, 10)) {
+  if (random.chance(0.02)) {
+    kind = Kind::hive;
+    tell_of_a_hive(*this, random);
+    return;
+  }
+  nodes = random.between(1, 4);
+  for (int number = 0; number < nodes; ++number) offers.push_back(random_offer(random, number));
+  repeat = random.chance(0.1) ? 2 : 1;
+  if (random.chance(0.2)) {
+    kind = Kind::coordinator_only;
+    weather = {.coordinator_restarts = 0.3 * random.fraction(), .calm_from = random.time(0, 60)};
+    if (nodes > 1 && random.chance(0.3)) --nodes;
+  } else {
+    weather = random_weather(random);
+    first_gpu_is_sick = random.chance(0.15);
+    if (first_gpu_is_sick && random.chance(0.3)) driver_notices = random.time(0, 20);
+  }
+  min_nodes = random.chance(0.2) ? random.between(1, nodes) : nodes;
+
+  const bool may_depend = weather.worker_crashes == 0 && !first_gpu_is_sick && repeat == 1;
   for (int number = 0, count = random.between(1, 12); number < count; ++number) {
-    const Job& job = plan.jobs.emplace_back(random_job(random, number, first_gpu_is_sick ? 1 : 2));
-    const int test_count = !job.launch.collects() ? 1 : random.between(0, random.chance(0.3) ? 40 : 4);
-    const double longest = random.chance(0.3) ? 0.1 : 2;
-    auto& own_tests = tests[job.file()];
-    Seconds work{};
-    for (int test = 0; test < test_count; ++test) {
-      const std::string id = job.launch.collects() ? fmt::format("{}::t{:02}", job.file(), test) : job.file();
-      own_tests[id] = {random_temper(random), random.time(0, longest), fmt::format("class{}", test / 5)};
-      work += own_tests[id].time;
-    }
-    estimates.push_back({.work = work * (0.3 + 2 * random.fraction()), .known = random.chance(0.5)});
+    Job job = random_job(random, number, first_gpu_is_sick ? 1 : 2);
+    StoryFile file = random_file(random, job, kind, may_depend);
+    add_job(*this, random, std::move(job), std::move(file));
   }
 }
 

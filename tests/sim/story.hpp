@@ -11,18 +11,45 @@
 
 namespace coord::sim {
 
-enum class Temper { passes, fails, crashes, flaky };
+enum class Temper {
+  passes,
+  fails,
+  crashes,
+  flaky,
+  skips,
+  hangs,
+  resets_hive,     ///< All GPUs of its node.
+  needs_previous,  ///< It passes only where the test before it has run.
+};
+
+enum class FileTemper {
+  sound,
+  skipped,
+  bad_import,
+  crashes_at_import,
+  flaky_import,
+  dies_at_exit,
+  flaky_exit
+};
 
 struct StoryTest {
+  std::string id;
   Temper temper = Temper::passes;
   Seconds time{};
   std::string classname;
 };
 
+struct StoryFile {
+  FileTemper temper = FileTemper::sound;
+  std::vector<StoryTest> tests;  ///< By ascending id.
+
+  std::size_t index_of(const std::string& id) const;
+};
+
 struct Weather {
   double loss = 0;
   double duplication = 0;
-  Seconds longest_delay{};
+  Seconds longest_delay{0.001};
   /// Each of these per second.
   double partitions = 0;
   double agent_restarts = 0;
@@ -31,16 +58,28 @@ struct Weather {
   Seconds calm_from{};
 };
 
+enum class Kind {
+  stormy,
+  /// Nothing goes wrong but the coordinator, so no result may be lost, and a spare agent is always in reach.
+  coordinator_only,
+  /// A node of eight GPUs, and sound tests but for one that resets them all.
+  hive,
+};
+
 /// All that a seed decides before the run: the cluster, the suite and the rates of faults.
 struct Story {
   explicit Story(Random& random);
 
+  Kind kind = Kind::stormy;
   std::vector<Offer> offers;
+  int nodes = 1;  ///< How many of them the run asks for.
+  int min_nodes = 1;
   Plan plan;
   std::vector<Estimate> estimates;
-  std::map<std::string, std::map<std::string, StoryTest>> tests;  ///< By file, then by id.
+  std::map<std::string, StoryFile> files;
   int repeat = 1;
   bool first_gpu_is_sick = false;  ///< That of the first agent.
+  Seconds driver_notices = never;  ///< That it is sick.
   Weather weather;
   Seconds node_timeout{};
 };

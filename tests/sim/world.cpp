@@ -18,8 +18,8 @@ World::World(std::uint64_t seed, Bug bug)
       bug_(bug),
       network_(story_.weather, random_),
       machines_(story_.offers.size()) {
-  for (Machine& machine : machines_) machine.starts_at = random_.time(0, 2);
-  coordinator_starts_at_ = random_.time(0, 2);
+  for (Host& machine : machines_) machine.wake_at = random_.time(0, 2);
+  coordinator_wakes_at_ = random_.time(0, 2);
 }
 
 void World::play() {
@@ -29,28 +29,28 @@ void World::play() {
       throw Error("the run does not end, though the faults have");
     step();
   }
-  check_outcomes(story_, journal_);
+  check_outcomes(story_, journal_, passes_);
 }
 
 void World::step() {
   start_what_is_down();
   if (now_ >= next_strike_) strike();
   deliver();
-  if (coordinator_) run_coordinator();
-  for (std::size_t i = 0; i < machines_.size(); ++i) {
-    if (!machines_[i].agent) continue;
-    machines_[i].agent->advance(network_, now_);
-    check_leases(story_, journal_, story_.offers[i], machines_[i].agent->running());
+  if (coordinator_ && now_ >= coordinator_wakes_at_) run_coordinator();
+  for (Host& machine : machines_) {
+    if (!machine.agent || now_ < machine.wake_at) continue;
+    machine.agent->advance(network_, now_);
+    machine.wake_at = machine.agent->wake_at();
   }
 }
 
 void World::start_what_is_down() {
-  if (!coordinator_ && now_ >= coordinator_starts_at_)
+  if (!coordinator_ && now_ >= coordinator_wakes_at_)
     coordinator_ = std::make_unique<Coordinator>(story_, journal_, bug_, now_);
   for (std::size_t i = 0; i < machines_.size(); ++i) {
-    Machine& machine = machines_[i];
-    if (!machine.agent && now_ >= machine.starts_at)
-      machine.agent = std::make_unique<Agent>(story_, random_, i, ++machine.lives, now_);
+    Host& machine = machines_[i];
+    if (!machine.agent && now_ >= machine.wake_at)
+      machine.agent = std::make_unique<Agent>(story_, random_, passes_, i, ++machine.lives, now_);
   }
 }
 
@@ -65,17 +65,20 @@ void World::strike() {
   }
   if (random_.chance(weather.agent_restarts)) {
     machines_[victim].agent.reset();
-    machines_[victim].starts_at = now_ + random_.time(0, 12);
+    machines_[victim].wake_at = now_ + random_.time(0, 12);
   }
   coordinator_is_doomed_ = coordinator_is_doomed_ || random_.chance(weather.coordinator_restarts);
 }
 
 void World::deliver() {
-  while (const auto datagram = network_.take_due(now_)) {
+  while (auto datagram = network_.take_due(now_)) {
     if (datagram->direction == Direction::to_coordinator) {
-      if (coordinator_) coordinator_->receive(*datagram, now_);
-    } else if (const auto& agent = machines_[datagram->machine].agent) {
-      agent->receive(datagram->bytes, now_);
+      if (!coordinator_) continue;
+      coordinator_->receive(std::move(*datagram), now_);
+      coordinator_wakes_at_ = now_;
+    } else if (Host& machine = machines_[datagram->machine]; machine.agent) {
+      machine.agent->receive(std::move(datagram->frame), now_);
+      machine.wake_at = now_;
     }
   }
 }
@@ -86,18 +89,17 @@ void World::run_coordinator() {
     coordinator_->record(random_.between(0, 3));
     coordinator_.reset();
     coordinator_is_doomed_ = false;
-    coordinator_starts_at_ = now_ + random_.time(0, 12);
+    coordinator_wakes_at_ = now_ + random_.time(0, 12);
     return;
   }
   coordinator_->record();
   coordinator_->answer(network_, now_);
+  coordinator_wakes_at_ = coordinator_->wake_at(now_);
 }
 
 Seconds World::next_moment() const {
-  Seconds next = std::min({next_strike_, network_.next_arrival(),
-                           coordinator_ ? coordinator_->wake_at(now_) : coordinator_starts_at_});
-  for (const Machine& machine : machines_)
-    next = std::min(next, machine.agent ? machine.agent->wake_at() : machine.starts_at);
+  Seconds next = std::min({next_strike_, network_.next_arrival(), coordinator_wakes_at_});
+  for (const Host& machine : machines_) next = std::min(next, machine.wake_at);
   return next;
 }
 

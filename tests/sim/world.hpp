@@ -20,9 +20,9 @@ class World {
   const std::vector<Event>& journal() const { return journal_; }
 
  private:
-  struct Machine {
+  struct Host {
     std::unique_ptr<Agent> agent;
-    Seconds starts_at{};
+    Seconds wake_at{};  ///< Without an agent, when the next one starts.
     int lives = 0;
   };
 
@@ -39,10 +39,11 @@ class World {
   Network network_;
   Seconds now_{};
   Seconds next_strike_{};
-  std::vector<Machine> machines_;
+  std::vector<Host> machines_;
   std::vector<Event> journal_;
+  Passes passes_;
   std::unique_ptr<Coordinator> coordinator_;
-  Seconds coordinator_starts_at_{};
+  Seconds coordinator_wakes_at_{};  ///< Without one, when the next starts.
   bool coordinator_is_doomed_ = false;
 };
 

@@ -190,6 +190,23 @@ TEST(AttemptState, ACancelledTestGetsNoResult) {
   EXPECT_EQ(attempt.state.ending(), msg::Ending::interrupted);
 }
 
+TEST(AttemptState, ACancelLetsAWorkerThatIsExitingEndByItself) {
+  Scenario quick;
+  quick.run(1, 1);
+  quick.state.on_cancel(quick.now);
+  quick.hear(event::SessionEnded{});
+  quick.exit(clean_exit);
+  EXPECT_THAT(quick.effects(), IsEmpty());
+  EXPECT_EQ(quick.state.ending(), msg::Ending::ran);
+
+  Scenario slow;
+  slow.run(1, 1);
+  slow.state.on_cancel(slow.now);
+  slow.wait(1);
+  EXPECT_THAT(slow.effects(), ElementsAre("SIGINT"));
+  EXPECT_EQ(slow.state.ending(), msg::Ending::interrupted);
+}
+
 TEST(AttemptState, AnEarlyReleaseWaitsForTheList) {
   Scenario attempt;
   attempt.hear(event::Collected{});

@@ -12,7 +12,7 @@ namespace {
 class Link : public testing::Test {
  protected:
   void exchange(Uplink& agent, const std::string& route) {
-    for (std::string& frame : agent.flush(now)) hub.receive({route, std::move(frame)}, now, heard);
+    for (const Frame& frame : agent.flush(now)) hub.receive({route, encode(frame)}, now, heard);
     for (const Packet& packet : hub.flush(now))
       (packet.route == "a" ? first : second).receive(packet.bytes, now, told);
   }
@@ -33,11 +33,11 @@ class Link : public testing::Test {
 TEST_F(Link, AHeartbeatBringsBackALostMessageOnce) {
   seat_first();
   first.send(msg::Started{5});
-  const Strings lost = first.flush(now);
+  const std::vector<Frame> lost = first.flush(now);
   now += Seconds(1);
   exchange(first, "a");
   exchange(first, "a");
-  hub.receive({"a", lost.at(0)}, now, heard);
+  hub.receive({"a", encode(lost.at(0))}, now, heard);
   ASSERT_EQ(heard.size(), 1U);
   EXPECT_EQ(std::get<msg::Started>(std::get<Heard>(heard[0]).message).attempt, 5U);
   EXPECT_EQ(first.backlog(), 0U);
@@ -99,6 +99,43 @@ TEST_F(Link, ADismissedAgentGetsItsLastMessageAndStaysOut) {
   exchange(first, "a");
   EXPECT_TRUE(heard.empty());
   EXPECT_TRUE(hub.empty());
+}
+
+TEST_F(Link, AnInvitedAgentIsAdmittedThoughThereIsNoRoom) {
+  seat_first();
+  hub.invite("second");
+  second.open({}, now);
+  exchange(second, "b");
+  EXPECT_EQ(std::get<Heard>(heard.at(0)).node, 1U);
+}
+
+TEST_F(Link, ANewCoordinatorGetsTheOpenReportsAndAllThatWasNotAcknowledged) {
+  seat_first();
+  hub.send(0, msg::Assign{});
+  first.send(msg::Reported{.attempt = 1});
+  first.send(msg::Finished{1});
+  first.send(msg::Reported{.attempt = 2});
+  first.send(msg::TestEnded{2, 0});
+  exchange(first, "a");
+  first.send(msg::TestEnded{2, 1});
+
+  hub = Hub(1, Seconds(8), 1);
+  heard.clear();
+  exchange(first, "a");
+  ASSERT_TRUE(std::holds_alternative<Lost>(told.back()));
+  first.send(msg::Finished{2});
+  first.open({}, now);
+  exchange(first, "a");
+  const auto message = [&](std::size_t place) { return std::get<Heard>(heard.at(place)).message; };
+  EXPECT_EQ(std::get<msg::Hello>(message(0)).lost_session, "first.1");
+  hub.send(1, msg::HandOver{});
+  exchange(first, "a");
+  exchange(first, "a");
+  EXPECT_FALSE(std::get<msg::Handover>(message(1)).is_over);
+  EXPECT_EQ(std::get<msg::Reported>(message(2)).attempt, 2U);
+  EXPECT_EQ(std::get<msg::TestEnded>(message(3)).position, 1U);
+  EXPECT_EQ(std::get<msg::Finished>(message(4)).attempt, 2U);
+  EXPECT_TRUE(std::get<msg::Handover>(message(5)).is_over);
 }
 
 TEST_F(Link, AMessageOverTheLimitIsRefusedBeforeItIsSent) {

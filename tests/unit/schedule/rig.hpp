@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "coordinator/schedule/adoption.hpp"
 #include "coordinator/schedule/scheduler.hpp"
 
 namespace coord::schedule {
@@ -33,6 +34,22 @@ class Rig : private Sink {
     run.apply(event::Planned{.plan = {.jobs = std::move(jobs)}});
     scheduler.emplace(run, static_cast<Sink&>(*this), std::move(estimates), policy);
     for (NodeId node = 0; node < offers.size(); ++node) scheduler->add_node(node);
+    scheduler->advance(now);
+  }
+
+  /// Replaces the scheduler with one that knows only the record, and the last node with one like it.
+  /// `kept` is what that node's agent hands over.
+  void resume(std::vector<msg::ToCoordinator> kept = {}) {
+    event::NodeJoined joined = run.nodes.rbegin()->second.joined;
+    run.apply(event::RunResumed{now});
+    Adoption adoption(run, *this, 1, now);
+    adoption.begin_node(joined.node);
+    for (msg::ToCoordinator& message : kept) adoption.on_message(joined.node, std::move(message), now);
+    adoption.end_node(joined.node++, now);
+    run.apply(joined);
+    orders_.clear();
+    scheduler.emplace(run, static_cast<Sink&>(*this), std::vector<Estimate>{});
+    scheduler->add_node(joined.node);
     scheduler->advance(now);
   }
 

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "coordinator/store/estimator.hpp"
 #include "coordinator/store/findings.hpp"
 #include "tests/unit/store/runs.hpp"
 
@@ -206,6 +207,18 @@ TEST_F(HistoryTest, ADamagedOrNewerFileIsNamedAndLeftAlone) {
     EXPECT_THAT(error_of([&] { History(folder.path()).timings(); }), HasSubstr(message));
     EXPECT_EQ(read_file(database), bytes);
   }
+}
+
+TEST(Estimates, TestsThatARuleSetsApartAddNoWorkToTheirFile) {
+  const Job file{.launch = {.file = "a.py"}, .file_bytes = 100'000};
+  Job part = file;
+  part.part = 1;
+  const auto work_of = [](const Plan& plan) {
+    Seconds work{};
+    for (const Estimate& estimate : Estimator(plan, "").finish()) work += estimate.work;
+    return work.count();
+  };
+  EXPECT_DOUBLE_EQ(work_of({.jobs = {file, part}}), work_of({.jobs = {file}}));
 }
 
 }  // namespace

@@ -139,4 +139,17 @@ TEST(Causes, OfAFailedImportAreItsException) {
   EXPECT_EQ(headline_of(result), "collection: ModuleNotFoundError: No module named 'jax'");
 }
 
+TEST(Summary, ANodeIsNamedOnlyIfNoTryFailedOnAnother) {
+  Scene scene = started();
+  scene.join("node-2");
+  const AttemptId retry = scene.start(0, 1);
+  for (const char* name : {"one", "two"}) {
+    const TestIndex test = scene.begin(0, name);
+    scene.play(
+        event::TestEnded{.test = test, .attempt = 0, .result = failure("no weights"), .will_rerun = true});
+    scene.play(event::TestEnded{.test = test, .attempt = retry, .result = failure("no weights")});
+  }
+  EXPECT_TRUE(contains(scene.summary(), "(2 tests on 2 nodes)"));
+}
+
 }  // namespace coord::terminal::test

@@ -1,0 +1,46 @@
+#include "coordinator/schedule/attempt.hpp"
+
+#include <algorithm>
+
+namespace coord::schedule {
+
+event::AttemptAssigned assignment_of(const Attempt& attempt) {
+  return {.attempt = attempt.id,
+          .job = attempt.job,
+          .node = attempt.place.node,
+          .lease = attempt.place.lease,
+          .purpose = attempt.purpose,
+          .role = attempt.role,
+          .tests = attempt.tests,
+          .lead_in = {attempt.lead_in.begin(), attempt.lead_in.end()},
+          .detached = attempt.detached,
+          .gave_tail = attempt.gave_tail,
+          .gpu_failed = attempt.gpu_retired || attempt.reset};
+}
+
+Attempt restore_attempt(const RunRecord& run, AttemptId id) {
+  const event::AttemptAssigned& assigned = run.open_attempts.at(id).assigned;
+  Attempt attempt{{.job = assigned.job,
+                   .purpose = assigned.purpose,
+                   .tests = assigned.tests,
+                   .role = assigned.role,
+                   .lead_in = {assigned.lead_in.begin(), assigned.lead_in.end()},
+                   .detached = assigned.detached}};
+  // The journal may end between an attempt's list and the collection that it stands for.
+  if (!run.jobs[attempt.job].digest) attempt.tests.clear();
+  attempt.id = id;
+  attempt.place = {assigned.node, assigned.lease};
+  attempt.gave_tail = assigned.gave_tail;
+  attempt.gpu_retired = assigned.gpu_failed;
+  const auto record = run.attempts.find(id);
+  if (record == run.attempts.end()) return attempt;
+
+  for (const TestIndex test : record->second.tests) {
+    const auto found = std::ranges::lower_bound(attempt.tests, test);
+    if (found != attempt.tests.end() && *found == test) attempt.done = found - attempt.tests.begin() + 1;
+  }
+  attempt.phase = attempt.done > 0 ? Phase(phase::OutsideTests{}) : Phase(phase::Starting{});
+  return attempt;
+}
+
+}  // namespace coord::schedule

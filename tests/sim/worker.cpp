@@ -1,0 +1,175 @@
+#include "tests/sim/worker.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+namespace coord::sim {
+namespace {
+
+namespace said = runners::event;
+
+}  // namespace
+
+Worker::Worker(const Story& story, Random& random, Machine& machine, msg::Assign assign, Seconds now)
+    : story_(story),
+      random_(random),
+      machine_(machine),
+      assign_(std::move(assign)),
+      file_(story.files.at(assign_.launch.file)),
+      state_(assign_, now),
+      due_(now + random.time(0.01, 0.5)) {
+  if (!assign_.launch.collects()) due_ += file_.tests.front().time;
+  machine_.send(msg::Started{assign_.attempt});
+}
+
+Seconds Worker::wake_at() const { return std::min(due_, state_.deadline()); }
+
+void Worker::select(Strings tests, Seconds now) {
+  assign_.tests = std::move(tests);
+  state_.on_select(now);
+  if (step_ == Step::awaiting_tests) fix_list(now);
+  apply_effects(now);
+}
+
+void Worker::release(const msg::Release& request, Seconds now) {
+  state_.on_release(request);
+  apply_effects(now);
+}
+
+void Worker::cancel(Seconds now) {
+  if (!assign_.launch.collects()) {
+    ending_ = msg::Ending::interrupted;
+    return;
+  }
+  state_.on_cancel(now);
+  apply_effects(now);
+}
+
+void Worker::advance(Seconds now) {
+  if (ending_ || now < wake_at()) return;
+  if (!assign_.launch.collects()) return end_command(now);
+  if (now < due_) {
+    state_.on_time(now);
+  } else if (step_ == Step::import) {
+    import(now);
+  } else if (step_ == Step::test) {
+    end_test(now);
+  } else {
+    state_.on_exit({.status = status_}, now);
+    ending_ = state_.ending();
+  }
+  apply_effects(now);
+}
+
+void Worker::import(Seconds now) {
+  const FileTemper temper = file_.temper;
+  if (temper == FileTemper::crashes_at_import) return die(SIGSEGV, now);
+  if (temper == FileTemper::skipped || temper == FileTemper::bad_import ||
+      (temper == FileTemper::flaky_import && random_.chance(0.3))) {
+    const Result result = temper == FileTemper::skipped
+                              ? Result{.outcome = Outcome::skipped}
+                              : error_result(error_type::collection, "no such module");
+    state_.on_event(said::Reported{file_case(assign_.launch.file), result}, now);
+    return end_session(now);
+  }
+  said::Collected collected{.digest = assign_.launch.file};
+  for (std::size_t index = 0; assign_.scope == msg::Scope::all && index < file_.tests.size(); ++index) {
+    const StoryTest& test = file_.tests[index];
+    collected.cases.push_back({.id = test.id, .classname = test.classname});
+    assign_.tests.push_back(test.id);
+  }
+  state_.on_event(std::move(collected), now);
+  step_ = Step::awaiting_tests;
+  due_ = never;
+  if (assign_.scope != msg::Scope::ask) fix_list(now);
+}
+
+void Worker::fix_list(Seconds now) {
+  const auto count = static_cast<std::uint32_t>(assign_.tests.size());
+  tokens_ = count > 0 && !assign_.only_first ? count - 1 : 0;
+  state_.on_event(said::ListFixed{count}, now);
+  count > 0 ? begin_test(now) : end_session(now);
+}
+
+void Worker::begin_test(Seconds now) {
+  has_next_ = tokens_ > 0;
+  if (has_next_) --tokens_;
+  state_.on_event(said::TestBegan{position_}, now);
+  const StoryTest& test = file_.tests[file_.index_of(assign_.tests[position_])];
+  step_ = Step::test;
+  due_ = test.temper == Temper::hangs
+             ? never
+             : now + test.time / (machine_.gpu_fault(assign_.lease) != nullptr ? 10 : 1);
+}
+
+void Worker::end_test(Seconds now) {
+  auto result = result_of(file_.index_of(assign_.tests[position_]), now);
+  if (!result) return die(SIGSEGV, now);
+  state_.on_event(said::TestEnded{position_++, std::move(*result)}, now);
+  has_next_ ? begin_test(now) : end_session(now);
+}
+
+std::optional<Result> Worker::result_of(std::size_t index, Seconds now) {
+  const StoryTest& test = file_.tests[index];
+  const bool follows_previous = std::exchange(previous_, index) == index - 1;
+  if (test.temper == Temper::resets_hive && !assign_.lease.devices.empty()) machine_.reset_gpus();
+  if (test.temper == Temper::crashes ||
+      (now < story_.weather.calm_from && random_.chance(story_.weather.worker_crashes))) {
+    return std::nullopt;
+  }
+  if (const char* fault = machine_.gpu_fault(assign_.lease))
+    return Result{.outcome = Outcome::failed, .duration = test.time / 10, .type = fault};
+  const bool fails = test.temper == Temper::fails || test.temper == Temper::resets_hive ||
+                     (test.temper == Temper::flaky && random_.chance(0.5)) ||
+                     (test.temper == Temper::needs_previous && !follows_previous);
+  const Outcome otherwise = test.temper == Temper::skips ? Outcome::skipped : Outcome::passed;
+  return Result{.outcome = fails ? Outcome::failed : otherwise, .duration = test.time};
+}
+
+void Worker::end_session(Seconds now) {
+  state_.on_event(said::SessionEnded{}, now);
+  const bool dies = file_.temper == FileTemper::dies_at_exit ||
+                    (file_.temper == FileTemper::flaky_exit && random_.chance(0.5));
+  status_ = ExitStatus{dies ? SIGABRT : 0};
+  step_ = Step::exit;
+  due_ = now + random_.time(0, random_.chance(0.1) ? 2 : 0.1);
+}
+
+void Worker::end_command(Seconds now) {
+  std::vector<msg::Reported> reports;
+  for (std::size_t index = 0; index < file_.tests.size(); ++index) {
+    auto result = result_of(index, now);
+    if (!result) {
+      reports = {
+          {assign_.attempt, file_case(assign_.launch.file), error_result(error_type::crash, "it crashed")}};
+      break;
+    }
+    reports.push_back({assign_.attempt, {.id = file_.tests[index].id}, std::move(*result)});
+  }
+  for (msg::Reported& report : reports) machine_.send(std::move(report));
+  ending_ = msg::Ending::ran;
+}
+
+void Worker::die(int signal, Seconds now) {
+  status_ = ExitStatus{signal};
+  step_ = Step::exit;
+  due_ = now;
+}
+
+void Worker::apply_effects(Seconds now) {
+  const Overloaded apply{[&](msg::ToCoordinator& message) { machine_.send(std::move(message)); },
+                         [&](const jobs::SendSignal& signal) {
+                           if (signal.number != runners::dump_signal) die(signal.number, now);
+                         },
+                         [&](const jobs::TakeTokens& wanted) {
+                           const bool too_few = wanted.all_or_none && tokens_ < wanted.count;
+                           const std::uint32_t taken = too_few ? 0 : std::min(tokens_, wanted.count);
+                           tokens_ -= taken;
+                           state_.on_tokens_taken(taken);
+                         }};
+  for (auto effects = state_.take_effects(); !effects.empty(); effects = state_.take_effects()) {
+    for (jobs::Effect& effect : effects) std::visit(apply, effect);
+  }
+}
+
+}  // namespace coord::sim
