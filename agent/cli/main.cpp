@@ -1,4 +1,6 @@
 #include "agent/cli/program.hpp"
+#include "agent/devices/probe.hpp"
+#include "agent/devices/reset_listener.hpp"
 #include "agent/jobs/worker.hpp"
 #include "agent/process/keeper.hpp"
 #include "agent/runners/gtest_worker.hpp"
@@ -9,5 +11,7 @@ int main(int argc, char** argv) {
   const std::string_view role = argc > 1 ? argv[1] : "";
   if (role == process::keeper_role) return process::keeper_main({argv + 2, argv + argc});
   if (role == jobs::gtest_role) return runners::gtest_worker_main();
+  if (role == devices::probe_role) return devices::probe_main();
+  if (role == devices::reset_listener_role) return devices::reset_listener_main();
   return cli::run_program(agent_commands::program(), argc, argv);
 }

@@ -1,5 +1,5 @@
 #include <array>
-#include <set>
+#include <map>
 
 #include "agent/devices/library.hpp"
 
@@ -51,8 +51,8 @@ struct AmdSmi {
   static std::vector<Id> start(const Library& library) {
     std::vector<Id> ids;
     if (!library.ok(amdsmi::init, amdsmi::gpus_only)) return ids;
-    for (Handle socket : handles(library, amdsmi::sockets)) {
-      for (Handle processor : handles(library, amdsmi::processors, socket)) ids.push_back(processor);
+    for (Handle socket : library.handles(amdsmi::sockets)) {
+      for (Handle processor : library.handles(amdsmi::processors, socket)) ids.push_back(processor);
     }
     return ids;
   }
@@ -63,30 +63,25 @@ struct AmdSmi {
   static bool count_errors(const Library& library, Id id, AmdErrorCount& errors) {
     return library.ok(amdsmi::ecc_count, id, &errors);
   }
-
-  template <class Signature, class... Parent>
-  static std::vector<Handle> handles(const Library& library, Symbol<Signature> symbol, Parent... parent) {
-    std::uint32_t count = 0;
-    if (!library.ok(symbol, parent..., &count, nullptr)) return {};
-    std::vector<Handle> found(count);
-    found.resize(library.ok(symbol, parent..., &count, found.data()) ? count : 0);
-    return found;
-  }
 };
 
-/// The library has one queue of events for all devices.
+Strings rocm_smi_files() { return rocm_files("rocm_smi64", {7, 6, 5, 1}); }
+Strings amd_smi_files() { return rocm_files("amd_smi", {27, 26, 25, 24}); }
+
+/// Starts the library, and gives the PCI address of each device.
 template <class Api>
-using ResetDevices = std::set<typename Api::Id>;
+std::map<typename Api::Id, std::string> smi_addresses(const Library& library) {
+  std::map<typename Api::Id, std::string> addresses;
+  for (const typename Api::Id id : Api::start(library)) {
+    if (std::uint64_t pci = 0; library.ok(Api::pci_id, id, &pci))
+      addresses[id] = pci_address(pci >> 32, pci >> 8 & 0xff, pci >> 3 & 31);
+  }
+  return addresses;
+}
 
 template <class Api>
-Reading read_smi(const Library& library, typename Api::Id id, ResetDevices<Api>& reset) {
-  // One at a time, because the size of an event differs between versions.
-  typename Api::Event event{};
-  for (std::uint32_t count = 1; library.ok(Api::events_get, 0, &count, &event) && count == 1;) {
-    if (!reset.insert(event.device).second) break;
-  }
+Reading read_smi(const Library& library, typename Api::Id id) {
   Reading reading;
-  if (reset.contains(id)) reading.fault = "the driver has reset it";
   if (std::uint64_t used = 0; library.ok(Api::memory_used, id, amd_vram, &used)) reading.used_bytes = used;
   if (AmdErrorCount errors{}; Api::count_errors(library, id, errors))
     reading.uncorrectable_errors = errors.uncorrectable;
@@ -95,29 +90,53 @@ Reading read_smi(const Library& library, typename Api::Id id, ResetDevices<Api>&
 
 template <class Api>
 std::optional<Listing> list_smi(Library& library) {
-  const auto reset = std::make_shared<ResetDevices<Api>>();
   Listing listing;
-  for (const typename Api::Id id : Api::start(library)) {
-    std::uint64_t pci = 0;
-    if (!library.ok(Api::pci_id, id, &pci)) continue;
+  for (const auto& [id, pci] : smi_addresses<Api>(library)) {
     Gpu& gpu = listing.gpus.emplace_back();
     gpu.sources = {Api::source};
-    gpu.device.pci = pci_address(pci >> 32, pci >> 8 & 0xff, pci >> 3 & 31);
+    gpu.device.pci = pci;
     gpu.device.model = Api::model(library, id);
     if (std::uint64_t total = 0; library.ok(Api::memory_total, id, amd_vram, &total))
       gpu.device.memory_bytes = total;
-    if (library.ok(Api::events_init, id)) library.call(Api::events_mask, id, amd_reset_events);
-    gpu.sensor = library.sensor([=](const Library& loaded) { return read_smi<Api>(loaded, id, *reset); });
+    gpu.sensor = library.sensor([id = id](const Library& loaded) { return read_smi<Api>(loaded, id); });
   }
   return listing.gpus.empty() ? std::nullopt : std::optional(listing);
+}
+
+template <class Api>
+ResetEvents subscribe(const Strings& files) {
+  const auto library = Library::open(files);
+  if (!library) return {};
+  const auto addresses = smi_addresses<Api>(*library);
+  if (addresses.empty()) return {};
+  for (const auto& [id, pci] : addresses) {
+    if (library->ok(Api::events_init, id)) library->call(Api::events_mask, id, amd_reset_events);
+  }
+  return [library, addresses] {
+    constexpr std::size_t most = 1024;
+    std::vector<ResetEvent> events;
+    // One at a time, because the size of an event differs between versions.
+    typename Api::Event event{};
+    for (std::uint32_t count = 1; events.size() < most;) {
+      if (!library->ok(Api::events_get, 0, &count, &event) || count != 1) break;
+      const auto device = addresses.find(event.device);
+      if (device == addresses.end()) break;
+      events.push_back({device->second, event.kind != amd_reset_begins});
+    }
+    return events;
+  };
 }
 
 }  // namespace
 
 std::optional<Listing> consult_amd_smi(Seconds limit, Strings& warnings) {
-  auto listing = Library::consult(rocm_files("rocm_smi64", {7, 6, 5, 1}), list_smi<RocmSmi>, limit, warnings);
-  if (listing) return listing;
-  return Library::consult(rocm_files("amd_smi", {27, 26, 25, 24}), list_smi<AmdSmi>, limit, warnings);
+  auto listing = Library::consult(rocm_smi_files(), list_smi<RocmSmi>, limit, warnings);
+  return listing ? listing : Library::consult(amd_smi_files(), list_smi<AmdSmi>, limit, warnings);
+}
+
+ResetEvents subscribe_to_amd_resets() {
+  ResetEvents events = subscribe<RocmSmi>(rocm_smi_files());
+  return events ? events : subscribe<AmdSmi>(amd_smi_files());
 }
 
 }  // namespace coord::devices

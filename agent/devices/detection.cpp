@@ -117,6 +117,8 @@ void assign_ordinals(Gpus& gpus) {
 class Detector {
  public:
   explicit Detector(const Sources& sources) : sources_(sources) {
+    found_.captured = sources.captured();
+    found_.library_limit = sources.limit;
     if (sources.dev || !sources.captured()) found_.dev = sources.dev.value_or("/dev");
     if (sources.topology) cards_ = read_pci_capture(*sources.topology, sources.tiles);
     if (!sources.captured()) cards_ = scan_pci(sources.tiles);

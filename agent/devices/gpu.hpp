@@ -35,6 +35,7 @@ struct Gpu {
   std::string card_uuid;  ///< Of a MIG instance's card.
   bool by_uuid = false;   ///< Whether only its UUID is sure to name it.
   Tiles tiles = Tiles::flat;
+  std::uint64_t hive = 0;  ///< AMD's linked GPUs, which the driver resets together. 0 outside a hive.
   bool integrated = false;
   /// Whether the system or other devices draw on its memory, so that the use of it tells nothing of a job.
   bool shared_memory = false;

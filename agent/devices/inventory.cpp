@@ -94,7 +94,7 @@ Sources sources_from(const cli::Arguments& arguments, const Environment& inherit
   Sources sources{.topology = arguments.text("topology"),
                   .kfd = arguments.text("kfd"),
                   .tiles = inherited_tiles(inherited),
-                  .limit = arguments.duration("library-timeout").value_or(Seconds{15})};
+                  .limit = arguments.duration("library-timeout").value_or(Inventory{}.library_limit)};
   if (const auto dev = arguments.text("dev")) {
     if (std::error_code unreadable; !fs::is_directory(*dev, unreadable))
       arguments.refuse("dev", "a folder of device files");

@@ -14,6 +14,8 @@ struct Inventory {
   std::size_t offered = 0;
   /// Where the device files are. Nothing for a capture without `--dev`, where they do not count.
   std::optional<fs::path> dev;
+  bool captured = false;  ///< It may describe another machine than the one whose runtimes are at hand.
+  Seconds library_limit{15};
   std::string driver;
   Strings warnings;
 };

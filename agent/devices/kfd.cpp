@@ -68,7 +68,8 @@ Gpu gpu_of_node(const fs::path& node, const Properties& properties, const KfdNod
                      .numa = linked_cpu_node(node, nodes),
                      .memory_bytes = kfd_memory(node, properties)},
           .sources = {"kfd"},
-          .unit = static_cast<int>(location & 7)};
+          .unit = static_cast<int>(location & 7),
+          .hive = properties["hive_id"]};
   Device chip{.vendor = Vendor::amd};
   name_chip(properties["device_id"], chip);
   gpu.device.model = chip.model;

@@ -34,10 +34,16 @@ class Library : public std::enable_shared_from_this<Library> {
   /// also if it takes longer than `limit`, which adds a warning.
   static std::optional<Listing> consult(const Strings& files, Lister list, Seconds limit, Strings& warnings);
 
-  /// For use within a `Lister` or a sensor.
+  /// Null if the library lacks it.
+  template <class Signature>
+  Signature* function_for(Symbol<Signature> symbol) const {
+    return reinterpret_cast<Signature*>(find(symbol.name));
+  }
+
+  /// It has no time limit, so it is for a `Lister`, a sensor or a process that can be killed.
   template <class... Args>
   int call(Symbol<int(Args...)> symbol, std::type_identity_t<Args>... args) const {
-    const auto function = reinterpret_cast<int (*)(Args...)>(find(symbol.name));
+    const auto function = function_for(symbol);
     return function ? function(args...) : missing_symbol;
   }
 
@@ -45,6 +51,16 @@ class Library : public std::enable_shared_from_this<Library> {
   template <class Signature, class... Args>
   bool ok(Symbol<Signature> symbol, Args... args) const {
     return call(symbol, args...) == 0;
+  }
+
+  /// Makes a call that counts handles when it gets null, and then fills them in. Empty if it fails.
+  template <class Signature, class... Parent>
+  std::vector<Handle> handles(Symbol<Signature> symbol, Parent... parent) const {
+    std::uint32_t count = 0;
+    if (!ok(symbol, parent..., &count, nullptr)) return {};
+    std::vector<Handle> found(count);
+    found.resize(ok(symbol, parent..., &count, found.data()) ? count : 0);
+    return found;
   }
 
   /// Bounds `read` in time. While one call hangs, all of this library's sensors read nothing, at once.
@@ -67,5 +83,15 @@ inline Strings hip_files() { return rocm_files("amdhip64", {7, 6, 5}); }
 std::optional<Listing> consult_nvml(Seconds limit, Strings& warnings);
 /// ROCm SMI, or AMD SMI where that is missing.
 std::optional<Listing> consult_amd_smi(Seconds limit, Strings& warnings);
+
+struct ResetEvent {
+  std::string pci;
+  bool is_over = false;  ///< The driver tells of a reset as it begins and as it ends.
+};
+/// Gives the events since it was last called.
+using ResetEvents = std::function<std::vector<ResetEvent>()>;
+
+/// Empty without either library. From then on this process holds /dev/kfd, until it ends.
+ResetEvents subscribe_to_amd_resets();
 
 }  // namespace coord::devices

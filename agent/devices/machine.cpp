@@ -90,7 +90,8 @@ Machine::Machine(Inventory inventory, const cli::Arguments& arguments)
       watch_(std::make_unique<Watch>(*inventory_, arguments.duration("clean-timeout").value_or(Seconds{30}))),
       allowed_cores_(allowed_cores()),
       core_count_(share_of_cores(allowed_cores_.size(), Part::from(arguments))),
-      binds_(!arguments.flag("no-bind")) {
+      binds_(!arguments.flag("no-bind")),
+      proves_leases_(!arguments.flag("no-proof")) {
   for (std::size_t index = 0; index < inventory_->offered; ++index)
     offer_.devices.push_back(inventory_->gpus[index].device);
   offer_.slots_per_gpu = slot_count(arguments, "slots-per-gpu", 1, 1);
@@ -136,6 +137,8 @@ msg::DeviceHealth Machine::health(int device) { return watch_->vet(device); }
 Machine::Hiding Machine::choose_hiding(const cli::Arguments& arguments) const {
   constexpr std::size_t by_namespace = 2;
   if (arguments.choice("confine", {"auto", "env", "namespace"}) != by_namespace) return Hiding::none;
+  if (!proves_leases_)
+    throw Error("--confine namespace can break a runtime, so it does not go with --no-proof");
   if (!inventory_->dev)
     throw Error("--confine namespace hides device files, and a capture has none. Add --dev DIR");
   if (inventory_->offered == 0 || gpu_files(*inventory_->dev).empty()) return Hiding::none;

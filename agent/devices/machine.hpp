@@ -45,9 +45,12 @@ class Machine {
 
   /// Takes the lease's devices for one attempt. See `Tenancy::refusals`. Free for a lease without devices.
   Tenancy occupy(const Lease& lease);
-  /// Whether `occupy` would succeed now. Ask now and then about an `occupied` device, and about each for
-  /// `Hello`.
+  /// Whether `occupy` would succeed now.
   msg::DeviceHealth health(int device);
+  Watch& watch() { return *watch_; }
+  /// False under `--no-proof`.
+  bool proves_leases() const { return proves_leases_; }
+  bool hides_files() const { return hiding_ != Hiding::none; }
 
  private:
   enum class Hiding { none, mount_namespace, user_namespace };
@@ -62,6 +65,7 @@ class Machine {
   std::vector<int> allowed_cores_;
   int core_count_ = 1;
   bool binds_ = true;
+  bool proves_leases_ = true;
   Hiding hiding_ = Hiding::none;
 };
 

@@ -48,15 +48,11 @@ bool Tenancy::watched() const {
                              [&](const Stay& stay) { return watch_->gpu(stay.device).sensor != nullptr; });
 }
 
-std::vector<msg::DeviceHealth> Tenancy::sample() {
-  std::vector<msg::DeviceHealth> fallen_sick;
+void Tenancy::sample() {
   for (Stay& stay : stays_) {
     const Watch::Sight sight = watch_->look(stay.device);
     stay.note_use(sight.arrivals, sight.added_bytes);
-    if (sight.health.health == msg::Health::sick && !std::exchange(stay.told_sick, true))
-      fallen_sick.push_back(sight.health);
   }
-  return fallen_sick;
 }
 
 std::optional<std::uint64_t> Tenancy::peak_bytes() const {

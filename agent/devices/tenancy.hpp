@@ -15,11 +15,12 @@ class Watch;
 /// One attempt's stay on its devices. While it lasts, no other agent on this host can take them.
 ///
 ///     Tenancy tenancy = machine.occupy(lease);
-///     if (!tenancy.refusals().empty()) -> send them, and hand the attempt back
+///     if (!tenancy.refusals().empty()) -> hand the attempt back
 ///     while the job runs, and after a test has failed: tenancy.sample()
 ///     once its processes are gone: while (!tenancy.settled()) wait for Tenancy::settle_period
 ///     then: tenancy.leak(), tenancy.peak_bytes(), and a last tenancy.sample()
 ///
+/// What any call finds out about a device's health has been told to the `Watch`'s listener when it returns.
 /// One thread uses it. No call waits more than a few seconds, and only the first that a library hangs in.
 class Tenancy {
  public:
@@ -36,8 +37,8 @@ class Tenancy {
 
   /// False if `sample` has nothing to look at, so that the caller need not wake up for it.
   bool watched() const;
-  /// Notes the memory in use. Gives the devices that have fallen sick, each once.
-  std::vector<msg::DeviceHealth> sample();
+  /// Notes the memory in use, and looks for faults and resets.
+  void sample();
   /// The most that the attempt used on one device. Nothing if that is unknown, as on a shared GPU.
   std::optional<std::uint64_t> peak_bytes() const;
 
@@ -49,7 +50,6 @@ class Tenancy {
  private:
   struct Stay {
     int device = 0;
-    bool told_sick = false;
     std::uint64_t arrivals =
         0;  ///< The device's count, so that company can be noticed. 0 if it began in some.
     std::optional<std::uint64_t> peak_bytes;

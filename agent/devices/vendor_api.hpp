@@ -23,7 +23,9 @@ struct AmdErrorCount {
 };
 
 constexpr int amd_vram = 0;
-constexpr std::uint64_t amd_reset_events = 0xC;
+constexpr int amd_reset_begins = 3;
+constexpr int amd_reset_ends = 4;
+constexpr std::uint64_t amd_reset_events = 1U << (amd_reset_begins - 1) | 1U << (amd_reset_ends - 1);
 
 namespace rsmi {
 
@@ -108,5 +110,102 @@ constexpr Symbol<int(Handle, unsigned*)> mig_limit{"nvmlDeviceGetMaxMigDeviceCou
 constexpr Symbol<int(Handle, unsigned, Handle*)> mig_handle{"nvmlDeviceGetMigDeviceHandleByIndex"};
 
 }  // namespace nvml
+
+namespace cuda {
+
+using Address = unsigned long long;
+
+struct Uuid {
+  unsigned char bytes[16];
+};
+
+constexpr auto file = "libcuda.so.1";
+
+constexpr int out_of_memory = 2;
+constexpr int stub_library = 34;
+constexpr int device_unavailable = 46;
+constexpr int no_device = 100;
+constexpr int driver_mismatch = 803;
+constexpr int compatibility_unsupported = 804;
+
+constexpr Symbol<int(unsigned)> init{"cuInit"};
+constexpr Symbol<int(int*)> version{"cuDriverGetVersion"};
+constexpr Symbol<int(int*)> count{"cuDeviceGetCount"};
+constexpr Symbol<int(int*, int)> device{"cuDeviceGet"};
+constexpr Symbol<int(char*, int, int)> pci{"cuDeviceGetPCIBusId"};
+constexpr Symbol<int(Uuid*, int)> uuid{"cuDeviceGetUuid_v2"};
+constexpr Symbol<int(Handle*, int)> retain_context{"cuDevicePrimaryCtxRetain"};
+constexpr Symbol<int(Handle)> set_context{"cuCtxSetCurrent"};
+constexpr Symbol<int(Address*, std::size_t)> allocate{"cuMemAlloc_v2"};
+constexpr Symbol<int(Address, const void*, std::size_t)> copy_in{"cuMemcpyHtoD_v2"};
+constexpr Symbol<int(void*, Address, std::size_t)> copy_out{"cuMemcpyDtoH_v2"};
+constexpr Symbol<int(int, const char**)> error_name{"cuGetErrorName"};
+
+}  // namespace cuda
+
+namespace hip {
+
+constexpr int out_of_memory = 2;
+constexpr int to_device = 1;
+constexpr int to_host = 2;
+
+constexpr Symbol<int(unsigned)> init{"hipInit"};
+constexpr Symbol<int(int*)> version{"hipRuntimeGetVersion"};
+constexpr Symbol<int(int*)> count{"hipGetDeviceCount"};
+constexpr Symbol<int(char*, int, int)> pci{"hipDeviceGetPCIBusId"};
+constexpr Symbol<int(int)> set_device{"hipSetDevice"};
+constexpr Symbol<int(void**, std::size_t)> allocate{"hipMalloc"};
+constexpr Symbol<int(void*, const void*, std::size_t, int)> copy{"hipMemcpy"};
+constexpr Symbol<const char*(int)> error_name{"hipGetErrorName"};
+
+}  // namespace hip
+
+namespace ze {
+
+struct Pci {
+  int type = 0x10008;
+  void* next = nullptr;
+  std::uint32_t domain = 0, bus = 0, device = 0, function = 0;
+  std::uint64_t speed[2]{};
+};
+
+struct ContextOptions {
+  int type = 0xd;
+  const void* next = nullptr;
+  std::uint32_t flags = 0;
+};
+
+struct MemoryOptions {
+  int type = 0x15;
+  const void* next = nullptr;
+  std::uint32_t flags = 0, ordinal = 0;
+};
+
+struct QueueOptions {
+  int type = 0xe;
+  const void* next = nullptr;
+  std::uint32_t ordinal = 0, index = 0, flags = 0;
+  int mode = 1;  ///< Synchronous.
+  int priority = 0;
+};
+
+constexpr auto file = "libze_loader.so.1";
+
+constexpr std::uint32_t gpus_only = 1;
+constexpr int out_of_memory = 0x70000003;
+
+constexpr Symbol<int(std::uint32_t)> init{"zeInit"};
+constexpr Symbol<int(std::uint32_t*, Handle*)> drivers{"zeDriverGet"};
+constexpr Symbol<int(Handle, std::uint32_t*, Handle*)> devices{"zeDeviceGet"};
+constexpr Symbol<int(Handle, Pci*)> pci{"zeDevicePciGetPropertiesExt"};
+constexpr Symbol<int(Handle, const ContextOptions*, Handle*)> create_context{"zeContextCreate"};
+constexpr Symbol<int(Handle, const MemoryOptions*, std::size_t, std::size_t, Handle, void**)> allocate{
+    "zeMemAllocDevice"};
+constexpr Symbol<int(Handle, Handle, const QueueOptions*, Handle*)> create_list{
+    "zeCommandListCreateImmediate"};
+constexpr Symbol<int(Handle, void*, const void*, std::size_t, Handle, std::uint32_t, Handle*)> copy{
+    "zeCommandListAppendMemoryCopy"};
+
+}  // namespace ze
 
 }  // namespace coord::devices

@@ -43,10 +43,7 @@ msg::Finished Attempt::run() {
   }
   vigil_.watch_node(run_.scratch);
   devices::Tenancy tenancy = run_.machine.occupy(assign_.lease);
-  if (!tenancy.refusals().empty()) {
-    for (const msg::DeviceHealth& refusal : tenancy.refusals()) vigil_.send(refusal);
-    return {.attempt = assign_.attempt, .ending = msg::Ending::interrupted};
-  }
+  if (!tenancy.refusals().empty()) return {.attempt = assign_.attempt, .ending = msg::Ending::interrupted};
   vigil_.send(msg::Started{assign_.attempt});
   vigil_.watch(&tenancy);
   const Artifacts artifacts(run_.root, launch_.artifacts);

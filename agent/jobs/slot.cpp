@@ -43,11 +43,15 @@ void Slot::warm(const Tools& tools, const Lease& lease) {
 
 void Slot::carry_out(const Tools& tools, const msg::Assign& assign) {
   msg::Finished finished{.attempt = assign.attempt, .ending = msg::Ending::interrupted};
+  const bool needs_proof = !assign.lease.devices.empty();
+  // The slow imports need not wait for the proof.
+  if (needs_proof && !assign.launch.preload.empty() && run_.monitor.is_proving()) warm(tools, assign.lease);
+  const bool may_start = !stuck_ && (!needs_proof || run_.monitor.await_proof());
   if (const auto file = run_.code.edited_file_lately()) {
     run_.outbox.send(msg::Unfit{
         .reason = fmt::format("{} changed during the run; leave that checkout alone, or use --sync",
                               file->string())});
-  } else if (!stuck_) {
+  } else if (may_start) {
     Attempt attempt(tools, assign);
     finished = attempt.run();
     stuck_ = attempt.stuck();

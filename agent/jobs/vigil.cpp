@@ -83,7 +83,7 @@ void Vigil::watch(devices::Tenancy* tenancy) {
 
 void Vigil::sample_devices() {
   if (tenancy_ == nullptr) return;
-  for (msg::DeviceHealth& change : tenancy_->sample()) stalled_ += outbox_.send(std::move(change));
+  tenancy_->sample();
   next_sample_ = now() + devices::Tenancy::sample_period;
 }
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "agent/devices/machine.hpp"
+#include "agent/devices/monitor.hpp"
 #include "agent/jobs/mail.hpp"
 #include "agent/process/keeper.hpp"
 #include "agent/runners/python_worker.hpp"
@@ -14,6 +14,7 @@ namespace coord::jobs {
 /// What all threads know about the run. It does not change once they have it.
 struct RunContext {
   devices::Machine& machine;
+  devices::Monitor& monitor;
   Outbox& outbox;
   std::string node;
   RunSetup setup;

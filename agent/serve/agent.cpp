@@ -28,6 +28,7 @@ ExitCode Agent::serve() {
                   counted(offer.cpu_slots, "CPU slot"),
                   offer.devices.empty() ? "" : ", confined by " + home_.machine.confinement_mode()));
   open_session();
+  first_monitor_ = std::make_unique<devices::Monitor>(home_.machine, home_.env);
   while (!exit_) step();
   return *exit_;
 }
@@ -36,7 +37,7 @@ void Agent::step() {
   std::array fds{pollfd{.fd = signals_.fd(), .events = POLLIN},
                  pollfd{.fd = options_.until_eof ? STDIN_FILENO : -1, .events = POLLIN},
                  pollfd{.fd = run_ && !congested() ? run_->fd() : -1, .events = POLLIN}};
-  const Seconds limit = !run_ ? never : congested() ? backlog_period : run_->deadline() - monotonic_now();
+  const Seconds limit = run_ && congested() ? backlog_period : never;
   std::vector<wire::LinkEvent> events = link_.wait(fds, limit);
 
   // First, since whoever signals the agent may have signalled its workers too, and those are no crashes.
@@ -64,8 +65,16 @@ void Agent::on_message(msg::ToAgent message) {
     // Whoever reads the run's output may never see this agent's.
     for (const std::string& warning : home_.machine.warnings()) link_.send(msg::Warning{.text = warning});
   }
-  if (!run_) run_.emplace(home_);
+  if (!run_) run_.emplace(home_, take_monitor());
   run_->on_message(std::move(message));
+}
+
+/// Each run gets a fresh proof. The one from the agent's start counts if the run has come soon after.
+std::unique_ptr<devices::Monitor> Agent::take_monitor() {
+  constexpr Seconds freshness{60};
+  if (first_monitor_ && first_monitor_->age() < freshness) return std::move(first_monitor_);
+  first_monitor_.reset();
+  return std::make_unique<devices::Monitor>(home_.machine, home_.env);
 }
 
 void Agent::on_end(const msg::End& end) {

@@ -30,6 +30,7 @@ class Agent {
  private:
   void step();
   void on_message(msg::ToAgent message);
+  std::unique_ptr<devices::Monitor> take_monitor();
   void on_end(const msg::End& end);
   void on_trouble(const std::string& reason);
   void forward(const std::vector<msg::ToCoordinator>& messages);
@@ -43,6 +44,7 @@ class Agent {
   const Home& home_;
   wire::AgentLink& link_;
   SignalPipe& signals_;
+  std::unique_ptr<devices::Monitor> first_monitor_;  ///< Until the first run takes it.
   std::optional<Run> run_;
   std::map<int, std::string> stuck_devices_;
   std::string last_trouble_;

@@ -5,8 +5,8 @@
 
 namespace coord::serve {
 
-Preparer::Preparer(const Home& home, jobs::Outbox& outbox)
-    : home_(home), outbox_(outbox), thread_([this] { serve(); }) {}
+Preparer::Preparer(const Home& home, devices::Monitor& monitor, jobs::Outbox& outbox)
+    : home_(home), monitor_(monitor), outbox_(outbox), thread_([this] { serve(); }) {}
 
 Preparer::~Preparer() {
   inbox_.close();
@@ -48,6 +48,7 @@ msg::ToCoordinator Preparer::begin(msg::Begin begin) {
   env.insert(home_.env.begin(), home_.env.end());
   const fs::path& scratch = scratch_.emplace().path();
   context_.emplace(jobs::RunContext{.machine = home_.machine,
+                                    .monitor = monitor_,
                                     .outbox = outbox_,
                                     .node = std::move(begin.name),
                                     .setup = std::move(begin.setup),

@@ -21,7 +21,7 @@ struct Home {
 class Preparer {
  public:
   /// It wakes the reader of `outbox` when `context` is there.
-  Preparer(const Home& home, jobs::Outbox& outbox);
+  Preparer(const Home& home, devices::Monitor& monitor, jobs::Outbox& outbox);
   ~Preparer();
 
   /// Closing it interrupts a step.
@@ -38,6 +38,7 @@ class Preparer {
   fs::path find_base(const RunSetup& setup);
 
   const Home& home_;
+  devices::Monitor& monitor_;
   jobs::Outbox& outbox_;
   jobs::Inbox inbox_;
   std::optional<tree::Receiver> receiver_;

@@ -7,8 +7,6 @@
 namespace coord::serve {
 namespace {
 
-constexpr Seconds recheck_period{0.5};
-
 bool is_for_preparer(const msg::ToAgent& message) {
   return std::holds_alternative<msg::Sync>(message) || std::holds_alternative<msg::Blob>(message) ||
          std::holds_alternative<msg::Begin>(message) || std::holds_alternative<msg::Verify>(message);
@@ -24,10 +22,16 @@ int checked_slot(const Lease& lease, const Offer& offer) {
 
 }  // namespace
 
+Run::Run(const Home& home, std::unique_ptr<devices::Monitor> monitor)
+    : home_(home), monitor_(std::move(monitor)), preparer_(home, *monitor_, outbox_) {
+  monitor_->begin_run([this](msg::ToCoordinator message) { outbox_.send(std::move(message)); });
+}
+
 Run::~Run() { stop(); }
 
 void Run::stop() {
   outbox_.close();
+  monitor_->stop();
   preparer_.inbox().close();
   for (const auto& [number, slot] : slots_) slot->inbox().close();
 }
@@ -78,33 +82,11 @@ std::vector<msg::ToCoordinator> Run::take_messages() {
     context_ = preparer_.context();
     for (msg::ToAgent& message : std::exchange(early_, {})) route(std::move(message));
   }
-  recheck_occupied();
   std::ranges::move(std::exchange(answers_, {}), std::back_inserter(messages));
-  for (const msg::ToCoordinator& message : messages) note_outgoing(message);
+  for (const msg::ToCoordinator& message : messages) {
+    if (const auto* finished = std::get_if<msg::Finished>(&message)) slot_of_.erase(finished->attempt);
+  }
   return messages;
-}
-
-Seconds Run::deadline() const { return occupied_.empty() ? never : next_recheck_; }
-
-void Run::note_outgoing(const msg::ToCoordinator& message) {
-  if (const auto* finished = std::get_if<msg::Finished>(&message)) slot_of_.erase(finished->attempt);
-  const auto* change = std::get_if<msg::DeviceHealth>(&message);
-  if (change == nullptr) return;
-  if (change->health == msg::Health::occupied) {
-    occupied_.insert(change->device);
-    next_recheck_ = monotonic_now() + recheck_period;
-  } else {
-    occupied_.erase(change->device);
-  }
-}
-
-void Run::recheck_occupied() {
-  if (occupied_.empty() || monotonic_now() < next_recheck_) return;
-  for (const int device : occupied_) {
-    msg::DeviceHealth health = home_.machine.health(device);
-    if (health.health != msg::Health::occupied) answers_.emplace_back(std::move(health));
-  }
-  next_recheck_ = monotonic_now() + recheck_period;
 }
 
 }  // namespace coord::serve

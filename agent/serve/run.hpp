@@ -2,7 +2,6 @@
 
 #include <map>
 #include <memory>
-#include <set>
 #include <unordered_map>
 #include <vector>
 
@@ -15,7 +14,7 @@ namespace coord::serve {
 /// them.
 class Run {
  public:
-  explicit Run(const Home& home) : home_(home), preparer_(home, outbox_) {}
+  Run(const Home& home, std::unique_ptr<devices::Monitor> monitor);
   /// Stops all work, and waits until its processes are gone.
   ~Run();
 
@@ -23,9 +22,8 @@ class Run {
   void on_message(msg::ToAgent message);
   /// What there is to tell the coordinator.
   std::vector<msg::ToCoordinator> take_messages();
-  /// This is readable, or `deadline` has come, when `take_messages` has something to do.
+  /// This is readable when `take_messages` has something to do.
   int fd() const { return outbox_.fd(); }
-  Seconds deadline() const;
   /// Begins to stop all work, without waiting. Nothing more is said to the coordinator.
   void stop();
   /// Stops all work, waits for that, and returns what the workers had still to say.
@@ -34,19 +32,16 @@ class Run {
  private:
   void route(msg::ToAgent message);
   void post(int slot, msg::ToAgent message);
-  void note_outgoing(const msg::ToCoordinator& message);
-  void recheck_occupied();
 
   const Home& home_;
   jobs::Outbox outbox_;
+  std::unique_ptr<devices::Monitor> monitor_;
   Preparer preparer_;
   const jobs::RunContext* context_ = nullptr;
   std::vector<msg::ToAgent> early_;  ///< For the slots, once there is a context.
   std::vector<msg::ToCoordinator> answers_;
   std::map<int, std::unique_ptr<jobs::Slot>> slots_;
   std::unordered_map<AttemptId, int> slot_of_;
-  std::set<int> occupied_;
-  Seconds next_recheck_{};
 };
 
 }  // namespace coord::serve

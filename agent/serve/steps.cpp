@@ -131,11 +131,12 @@ std::optional<msg::Unfit> Steps::run_once(const Step& step) {
     return msg::Unfit{.reason = fmt::format("needs {}, and this machine has {}", counted(step.gpus, "GPU"),
                                             describe_devices(devices))};
   }
+  const Lease lease = lease_of(step.gpus);
   Launch launch = run_.setup.defaults;
   launch.cwd = step.cwd;
   launch.setup = {step.run};
   try {
-    const jobs::Setting setting = workplace_.setting(launch, lease_of(step.gpus));
+    const jobs::Setting setting = workplace_.setting(launch, lease);
     process::Spawn spawn = setting.spawn(setting.start.setup.front());
     spawn.confinement.cores.clear();  // Nothing else runs yet, so a build may have the whole machine.
     runners::CommandEnd end = jobs::Vigil(keeper_, inbox_, run_.outbox).run(std::move(spawn), step.timeout);
@@ -149,8 +150,19 @@ std::optional<msg::Unfit> Steps::run_once(const Step& step) {
 Lease Steps::lease_of(int gpus) const {
   const Offer& offer = run_.machine.offer();
   Lease lease;
-  for (const Device& device : devices_of(run_)) {
-    if (gpus < 0 || std::ssize(lease.devices) < gpus) lease.devices.push_back(device.index);
+  if (gpus != 0 && !devices_of(run_).empty()) {
+    if (!run_.monitor.await_proof()) throw Error("its GPUs cannot be used");
+    std::string fault;
+    for (const Device& device : devices_of(run_)) {
+      const msg::DeviceHealth health = run_.machine.health(device.index);
+      if (health.health == msg::Health::sick) {
+        fault = fmt::format("GPU {} is out of service: {}", device.index, health.reason);
+      } else if (gpus < 0 || std::ssize(lease.devices) < gpus) {
+        lease.devices.push_back(device.index);
+      }
+    }
+    // As a failure of the step, this could turn into a reason to skip the GPU tests.
+    if (std::ssize(lease.devices) < std::max(gpus, 1)) throw Error("a step needs GPUs, and {}", fault);
   }
   if (lease.devices.empty()) lease.slot = std::min(offer.gpu_slots(), offer.slots() - 1);
   return lease;

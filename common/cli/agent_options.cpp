@@ -15,6 +15,7 @@ OptionGroup offer_options() {
           {"one-per-arch", "", "Offer one GPU of each architecture"},
           {"confine", "env|namespace",
            "With namespace, a worker cannot open other GPUs' files (default: env)"},
+          {"no-proof", "", "Do not try each GPU with its vendor's runtime before it gets work"},
           {"no-bind", "", "Do not bind workers to the cores near their GPUs"},
           {"clean-timeout", "TIME", "How long a job's device memory may take to be freed (default: 30s)"},
           {"library-timeout", "TIME", "How long a GPU vendor's library may take to answer (default: 15s)"},

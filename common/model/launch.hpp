@@ -115,7 +115,7 @@ struct Step {
   std::string cwd;
   Seconds timeout{10 * 60};
   int retries = 0;
-  int gpus = 0;  ///< How many it sees, from the first on; -1 for all.
+  int gpus = 0;  ///< How many it sees, from the first sound one on; -1 for all.
   bool required = true;
   bool once_per_run = false;
   COORD_FIELDS(name, run, when, cwd, timeout, retries, gpus, required, once_per_run)

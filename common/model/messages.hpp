@@ -165,8 +165,12 @@ struct Ready {
   COORD_FIELDS(facts)
 };
 
-enum class Blame { machine, configuration };
-constexpr Blame last_of(Blame) { return Blame::configuration; }
+enum class Blame {
+  machine,
+  configuration,
+  isolation,  ///< The way in which workers are kept to their GPUs breaks a runtime. It stops the run.
+};
+constexpr Blame last_of(Blame) { return Blame::isolation; }
 
 /// The agent cannot serve this run: a failed check, say, or no such folder, Python or pytest.
 struct Unfit {
@@ -285,13 +289,14 @@ struct Finished {
 struct Warning {
   std::optional<AttemptId> attempt;  ///< If it is about that attempt's file.
   std::string text;
-  COORD_FIELDS(attempt, text)
+  bool is_caveat = false;  ///< Nothing is known to be wrong, but the summary is to say what was not checked.
+  COORD_FIELDS(attempt, text, is_caveat)
 };
 
 enum class Health {
   ready,
   occupied,  ///< Someone else has filled its memory, for now.
-  sick,      ///< Out of service for good.
+  sick,      ///< Out of service for the rest of the run.
   reset,     ///< The driver has reset it. `ready` follows once it is proved again, or else `sick`.
 };
 constexpr Health last_of(Health) { return Health::reset; }

@@ -109,9 +109,10 @@ void Conductor::on_message(NodeId node, msg::ToCoordinator message, Seconds now)
             const auto job =
                 scheduler_ && warning.attempt ? scheduler_->job_of(node, *warning.attempt) : std::nullopt;
             // What every node says alike is said once.
-            if (job || said_.insert(warning.text).second) {
+            if (job || warning.is_caveat || said_.insert(warning.text).second) {
               emit(event::Warning{
-                  job, job || settings_.nodes == 1 ? warning.text : name_of(node) + ": " + warning.text});
+                  job, job || settings_.nodes == 1 ? warning.text : name_of(node) + ": " + warning.text,
+                  warning.is_caveat});
             }
           },
           [&](auto&) { on_work_message(node, std::move(message), now); },
@@ -176,7 +177,8 @@ void Conductor::on_unfit(NodeId node, msg::Unfit unfit, Seconds now) {
   const int dispensable = settings_.nodes - (settings_.launched ? settings_.min_nodes : 1);
   const bool nobody_else = unfit.blame == msg::Blame::configuration && !scheduler_ &&
                            ++misconfigured_nodes_ > dispensable && roster_.count(Stage::fit) == 0;
-  if (nobody_else) {
+  if (unfit.blame == msg::Blame::isolation && stopping_) return;
+  if (nobody_else || unfit.blame == msg::Blame::isolation) {
     const std::string where = settings_.nodes > 1 ? name_of(node) + ": " : "";
     return stop(Stop::misconfigured, where + unfit.reason + (unfit.output.empty() ? "" : "\n" + unfit.output),
                 now);

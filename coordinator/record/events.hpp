@@ -211,7 +211,8 @@ struct JobsJoined {
 struct Warning {
   std::optional<JobId> job;
   std::string text;
-  COORD_FIELDS(job, text)
+  bool is_caveat = false;  ///< As in `msg::Warning`.
+  COORD_FIELDS(job, text, is_caveat)
 };
 
 /// A fault of the infrastructure, not of a test: a lost or unfit node, a sick GPU.

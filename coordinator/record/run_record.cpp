@@ -176,7 +176,9 @@ class Recorder {
   }
 
   void operator()(event::Warning& warning) {
-    Strings& warnings = warning.job ? job(*warning.job).warnings : run_.warnings;
+    Strings& warnings = warning.job         ? job(*warning.job).warnings
+                        : warning.is_caveat ? run_.caveats
+                                            : run_.warnings;
     if (std::ranges::find(warnings, warning.text) == warnings.end())
       warnings.push_back(std::move(warning.text));
   }

@@ -99,6 +99,7 @@ struct RunRecord {
   std::map<AttemptId, AttemptRecord> attempts;
   std::map<AttemptId, OpenAttempt> open_attempts;
   Strings warnings;  ///< Those about no job.
+  Strings caveats;
   std::vector<event::Fault> faults;
   std::optional<event::RunEnded> ended;
   Seconds latest{};  ///< The time of the last event.

@@ -16,6 +16,7 @@ class ResultLines {
     });
     for (const auto& node : run_.nodes) write_node(node.second);
     for (const event::Fault& fault : run_.faults) line("fault", [&] { write_fault_fields(json_, fault); });
+    for (const std::string& text : run_.caveats) line("caveat", [&] { json_.field("text", text); });
     for (const std::string& text : run_.warnings) line("warning", [&] { json_.field("text", text); });
     for (const auto& attempt : run_.attempts) write_attempt(attempt.second);
     for (JobId id = 0; id < run_.jobs.size(); ++id) write_job(run_.plan.jobs[id], run_.jobs[id]);

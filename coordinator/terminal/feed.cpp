@@ -108,6 +108,7 @@ std::string Feed::lines_for(const RunRecord& run, const event::AttemptEnded& end
 }
 
 std::string Feed::lines_for(const RunRecord& run, const event::Warning& warning) const {
+  if (warning.is_caveat) return {};
   const Strings& known = warning.job ? run.jobs.at(*warning.job).warnings : run.warnings;
   if (std::ranges::find(known, warning.text) != known.end()) return {};
   const std::string about = warning.job ? run.plan.jobs[*warning.job].label() + ": " : "";

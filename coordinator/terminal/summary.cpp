@@ -99,7 +99,8 @@ class Summary {
   }
 
   std::string ending(Reports reports) const {
-    std::string text = "\n";
+    std::string text =
+        "\n" + listed(run_.caveats, 5, "", [](const std::string& caveat) { return one_line(caveat) + "\n"; });
     if (!run_.ended->reason.empty()) text += with_margin("Stopped:", run_.ended->reason);
     text += verdict_line(run_, settings_.style);
     if (reports == Reports::missing) return text;

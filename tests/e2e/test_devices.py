@@ -7,6 +7,7 @@ import pytest
 from harness.gpus import (
     GIB,
     H100,
+    MAX_1550,
     FakeLibrary,
     amd_machine,
     device_files,
@@ -19,7 +20,6 @@ from harness.gpus import (
 from harness.project import AGENT
 
 MI300A = "1200 [1002:74a0]"
-MAX_1550 = "0380 [8086:0bd6]"
 
 
 class Listing:

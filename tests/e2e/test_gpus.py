@@ -2,14 +2,14 @@
 
 import json
 import os
-import shutil
-import subprocess
 
 import pytest
+from harness.gpu_suites import assert_green, lines_of, masks_of, notes, write_tests
 from harness.gpus import (
     GIB,
     H100,
-    MASKS,
+    MAX_1550,
+    FakeGpus,
     FakeLibrary,
     amd_machine,
     hwloc_machine,
@@ -17,68 +17,6 @@ from harness.gpus import (
     pci_device,
     pci_of,
 )
-from harness.project import COORD
-
-# What the suites' tests import. `hold` fails if another worker holds the same thing.
-PROBE = """
-    import contextlib, json, os, pathlib, time
-
-    SCRATCH = pathlib.Path(os.environ["SCRATCH"])
-
-    def gpus():
-        return os.environ["COORD_GPUS"].split(",")
-
-    def note(name, **more):
-        (SCRATCH / f"{name}.json").open("x").write(json.dumps({**os.environ, **more}))
-
-    @contextlib.contextmanager
-    def hold(*names):
-        for name in names:
-            (SCRATCH / name).mkdir()
-        try:
-            yield
-        finally:
-            for name in names:
-                (SCRATCH / name).rmdir()
-
-    def meet(count):
-        (SCRATCH / f"here-{os.getpid()}").touch()
-        while len(list(SCRATCH.glob("here-*"))) < count:
-            time.sleep(0.01)
-
-    def gpu_file(name):
-        return pathlib.Path(os.environ["FAKE_GPUS"], gpus()[0], name)
-
-    def tell_library(name, value):
-        gpu_file("draft").write_text(str(value))
-        gpu_file("draft").rename(gpu_file(name))
-"""
-
-
-def write_tests(project, count, *lines, name="test_"):
-    """`count` files with one test each, in which NAME is the test's name."""
-    project.write("probe.py", PROBE)
-    for number in range(count):
-        body = "".join(f"    {line}\n" for line in lines)
-        own = f"{name}{number}"
-        project.write(f"{own}.py", f'from probe import *\nNAME = "{own}"\ndef {own}():\n{body}')
-
-
-def notes(project):
-    return [json.loads(path.read_text()) for path in sorted(project.scratch.glob("*.json"))]
-
-
-def masks_of(note):
-    return {name.partition("_")[0]: note[name] for name in MASKS if name in note}
-
-
-def lines_of(run, kind):
-    return [line for line in run.results if line["kind"] == kind]
-
-
-def assert_green(run, count):
-    assert run.code == 0
-    assert list(run.outcomes.values()) == ["passed"] * count
 
 
 def test_four_unlike_agents_run_each_test_once_on_a_gpu_of_its_own(project):
@@ -201,7 +139,7 @@ def test_two_agents_on_one_host_take_turns_on_a_gpu(project):
     "name, machine, signal, reason",
     [
         ("nvidia-ml", nvidia_machine, ("status", 15), "has lost it"),
-        ("rocm_smi64", amd_machine, ("reset", 1), "has reset it"),
+        ("rocm_smi64", amd_machine, ("ecc", 2), "2 uncorrectable ECC"),
         ("amd_smi", amd_machine, ("ecc", 1), "uncorrectable ECC"),
     ],
 )
@@ -313,27 +251,70 @@ def test_a_worker_is_bound_to_the_cores_near_its_gpu(project):
 
 
 @pytest.mark.parametrize(
-    "machine, mask, expected",
+    "started, is_shared",
     [
-        (nvidia_machine, "CUDA", [["nvidia-uvm", f"nvidia{gpu}", "nvidiactl"] for gpu in range(2)]),
+        ('CDLL("libnvidia-ml.so.1").nvmlInit_v2()', True),
+        ('CDLL("libcuda.so.1")', True),
+        ('CDLL("libcuda.so.1").cuInit(0)', False),
+        ('CDLL("libamdhip64.so.6").hipInit(0)', False),
     ],
 )
-def test_an_ordinary_users_worker_sees_only_its_own_device_files(project, machine, mask, expected):
-    nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if os.geteuid() == 0 else []
-    if subprocess.run([*nobody, "unshare", "-Urm", "mount", "-t", "tmpfs", "none", "/dev"]).returncode != 0:
-        pytest.skip("user namespaces do not work here")
-    options = machine(project.home, 3, files=True)
+def test_only_a_started_runtime_keeps_an_import_from_being_shared(project, started, is_shared):
+    gpus = FakeGpus("amd" if "hip" in started else "nvidia", project.home, 1)
+    project.write("runtime.py", f"import os\nfrom ctypes import CDLL\n{started}\nIMPORTER = os.getpid()")
     write_tests(
-        project,
-        2,
-        f'dev = pathlib.Path("{project.home}/dev")',
-        'note(NAME, files=sorted(str(path.relative_to(dev)) for path in dev.rglob("*") if path.is_file()))',
-        "meet(2)",
+        project, 2, "import runtime", f"assert (runtime.IMPORTER != os.getpid()) == {is_shared}", "use_gpu()"
     )
-    programs = shutil.copytree(COORD.parent, project.home / "bin")
-    if nobody:
-        subprocess.run(["chown", "-R", "65534:65534", project.root.parent], check=True)
-    run = project.spawn(*nobody, programs / "coord", "run", *options, "--devices=0,1", "--confine=namespace")
+    assert_green(project.run(*gpus.options, "--preload", "runtime", env=gpus.env), 2)
+
+
+@pytest.mark.parametrize(
+    "vendor, details, files", [("amd", {"arch": "mi300a"}, {}), ("nvidia", {}, {"numa": 2})]
+)
+def test_memory_that_the_system_shares_shows_neither_a_leak_nor_an_occupant(project, vendor, details, files):
+    gpus = FakeGpus(vendor, project.home, 1, **details)
+    gpus.set(0, used=40 * GIB, **files)
+    write_tests(project, 2, f'tell_library("used", {60 * GIB})')
+    run = project.run(*gpus.options, env=gpus.env)
     assert_green(run, 2)
-    assert sorted(note["files"] for note in notes(project)) == expected
-    assert [masks_of(note)[mask] for note in notes(project)] == ["0", "0"]
+    assert lines_of(run, "warning") == []
+
+
+def test_on_a_host_with_two_vendors_each_worker_reaches_one_gpu_by_masks_that_ray_accepts(project):
+    amd = FakeLibrary("amdhip64", project.home, 1)
+    options = hwloc_machine(project.home, [pci_device(0, "0380 [1002:740f]"), pci_device(1, H100)])
+    write_tests(project, 2, "note(NAME)", "meet(2)")
+    assert_green(project.run(*options, env=amd.env), 2)
+    on_amd, on_nvidia = sorted(notes(project), key=lambda note: note["COORD_GPUS"])
+    assert masks_of(on_amd) == {"ROCR": "0", "HIP": "0"}
+    assert masks_of(on_nvidia) == {"ROCR": "", "HIP": "0", "CUDA": "0"}
+
+
+def test_slurms_routine_masks_get_no_warning(project):
+    gpus = FakeGpus("amd", project.home, 4)
+    granted = ("ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "SLURM_JOB_GPUS")
+    write_tests(project, 2, "note(NAME, pci=use_gpu())", "meet(2)")
+    run = project.run(*gpus.options, env=gpus.env | dict.fromkeys(granted, "2,3"))
+    assert_green(run, 2)
+    assert sorted(note["pci"] for note in notes(project)) == [[pci_of(2)], [pci_of(3)]]
+    assert lines_of(run, "warning") == []
+
+
+@pytest.mark.parametrize("hierarchy, devices", [("FLAT", 4), ("COMBINED", 4), ("COMPOSITE", 2)])
+def test_intels_hierarchy_reaches_the_workers(project, hierarchy, devices):
+    gpus = FakeGpus("intel", project.home, 2, kind=MAX_1550)
+    for card in range(2):
+        gpus.set(card, tiles=2)
+    write_tests(project, devices, "note(NAME)", f"meet({devices})")
+    run = project.run(*gpus.options, env=gpus.env | {"ZE_FLAT_DEVICE_HIERARCHY": hierarchy})
+    assert_green(run, devices)
+    assert {note["ZE_FLAT_DEVICE_HIERARCHY"] for note in notes(project)} == {hierarchy}
+    assert [gpus.copies(card) for card in range(2)] == [devices // 2] * 2
+
+
+def test_an_integrated_gpu_takes_tests_only_where_there_is_no_card(project):
+    write_tests(project, 2, 'assert use_gpu() == [os.environ["EXPECTED"]]')
+    for architectures in (["gfx1036", "gfx1100"], ["gfx1036"]):
+        count = len(architectures)
+        gpus = FakeGpus("amd", project.home / str(count), count, arch=architectures)
+        assert_green(project.run(*gpus.options, env=gpus.env | {"EXPECTED": pci_of(count - 1)}), 2)

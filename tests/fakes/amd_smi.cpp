@@ -37,12 +37,12 @@ int amdsmi_get_gpu_total_ecc_count(Handle gpu, AmdErrorCount* errors) {
   return answer(&errors->uncorrectable, number(gpu_of(gpu), "ecc"));
 }
 
-int amdsmi_init_gpu_event_notification(Handle) { return 0; }
+int amdsmi_init_gpu_event_notification(Handle) { return hold_kfd(); }
 int amdsmi_set_gpu_event_notification_mask(Handle, std::uint64_t) { return 0; }
 
 int amdsmi_get_gpu_event_notification(int, std::uint32_t* count, amdsmi::Event* event) {
   std::uint32_t gpu = 0;
-  *count = take_reset(gpu) ? 1 : 0;
+  *count = take_reset_event(gpu, event->kind) ? 1 : 0;
   return answer(&event->device, handle_of(gpu));
 }
 }

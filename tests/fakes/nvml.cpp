@@ -8,6 +8,8 @@ extern "C" {
 
 int nvmlInit_v2() {
   hang_on(0, "hang_at_start");
+  open(path_of(0, "nvidiactl").c_str(), O_RDONLY | O_CREAT | O_CLOEXEC,
+       0666);  // For good, as the real one does.
   return 0;
 }
 
@@ -21,9 +23,7 @@ int nvmlDeviceGetPciInfo_v3(Handle gpu, nvml::Pci* pci) {
 }
 
 int nvmlDeviceGetUUID(Handle gpu, char* text, unsigned size) {
-  const std::string card = "fa4e000" + std::to_string(gpu_of(gpu));
-  if (unit_of(gpu) == 0) return answer_text(text, size, "GPU-" + card);
-  return answer_text(text, size, "MIG-" + card + "-" + std::to_string(unit_of(gpu)));
+  return answer_text(text, size, nvidia_uuid(gpu_of(gpu), unit_of(gpu)));
 }
 
 int nvmlDeviceGetCudaComputeCapability(Handle, int* major, int* minor) {
@@ -33,6 +33,11 @@ int nvmlDeviceGetCudaComputeCapability(Handle, int* major, int* minor) {
 
 int nvmlDeviceGetMinorNumber(Handle gpu, unsigned* minor) {
   return answer(minor, number(gpu_of(gpu), "minor", gpu_of(gpu)));
+}
+
+int nvmlDeviceGetNumaNodeId(Handle gpu, unsigned* node) {
+  constexpr int not_supported = 3;
+  return has(gpu_of(gpu), "numa") ? answer(node, number(gpu_of(gpu), "numa")) : not_supported;
 }
 
 int nvmlDeviceGetMemoryInfo(Handle gpu, nvml::Memory* memory) {

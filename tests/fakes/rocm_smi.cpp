@@ -26,10 +26,10 @@ int rsmi_dev_ecc_count_get(std::uint32_t gpu, std::uint64_t, AmdErrorCount* erro
   return answer(&errors->uncorrectable, number(gpu, "ecc"));
 }
 
-int rsmi_event_notification_init(std::uint32_t) { return 0; }
+int rsmi_event_notification_init(std::uint32_t) { return hold_kfd(); }
 int rsmi_event_notification_mask_set(std::uint32_t, std::uint64_t) { return 0; }
 
 int rsmi_event_notification_get(int, std::uint32_t* count, rsmi::Event* event) {
-  return answer(count, take_reset(event->device));
+  return answer(count, take_reset_event(event->device, event->kind));
 }
 }

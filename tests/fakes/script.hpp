@@ -7,18 +7,26 @@
 //   total   its memory in bytes
 //   used    bytes in use. Of several numbers, each reading takes one, and the last stays
 //   ecc     uncorrectable errors so far
-//   reset   if it exists, AMD's libraries report a reset, and remove it
+//   reset   if it exists, AMD's libraries remove it and report a reset of each GPU of the same `hive`
+//   resetting  while it exists, the reset does not end, and the GPU does not work
 //   status  what NVML's memory call returns
 //   minor   the N of /dev/nvidiaN
 //   mig     if it exists, MIG is on, with so many instances
 //   hang    while it exists, the memory call hangs. In the folder 0, `hang_at_start` does that for init
+//   numa    if it exists, the GPU is a NUMA node, as a GH200 is
+//
+// runtime.hpp has the files that the fake CUDA, HIP and Level Zero read. What they allocate adds to `used`.
 
+#include <csignal>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <deque>
+#include <filesystem>
 #include <fstream>
 #include <string>
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "agent/devices/vendor_api.hpp"
@@ -49,6 +57,18 @@ inline std::uint32_t gpu_count() {
   return count;
 }
 
+/// By the processes that are alive, each of which has a file `held-PID`.
+inline std::uint64_t allocated(std::uint32_t gpu) {
+  std::uint64_t bytes = 0;
+  std::error_code missing;
+  for (const auto& entry : std::filesystem::directory_iterator(path_of(gpu, ""), missing)) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with("held-") && kill(std::stoi(name.substr(5)), 0) == 0)
+      bytes += number(gpu, name.c_str());
+  }
+  return bytes;
+}
+
 inline std::uint64_t take_used(std::uint32_t gpu) {
   hang_on(gpu, "hang");
   std::ifstream file(path_of(gpu, "used"));
@@ -57,15 +77,34 @@ inline std::uint64_t take_used(std::uint32_t gpu) {
     std::ofstream(path_of(gpu, "used.next")) << later;
     std::rename(path_of(gpu, "used.next").c_str(), path_of(gpu, "used").c_str());
   }
-  return used;
+  return used + allocated(gpu);
 }
 
-/// Whether there was a reset to report, and of which GPU.
-inline bool take_reset(std::uint32_t& gpu) {
-  for (gpu = 0; gpu < gpu_count(); ++gpu) {
-    if (std::remove(path_of(gpu, "reset").c_str()) == 0) return true;
+/// Stands for opening /dev/kfd, which the real libraries never undo.
+inline int hold_kfd() {
+  static const int file = open(path_of(0, "kfd").c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0666);
+  return file < 0 ? 1 : 0;
+}
+
+/// Whether there was an event to report.
+inline bool take_reset_event(std::uint32_t& gpu, int& kind) {
+  static std::deque<std::pair<std::uint32_t, int>> events;
+  for (std::uint32_t source = 0; source < gpu_count(); ++source) {
+    if (std::remove(path_of(source, "reset").c_str()) != 0) continue;
+    for (const int step : {devices::amd_reset_begins, devices::amd_reset_ends}) {
+      events.emplace_back(source, step);
+      for (std::uint32_t other = 0; other < gpu_count(); ++other) {
+        if (other != source && has(source, "hive") && number(other, "hive") == number(source, "hive"))
+          events.emplace_back(other, step);
+      }
+    }
   }
-  return false;
+  if (events.empty()) return false;
+  gpu = events.front().first;
+  kind = events.front().second;
+  if (kind == devices::amd_reset_ends && has(gpu, "resetting")) return false;
+  events.pop_front();
+  return true;
 }
 
 /// `unit` counts MIG instances from 1.
@@ -74,6 +113,11 @@ inline Handle handle_of(std::uintptr_t gpu, std::uintptr_t unit = 0) {
 }
 inline std::uint32_t gpu_of(Handle handle) { return (reinterpret_cast<std::uintptr_t>(handle) >> 8) - 1; }
 inline std::uint32_t unit_of(Handle handle) { return reinterpret_cast<std::uintptr_t>(handle) & 0xff; }
+
+inline std::string nvidia_uuid(std::uint32_t gpu, std::uint32_t unit) {
+  const std::string card = "fa4e000" + std::to_string(gpu);
+  return unit == 0 ? "GPU-" + card : "MIG-" + card + "-" + std::to_string(unit);
+}
 
 /// Stores a result and gives the status for success.
 template <class Place, class Value>

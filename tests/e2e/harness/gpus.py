@@ -4,8 +4,16 @@ from harness.project import BUILD
 
 GIB = 1 << 30
 MASKS = ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"]
-AMD_CHIPS = {"gfx90a": (90010, 0x740F), "gfx942": (90402, 0x74A1), "gfx1100": (110000, 0x744C)}
+AMD_CHIPS = {
+    "gfx90a": (90010, 0x740F),
+    "gfx942": (90402, 0x74A1),
+    "gfx1100": (110000, 0x744C),
+    "gfx1036": (100306, 0x164E),
+    "mi300a": (90402, 0x74A0),
+}
 H100 = "0302 [10de:2330]"
+MAX_1100 = "0380 [8086:0bda]"
+MAX_1550 = "0380 [8086:0bd6]"
 
 
 def bus_of(gpu):
@@ -31,8 +39,8 @@ def device_files(folder, names):
     return ["--dev", str(folder / "dev")]
 
 
-def amd_machine(folder, count, arch="gfx942", buses=None, numa=None, files=False):
-    """A KFD tree with two CPU nodes. `arch`, `buses` and `numa` may list a value for each GPU."""
+def amd_machine(folder, count, arch="gfx942", buses=None, numa=None, files=False, hives=None):
+    """A KFD tree with two CPU nodes. `arch`, `buses`, `numa` and `hives` may list a value for each GPU."""
     arches = [arch] * count if isinstance(arch, str) else arch
     nodes = folder / "kfd" / "nodes"
     for cpu in range(2):
@@ -46,6 +54,7 @@ def amd_machine(folder, count, arch="gfx942", buses=None, numa=None, files=False
             gfx_target_version=version,
             device_id=chip,
             domain=0,
+            hive_id=hives[gpu] if hives else 0,
             location_id=(buses[gpu] if buses else bus_of(gpu)) << 8,
             drm_render_minor=128 + gpu,
             unique_id=0xFEED00000000AA00 + gpu,
@@ -109,15 +118,22 @@ def nvidia_machine(folder, count, kind=H100, files=False):
     return options + (device_files(folder, names) if files else [])
 
 
-class FakeLibrary:
-    """A vendor library, "rocm_smi64", "amd_smi" or "nvidia-ml", that answers from files.
+def intel_machine(folder, count, kind=MAX_1100, files=False):
+    nodes = [f"renderD{128 + gpu}" for gpu in range(count)]
+    options = hwloc_machine(folder, [pci_device(gpu, kind, os_device(nodes[gpu])) for gpu in range(count)])
+    return options + (device_files(folder, [f"dri/{node}" for node in nodes]) if files else [])
 
-    Start the agent with `env`. tests/fakes/script.hpp lists the files.
+
+class FakeLibrary:
+    """Vendor libraries that answer from files. `names` is such as "amd_smi" or "nvidia-ml cuda".
+
+    Start the agent with `env`. script.hpp and runtime.hpp in tests/fakes list the files.
     """
 
-    def __init__(self, name, folder, count):
+    def __init__(self, names, folder, count):
         self.folder = folder / "library"
-        self.env = {"LD_LIBRARY_PATH": str(BUILD / "tests" / "fakes" / name), "FAKE_GPUS": str(self.folder)}
+        path = ":".join(str(BUILD / "tests" / "fakes" / name) for name in names.split())
+        self.env = {"LD_LIBRARY_PATH": path, "FAKE_GPUS": str(self.folder)}
         for gpu in range(count):
             self.set(gpu, bus=bus_of(gpu), total=64 * GIB)
 
@@ -127,3 +143,29 @@ class FakeLibrary:
         for name, value in values.items():
             (folder / "draft").write_text(str(value))
             (folder / "draft").rename(folder / name)
+
+    def remove(self, gpu, name):
+        (self.folder / str(gpu) / name).unlink()
+
+    def copies(self, gpu):
+        """How many times something was copied to this GPU."""
+        log = self.folder / str(gpu) / "copies"
+        return len(log.read_text().split()) if log.exists() else 0
+
+
+class FakeGpus(FakeLibrary):
+    """A whole machine: `options` for its agent, device files, and its vendor's libraries and runtime."""
+
+    VENDORS = {
+        "amd": (amd_machine, "rocm_smi64 amdhip64"),
+        "nvidia": (nvidia_machine, "nvidia-ml cuda"),
+        "intel": (intel_machine, "ze_loader"),
+    }
+
+    def __init__(self, vendor, folder, count, **details):
+        machine, libraries = self.VENDORS[vendor]
+        super().__init__(libraries, folder, count)
+        self.options = machine(folder, count, files=True, **details)
+        for gpu in range(count):
+            name = f"nvidia{gpu}" if vendor == "nvidia" else f"dri/renderD{128 + gpu}"
+            self.set(gpu, file=folder / "dev" / name)

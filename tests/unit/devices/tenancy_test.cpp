@@ -1,3 +1,4 @@
+#include "agent/devices/watch.hpp"
 #include "tests/unit/devices/fixtures.hpp"
 
 namespace coord::devices::test {
@@ -15,10 +16,22 @@ class WatchedGpus : public ::testing::Test {
   Machine machine(const std::string& clean_timeout = "1h") {
     Inventory inventory = offering(some_gpus(Vendor::amd, 2));
     inventory.gpus[0].sensor = [this] { return reading; };
+    for (Gpu& gpu : inventory.gpus) gpu.hive = hive;
     inventory.dev = dev.path();
     return {inventory, arguments_of({{"clean-timeout", clean_timeout}})};
   }
 
+  void listen_to(Machine& host) {
+    host.watch().connect(
+        [this](const msg::DeviceHealth& change) {
+          told.push_back(fmt::format("{} {}", change.device, change.reason));
+        },
+        [this] { return std::exchange(resets, {}); });
+  }
+
+  std::uint64_t hive = 0;
+  Strings told;
+  std::vector<ResetEvent> resets;
   const Lease first{.devices = {0}};
   TempFolder dev;
   Reading reading{.used_bytes = gib, .uncorrectable_errors = 3};
@@ -29,7 +42,7 @@ TEST_F(WatchedGpus, ThePeakCountsFromTheBaseline) {
   Tenancy tenancy = host.occupy(first);
   for (const std::uint64_t used : {3 * gib, 6 * gib, 2 * gib}) {
     reading.used_bytes = used;
-    EXPECT_THAT(tenancy.sample(), IsEmpty());
+    tenancy.sample();
   }
   EXPECT_EQ(tenancy.peak_bytes(), 5 * gib);
 }
@@ -84,13 +97,61 @@ TEST_F(WatchedGpus, AGpuThatSomeoneElseHasFilledIsRefusedUntilItIsFree) {
 
 TEST_F(WatchedGpus, OnlyNewEccErrorsMakeItSickAndThatIsToldOnce) {
   Machine host = machine();
+  listen_to(host);
   Tenancy tenancy = host.occupy(first);
-  EXPECT_THAT(tenancy.sample(), IsEmpty());
+  tenancy.sample();
+  EXPECT_THAT(told, IsEmpty());
   reading.uncorrectable_errors = 5;
-  EXPECT_EQ(tenancy.sample().at(0).reason, "2 uncorrectable ECC errors");
-  EXPECT_THAT(tenancy.sample(), IsEmpty());
+  tenancy.sample();
+  tenancy.sample();
+  EXPECT_THAT(told, ElementsAre("0 2 uncorrectable ECC errors"));
   reading = {};
   EXPECT_EQ(host.health(0).health, Health::sick);
+}
+
+TEST_F(WatchedGpus, AResetIsToldOnceForTheWholeHiveByWhoeverLooksFirst) {
+  hive = 7;
+  Machine host = machine();
+  listen_to(host);
+  Tenancy tenancy = host.occupy(first);
+  resets = {{"0000:02:00.0", false}, {"0000:02:00.0", true}};
+  tenancy.sample();
+  EXPECT_THAT(told, ElementsAre("1 the driver has reset it",
+                                "0 the driver has reset it, with the hive of 0000:02:00.0"));
+  EXPECT_EQ(host.occupy({.devices = {1}}).refusals().at(0).health, Health::reset);
+  EXPECT_EQ(told.size(), 2U);
+}
+
+TEST_F(WatchedGpus, AGpuIsProvedAgainOnlyOnceTheResetIsOverAndItsTenantHasLeft) {
+  Machine host = machine();
+  listen_to(host);
+  Watch& watch = host.watch();
+  {
+    Tenancy tenancy = host.occupy(first);
+    resets = {{"0000:01:00.0", true}};
+    tenancy.sample();
+    EXPECT_FALSE(watch.begin_proof(0));
+    resets = {{"0000:01:00.0", false}};
+  }
+  watch.review();
+  EXPECT_FALSE(watch.begin_proof(0));
+  resets = {{"0000:01:00.0", true}};
+  watch.review();
+  ASSERT_TRUE(watch.begin_proof(0));
+  watch.end_proof({0, Health::ready});
+  EXPECT_THAT(told, ElementsAre("0 the driver has reset it", "0 "));
+  EXPECT_THAT(host.occupy({.devices = {0, 1}}).refusals(), IsEmpty());
+}
+
+TEST_F(WatchedGpus, AProofThatAResetCutsShortCountsForNothingAndIsNotRepeatedForEver) {
+  Machine host = machine();
+  listen_to(host);
+  host.watch().require_proof(0);
+  while (host.watch().begin_proof(0)) {
+    resets = {{"0000:01:00.0", true}};
+    host.watch().end_proof({0, Health::ready});
+  }
+  EXPECT_THAT(told, ElementsAre("0 the driver has reset it", "0 the driver keeps resetting it"));
 }
 
 TEST_F(WatchedGpus, AGpuWhoseFileHasGoneIsSick) {
