@@ -44,22 +44,6 @@ void leave_out_all(Gpus& gpus, const std::string& reason, Absence absence) {
   }
 }
 
-/// Adds what hwloc knows to the GPUs that a driver lists, and the cards that it does not list as left out.
-Gpus join_cards(Gpus listed, const Gpus& cards, const std::string& unlisted) {
-  for (Gpu& gpu : listed) {
-    if (const Gpu* card = find_at(cards, gpu.device.pci)) {
-      if (card->device.numa) gpu.device.numa = card->device.numa;
-      add_facts(*card, gpu);
-    }
-  }
-  for (const Gpu& card : cards) {
-    if (find_at(listed, card.device.pci)) continue;
-    listed.push_back(card);
-    if (is_usable(card)) listed.back().left_out = unlisted;
-  }
-  return listed;
-}
-
 void add_smi_facts(const Gpus& listed, Gpus& gpus) {
   std::map<std::string, int> partitions;
   for (const Gpu& gpu : gpus) ++partitions[gpu.device.pci];
@@ -190,10 +174,49 @@ class Detector {
 
   Gpus neuron() {
     if (sources_.captured()) return {};
-    Gpus cores = list_neuron_cores(sources_.limit, found_.warnings);
+    Strings troubles;
+    Gpus cores = list_neuron_cores(sources_.limit, troubles);
+    for (const std::string& trouble : troubles) {
+      found_.warnings.push_back(trouble);
+      if (has_neuron_file())
+        cores.push_back({.device = {.vendor = Vendor::aws}, .left_out = trouble, .broken = true});
+    }
     forget_missing_files(cores);
     try_files(cores);
     return cores;
+  }
+
+  /// Adds what hwloc knows to the GPUs that a driver lists, and the cards that it does not list as left out.
+  Gpus join_cards(Gpus listed, const Gpus& cards, const std::string& unlisted) const {
+    for (Gpu& gpu : listed) {
+      if (const Gpu* card = find_at(cards, gpu.device.pci)) {
+        if (card->device.numa) gpu.device.numa = card->device.numa;
+        add_facts(*card, gpu);
+      }
+    }
+    for (const Gpu& card : cards) {
+      if (find_at(listed, card.device.pci)) continue;
+      listed.push_back(card);
+      if (is_usable(card)) leave_out(listed.back(), unlisted, absence_from_list(card));
+    }
+    return listed;
+  }
+
+  /// A compute card whose file is ours to open should have been listed.
+  Absence absence_from_list(Gpu card) const {
+    if (card.device.vendor == Vendor::nvidia && !sources_.captured()) ask_nvidia_kernel_driver(card);
+    if (!found_.dev || card.file.empty() || card.device.arch.empty()) return Absence::withheld;
+    const Fd opened(open((*found_.dev / card.file).c_str(), O_RDWR | O_CLOEXEC));
+    return opened ? Absence::defect : absence_for(errno);
+  }
+
+  bool has_neuron_file() const {
+    std::error_code missing;
+    return std::ranges::any_of(fs::directory_iterator(*found_.dev, missing),
+                               [](const fs::directory_entry& entry) {
+                                 return entry.path().filename().string().starts_with("neuron") &&
+                                        Fd(open(entry.path().c_str(), O_RDWR | O_CLOEXEC));
+                               });
   }
 
   Gpus cards_of(Vendor vendor) const {

@@ -5,6 +5,7 @@
 
 #include "agent/devices/detection.hpp"
 #include "agent/devices/masks.hpp"
+#include "agent/devices/probe.hpp"
 #include "common/base/error.hpp"
 #include "common/base/glob.hpp"
 
@@ -108,7 +109,9 @@ Sources sources_from(const cli::Arguments& arguments, const Environment& inherit
 Inventory take_inventory(const cli::Arguments& arguments, const Environment& inherited) {
   const Part part = Part::from(arguments);
   Inventory inventory = detect(sources_from(arguments, inherited));
-  apply_inherited_masks(inherited, inventory.gpus, inventory.warnings);
+  apply_inherited_masks(inherited, inventory.gpus, inventory.warnings, [&] {
+    return Probe({.vendor = Vendor::nvidia}, inherited, inventory.library_limit).report().seen;
+  });
   prefer_cards(inventory.gpus, arguments.list("arch"));
   order_vendors(inventory.gpus);
   renumber(inventory);

@@ -4,7 +4,7 @@
 #include <array>
 #include <set>
 
-#include <fmt/core.h>
+#include "common/base/error.hpp"
 
 namespace coord::devices {
 namespace {
@@ -74,13 +74,16 @@ class MaskReader {
     return through(cuda_mask, left);
   }
 
-  View through_cuda(const View& view) const {
+  View through_cuda(const View& view, const std::function<Strings()>& ask_cuda) const {
     const auto differ = [](const Seen& a, const Seen& b) {
       return a.gpu->device.model != b.gpu->device.model;
     };
     const bool by_index = parse_integer(value(cuda_mask).value_or("").substr(0, 1)).has_value();
     if (by_index && value(cuda_order) != "PCI_BUS_ID" &&
         std::ranges::adjacent_find(view, differ) != view.end()) {
+      // CUDA puts the fastest first, and only it knows which that is.
+      if (const Strings shown = ask_cuda ? ask_cuda() : Strings{}; !shown.empty())
+        return at_addresses(shown, view);
       warnings_.push_back(
           fmt::format("{} is read in PCI order, while CUDA puts the fastest GPU first. Set "
                       "{}=PCI_BUS_ID if that is meant, or use UUIDs",
@@ -91,7 +94,15 @@ class MaskReader {
 
   /// To Intel's and Neuron's runtimes an empty mask is no mask.
   View through_unless_empty(const std::string& variable, const View& view) const {
-    return value(variable).value_or("").empty() ? view : through(variable, view);
+    const std::string mask = value(variable).value_or("");
+    // Read as naming nothing, it would send the suite to the CPUs.
+    if (variable == intel_mask && !view.empty() && contains(mask, ".")) {
+      throw Error(
+          "{}={} names tiles within cards, which coord cannot follow. Set {}=FLAT and give the tiles' own "
+          "indices",
+          intel_mask, mask, intel_hierarchy);
+    }
+    return mask.empty() ? view : through(variable, view);
   }
 
   void warn_of_opencl_mask() const {
@@ -111,6 +122,18 @@ class MaskReader {
 
   bool under_slurm() const {
     return value("SLURM_JOB_ID") || value("SLURM_JOB_GPUS") || value("SLURM_STEP_GPUS");
+  }
+
+  View at_addresses(const Strings& addresses, const View& view) const {
+    View left;
+    for (const std::string& pci : addresses)
+      std::ranges::copy_if(view, std::back_inserter(left),
+                           [&](const Seen& seen) { return seen.gpu->device.pci == pci; });
+    for (const Seen& seen : view) {
+      if (std::ranges::count(addresses, seen.gpu->device.pci) == 0)
+        seen.gpu->left_out = fmt::format("outside {}={}", cuda_mask, *value(cuda_mask));
+    }
+    return left;
   }
 
   /// What is left, in the mask's order and numbered from 0.
@@ -216,11 +239,12 @@ void mask_amd_and_nvidia(const Strings& amd, const Strings& nvidia, const Gpus& 
 
 }  // namespace
 
-void apply_inherited_masks(const Environment& inherited, Gpus& gpus, Strings& warnings) {
+void apply_inherited_masks(const Environment& inherited, Gpus& gpus, Strings& warnings,
+                           const std::function<Strings()>& ask_cuda) {
   const MaskReader reader(inherited, warnings);
   Gpus ordered;
   for (const View& view : {reader.through_rocm(full_view(gpus, Vendor::amd)),
-                           reader.through_cuda(full_view(gpus, Vendor::nvidia)),
+                           reader.through_cuda(full_view(gpus, Vendor::nvidia), ask_cuda),
                            reader.through_unless_empty(intel_mask, full_view(gpus, Vendor::intel)),
                            reader.through_unless_empty(neuron_mask, full_view(gpus, Vendor::aws))}) {
     for (const Seen& seen : view) ordered.push_back(*seen.gpu);

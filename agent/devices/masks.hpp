@@ -6,7 +6,10 @@
 namespace coord::devices {
 
 /// Leaves out what the runtimes would not see under `inherited`, and puts the rest in their order.
-void apply_inherited_masks(const Environment& inherited, Gpus& gpus, Strings& warnings);
+/// `ask_cuda` gives the PCI addresses that CUDA shows under `inherited`. It is called only where its order
+/// cannot be foretold.
+void apply_inherited_masks(const Environment& inherited, Gpus& gpus, Strings& warnings,
+                           const std::function<Strings()>& ask_cuda = {});
 
 Tiles inherited_tiles(const Environment& inherited);
 

@@ -56,9 +56,9 @@ bool copies_truly(Runtime& runtime, int device, std::size_t bytes) {
   std::string block(4093, '\0');
   std::ranges::generate(block, std::minstd_rand(::getpid() + device));
   std::string pattern;
-  while (pattern.size() < bytes) pattern += block;
+  while (pattern.size() + block.size() <= std::min(bytes, ProbeOrder{}.bytes)) pattern += block;
   std::string back(pattern.size(), '\0');
-  runtime.copy_there_and_back(device, pattern, back);
+  runtime.copy_there_and_back(device, bytes, pattern, back);
   return back == pattern;
 }
 

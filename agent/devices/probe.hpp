@@ -13,7 +13,7 @@ struct ProbeOrder {
   Vendor vendor = Vendor::amd;
   std::vector<RuntimeDevice> wanted;  ///< The devices to use. One without a UUID goes by its address.
   bool allows_others = false;         ///< Otherwise the runtime must show exactly those, in that order.
-  std::size_t bytes = 1 << 20;        ///< To copy, on each.
+  std::size_t bytes = 1 << 20;        ///< To take on each.
   Confinement confinement;
 };
 

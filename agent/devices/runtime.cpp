@@ -74,12 +74,13 @@ class Cuda : public LoadedRuntime {
     return fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10);
   }
 
-  void copy_there_and_back(int device, std::span<const char> bytes, std::span<char> back) override {
+  void copy_there_and_back(int device, std::size_t size, std::span<const char> bytes,
+                           std::span<char> back) override {
     Handle context = nullptr;
     cuda::Address memory = 0;
     must(cuda::retain_context, &context, handle_of(device));
     must(cuda::set_context, context);
-    must(cuda::allocate, &memory, bytes.size());
+    must(cuda::allocate, &memory, size);
     must(cuda::copy_in, memory, bytes.data(), bytes.size());
     must(cuda::copy_out, back.data(), memory, back.size());
   }
@@ -138,10 +139,11 @@ class Hip : public LoadedRuntime {
     return fmt::format("HIP {}.{}", version / 10'000'000, version / 100'000 % 100);
   }
 
-  void copy_there_and_back(int device, std::span<const char> bytes, std::span<char> back) override {
+  void copy_there_and_back(int device, std::size_t size, std::span<const char> bytes,
+                           std::span<char> back) override {
     void* memory = nullptr;
     must(hip::set_device, device);
-    must(hip::allocate, &memory, bytes.size());
+    must(hip::allocate, &memory, size);
     must(hip::copy, memory, bytes.data(), bytes.size(), hip::to_device);
     must(hip::copy, back.data(), memory, back.size(), hip::to_host);
   }
@@ -177,7 +179,8 @@ class LevelZero : public LoadedRuntime {
 
   std::string name() const override { return "Level Zero"; }
 
-  void copy_there_and_back(int device, std::span<const char> bytes, std::span<char> back) override {
+  void copy_there_and_back(int device, std::size_t size, std::span<const char> bytes,
+                           std::span<char> back) override {
     constexpr std::size_t alignment = 64;
     const auto [driver, handle] = handles_.at(device);
     const ze::ContextOptions context_options;
@@ -187,7 +190,7 @@ class LevelZero : public LoadedRuntime {
     Handle list = nullptr;
     void* memory = nullptr;
     must(ze::create_context, driver, &context_options, &context);
-    must(ze::allocate, context, &memory_options, bytes.size(), alignment, handle, &memory);
+    must(ze::allocate, context, &memory_options, size, alignment, handle, &memory);
     must(ze::create_list, context, handle, &queue_options, &list);
     must(ze::copy, list, memory, bytes.data(), bytes.size(), nullptr, 0, nullptr);
     must(ze::copy, list, back.data(), memory, back.size(), nullptr, 0, nullptr);

@@ -40,8 +40,9 @@ class Runtime {
   virtual std::vector<RuntimeDevice> start() = 0;
   /// "CUDA 12.4".
   virtual std::string name() const = 0;
-  /// Copies `bytes` to new memory on a device and from there to `back`. The memory stays taken.
-  virtual void copy_there_and_back(int device, std::span<const char> bytes, std::span<char> back) = 0;
+  /// Takes `size` bytes of a device's memory for good, and copies `bytes` there and from there to `back`.
+  virtual void copy_there_and_back(int device, std::size_t size, std::span<const char> bytes,
+                                   std::span<char> back) = 0;
 };
 
 }  // namespace coord::devices

@@ -1,6 +1,8 @@
 #include "agent/serve/preparer.hpp"
 
 #include "agent/jobs/node_faults.hpp"
+#include "agent/serve/examination.hpp"
+#include "agent/serve/facts.hpp"
 #include "common/base/error.hpp"
 
 namespace coord::serve {
@@ -23,7 +25,9 @@ void Preparer::serve() {
                           if (receiver_) receiver_->add(blob);
                         },
                         [&](msg::Begin& order) { outbox_.send(begin(std::move(order))); },
-                        [&](msg::Verify& order) { outbox_.send(verify(order)); }, [](auto&) {}};
+                        [&](msg::Verify& order) { outbox_.send(verify(order)); },
+                        [&](msg::Examine& order) { outbox_.send(examine(order)); },
+                        [](auto&) {}};
   try {
     while (auto message = inbox_.next()) std::visit(work, *message);
   } catch (const std::exception& error) {
@@ -98,6 +102,15 @@ std::optional<std::string> Preparer::compare(const msg::Verify& verify, const fs
   const Strings extra = tree::extra_files({*verify.fingerprint, verify.files}, own, folder, preparing_);
   if (extra.empty()) return std::nullopt;
   return fmt::format("{}, which the coordinator lacks, is", extra.front());
+}
+
+msg::Examined Preparer::examine(const msg::Examine& order) {
+  msg::Examined answer = examine_gpus(home_.machine, monitor_);
+  const auto root = context_ && order.wants_suite_folder ? std::optional(context_->root) : std::nullopt;
+  std::ranges::move(examine_system(home_.machine.offer(), root), std::back_inserter(answer.diagnoses));
+  answer.system = system_release();
+  if (const std::string driver = home_.machine.driver(); !driver.empty()) answer.system += "; " + driver;
+  return answer;
 }
 
 fs::path Preparer::find_base(const RunSetup& setup) {

@@ -17,7 +17,7 @@ struct Home {
   std::optional<fs::path> workdir;
 };
 
-/// A thread for all that is slow before the jobs: it takes `Sync`, `Blob`, `Begin` and `Verify`.
+/// A thread for all that is slow before the jobs: it takes `Sync`, `Blob`, `Begin`, `Verify` and `Examine`.
 class Preparer {
  public:
   /// It wakes the reader of `outbox` when `context` is there.
@@ -35,6 +35,7 @@ class Preparer {
   msg::ToCoordinator verify(const msg::Verify& verify);
   /// How `folder` differs from the files of `verify`.
   std::optional<std::string> compare(const msg::Verify& verify, const fs::path& folder);
+  msg::Examined examine(const msg::Examine& order);
   fs::path find_base(const RunSetup& setup);
 
   const Home& home_;

@@ -9,7 +9,8 @@ namespace {
 
 bool is_for_preparer(const msg::ToAgent& message) {
   return std::holds_alternative<msg::Sync>(message) || std::holds_alternative<msg::Blob>(message) ||
-         std::holds_alternative<msg::Begin>(message) || std::holds_alternative<msg::Verify>(message);
+         std::holds_alternative<msg::Begin>(message) || std::holds_alternative<msg::Verify>(message) ||
+         std::holds_alternative<msg::Examine>(message);
 }
 
 int checked_slot(const Lease& lease, const Offer& offer) {

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "common/model/diagnosis.hpp"
 #include "common/model/job.hpp"
 #include "common/model/test.hpp"
 #include "common/model/tree.hpp"
@@ -130,8 +131,14 @@ struct End {
   COORD_FIELDS(reason)
 };
 
+/// For `coord doctor`, once `Begin` is answered in either way. The answer is `Examined` or `Unfit`.
+struct Examine {
+  bool wants_suite_folder = false;  ///< Also look at the disk that holds it.
+  COORD_FIELDS(wants_suite_folder)
+};
+
 using ToAgent = std::variant<Sync, Blob, Begin, List, Verify, Warm, Assign, Select, Release, Recall, Cancel,
-                             End, Ping, HandOver>;
+                             End, Ping, HandOver, Examine>;
 
 // From an agent.
 
@@ -322,8 +329,16 @@ struct Leaving {
   COORD_FIELDS(reason)
 };
 
-using ToCoordinator = std::variant<Hello, Want, Ready, Unfit, Listed, Verified, Started, Collected, TestBegan,
-                                   TestEnded, Reported, Released, Output, FilePiece, Finished, Warning,
-                                   DeviceHealth, LeaseStuck, Leaving, Tied, Refused, Pong, Handover>;
+struct Examined {
+  Diagnoses diagnoses;
+  std::string system;           ///< The versions of the distribution, the kernel and the driver.
+  std::optional<int> free_gpu;  ///< One that can take a job now.
+  COORD_FIELDS(diagnoses, system, free_gpu)
+};
+
+using ToCoordinator =
+    std::variant<Hello, Want, Ready, Unfit, Listed, Verified, Started, Collected, TestBegan, TestEnded,
+                 Reported, Released, Output, FilePiece, Finished, Warning, DeviceHealth, LeaseStuck, Leaving,
+                 Tied, Refused, Pong, Handover, Examined>;
 
 }  // namespace coord::msg

@@ -82,11 +82,6 @@ void LiveRun::read_settings() {
     arguments_.refuse("min-nodes", fmt::format("at most the {} of the run", counted(nodes, "node")));
   settings_.setup.keep_all_output = console_.wants_all_output();
   settings_.setup.live_output = console_.wants_live_output();
-
-  // A child's death shows at once, and a Ctrl-Z or a sleeping laptop should not cost it the run.
-  node_timeout_ =
-      arguments_.duration("node-timeout").value_or(kind_ == launch::Kind::plain ? never : Seconds(30));
-  if (node_timeout_ < Seconds(0.1)) arguments_.refuse("node-timeout", "at least 0.1s");
 }
 
 void LiveRun::take_snapshot() {
@@ -99,30 +94,10 @@ void LiveRun::take_snapshot() {
 }
 
 void LiveRun::listen() {
-  if (launch::is_local(kind_)) {
-    listener_.emplace(wire::Address{.path = socket_folder_.emplace().path() / "link"}, std::nullopt);
-    return;
-  }
-  const wire::Address address = wire::Address::parse(arguments_.text("listen").value_or("*"));
-  key_ = load_key(arguments_, [this](const std::string& line) { say(line); });
-  listener_.emplace(address, key_);
+  agents_.emplace(arguments_, [this](const std::string& line) { say(line); });
+  if (launch::is_local(kind_)) return;
   // A resumed run must be where its agents look for it, even if the system chose the port.
-  arguments_.options["listen"] = {{listener_->address().text()}, "--listen"};
-}
-
-void LiveRun::start_agents() {
-  const auto addresses = launch::reachable_addresses(listener_->address());
-  hub_.emplace(settings_.nodes, node_timeout_, run_.nodes.empty() ? 0 : run_.nodes.rbegin()->first + 1);
-  launcher_.emplace(arguments_, settings_.nodes,
-                    launch::Rendezvous{addresses, key_ ? key_->agent_text() : ""});
-  if (kind_ != launch::Kind::none) return;
-  Strings command{"coord-agent", "--connect", addresses.front().text()};
-  if (const auto key = arguments_.text("key")) {
-    const fs::path lesser = wire::agent_key_file(*key);
-    command.insert(command.end(), {"--key", fs::absolute(fs::exists(lesser) ? lesser : fs::path(*key))});
-  }
-  say(fmt::format("Waiting for {}. Start each with:\n  {}", counted(settings_.nodes, "agent"),
-                  shell_join(command)));
+  arguments_.options["listen"] = {{agents_->listener().address().text()}, "--listen"};
 }
 
 fs::path LiveRun::open_output(report::Opening opening) {
@@ -187,7 +162,7 @@ ExitCode LiveRun::survey() {
   settings_.setup.checks.clear();
   take_snapshot();
   conduct();
-  see_agents_off();
+  agents_->see_off(origin_);
   if (run_.ended->stop == Stop::finished)
     return run_.jobs.empty() && !run_.plan.shard ? ExitCode::nothing_selected : ExitCode::success;
   fmt::print(stderr, "coord: {}\n", printable(run_.ended->reason));
@@ -199,7 +174,7 @@ ExitCode LiveRun::record_and_report() {
   conduct();
   if (run_.ended->stop == Stop::misconfigured) {
     store::note_reported(folder_->path());
-    see_agents_off();
+    agents_->see_off(origin_);
     throw Error("{}", run_.ended->reason);
   }
   if (journal_ && run_.ended->stop == Stop::finished && run_.counts.not_run == 0)
@@ -213,7 +188,7 @@ ExitCode LiveRun::record_and_report() {
   });
   console_.summary(run_, previous_failures, reports);
   try_to([&] {
-    see_agents_off();
+    agents_->see_off(origin_);
     store::prune_runs(planner_.state());
   });
   return run_.exit_code();
@@ -237,33 +212,33 @@ terminal::Reports LiveRun::write_reports() {
 
 /// Wait, apply what came, start what fits, record, answer.
 void LiveRun::conduct() {
-  start_agents();
+  agents_->start(arguments_, run_.nodes.empty() ? 0 : run_.nodes.rbegin()->first + 1);
   if (settings_.setup.prepare.empty()) {  // Otherwise the steps may have to write in the checkout first.
     if (folder_) code_.read_ahead();
     fingerprint();  // Waiting for it in the loop would look to other machines like a lost coordinator.
   }
-  cluster::Conductor conductor(settings_, run_, *hub_, *this, now());
+  cluster::Conductor conductor(settings_, run_, agents_->hub(), *this, now());
   std::vector<wire::HubEvent> events;
   for (Seconds wake_at{}; !conductor.ended(); events.clear()) {
     std::vector<pollfd> others{{.fd = signals_.fd(), .events = POLLIN}};
-    for (const int fd : launcher_->descriptors()) others.push_back({.fd = fd, .events = POLLIN});
-    wire::Listener::Incoming incoming = listener_->wait(others, wake_at - now());
+    for (const int fd : agents_->launcher().descriptors()) others.push_back({.fd = fd, .events = POLLIN});
+    wire::Listener::Incoming incoming = agents_->listener().wait(others, wake_at - now());
 
     const Seconds at = now();
     if (incoming.turned_away) events.emplace_back(*incoming.turned_away);
-    for (const wire::Packet& packet : incoming.packets) hub_->receive(packet, at, events);
-    hub_->expire(at, events);
+    for (const wire::Packet& packet : incoming.packets) agents_->hub().receive(packet, at, events);
+    agents_->hub().expire(at, events);
     for (wire::HubEvent& event : events) conductor.on_event(std::move(event), at);
     if (others.front().revents != 0) take_signals(conductor);
     if (std::any_of(others.begin() + 1, others.end(), [](const pollfd& other) { return other.revents != 0; }))
       take_news(conductor);
-    conductor.advance({launcher_->agents_left(), launcher_->queueing()}, at);
+    conductor.advance({agents_->launcher().agents_left(), agents_->launcher().queueing()}, at);
 
     flush_journal(conductor);  // Record before acknowledging: the agent then discards its copy.
-    listener_->send(hub_->flush(at));
+    agents_->listener().send(agents_->hub().flush(at));
     const Seconds redraw_at =
         settings_.plan_only ? never : console_.tick(run_, at, [&] { return conductor.forecast(at); });
-    wake_at = std::min({conductor.wake_at(at), hub_->wake_at(), redraw_at});
+    wake_at = std::min({conductor.wake_at(at), agents_->hub().wake_at(), redraw_at});
   }
 }
 
@@ -281,7 +256,7 @@ void LiveRun::take_signals(cluster::Conductor& conductor) {
 }
 
 void LiveRun::take_news(cluster::Conductor& conductor) {
-  for (const launch::News& news : launcher_->take_news()) {
+  for (const launch::News& news : agents_->launcher().take_news()) {
     if (const auto* notice = std::get_if<launch::Notice>(&news)) say(notice->line);
     const auto* ended = std::get_if<launch::AgentEnded>(&news);
     // No timeout would notice that the agent of a plain run has gone, however politely.
@@ -299,20 +274,6 @@ void LiveRun::flush_journal(cluster::Conductor& conductor) {
   if (!journal_ || try_to([&] { journal_->flush(); })) return;
   journal_.reset();  // What it holds stays whole, for `coord resume`.
   conductor.stop(Stop::incomplete, "its journal could not be written", now());
-}
-
-/// Stays until the agents have heard that the run is over, or they would wait out their patience.
-void LiveRun::see_agents_off() {
-  const Seconds deadline = now() + Seconds(2);
-  std::vector<wire::HubEvent> ignored;
-  while (!hub_->empty() && now() < deadline && launcher_->agents_left() != 0) {
-    for (const wire::Packet& packet :
-         listener_->wait({}, std::min(deadline, hub_->wake_at()) - now()).packets) {
-      hub_->receive(packet, now(), ignored);
-    }
-    hub_->expire(now(), ignored);
-    listener_->send(hub_->flush(now()));
-  }
 }
 
 /// Agents with a checkout of their own watch that, and leave the run when it changes.

@@ -3,11 +3,10 @@
 #include <optional>
 
 #include "common/base/signals.hpp"
-#include "common/wire/listener.hpp"
+#include "coordinator/cli/agent_pool.hpp"
 #include "coordinator/cli/planner.hpp"
 #include "coordinator/cli/suite_code.hpp"
 #include "coordinator/cluster/conductor.hpp"
-#include "coordinator/launch/launcher.hpp"
 #include "coordinator/record/secrets.hpp"
 #include "coordinator/report/output_claim.hpp"
 #include "coordinator/report/run_files.hpp"
@@ -53,7 +52,6 @@ class LiveRun : private cluster::Host {
   void take_snapshot();
   /// Claims the output folder for the run in `folder_`, and returns its path.
   fs::path open_output(report::Opening opening);
-  void start_agents();
   ExitCode record_and_report();
   terminal::Reports write_reports();
   void judge_edits(event::RunEnded& ended);
@@ -64,7 +62,6 @@ class LiveRun : private cluster::Host {
   void take_news(cluster::Conductor& conductor);
   void take_signals(cluster::Conductor& conductor);
   void flush_journal(cluster::Conductor& conductor);
-  void see_agents_off();
   /// Runs a step whose failure must not cost the others. Returns whether it worked.
   bool try_to(const std::function<void()>& step);
   bool agents_use_this_folder() const { return launch::is_local(kind_) && !arguments_.has("workdir"); }
@@ -79,13 +76,7 @@ class LiveRun : private cluster::Host {
   terminal::Console console_;
   launch::Kind kind_{};
   cluster::Settings settings_;
-  Seconds node_timeout_{};
-
-  std::optional<TempFolder> socket_folder_;
-  std::optional<wire::ClusterKey> key_;
-  std::optional<wire::Listener> listener_;
-  std::optional<wire::Hub> hub_;
-  std::optional<launch::Launcher> launcher_;
+  std::optional<AgentPool> agents_;
 
   RunRecord run_;
   Strings listed_files_;

@@ -1,6 +1,7 @@
 #include "coordinator/cli/program.hpp"
 
 #include "coordinator/cli/cluster_command.hpp"
+#include "coordinator/cli/doctor_command.hpp"
 #include "coordinator/cli/history_command.hpp"
 #include "coordinator/cli/init_command.hpp"
 #include "coordinator/cli/merge_command.hpp"
@@ -18,8 +19,8 @@ cli::Command program() {
       .examples = {"coord run                 on this machine", "coord run --nodes 4       on four agents",
                    "coord run --help          every option of a command"},
       .commands = {run_command(), list_command(), plan_command(), resume_command(), repro_command(),
-                   report_command(), merge_command(), history_command(), nodes_command(), init_command(),
-                   keygen_command()}};
+                   report_command(), merge_command(), history_command(), nodes_command(), doctor_command(),
+                   init_command(), keygen_command()}};
 }
 
 }  // namespace coord::commands

@@ -12,6 +12,7 @@ from harness.gpus import (
     amd_machine,
     device_files,
     hwloc_machine,
+    intel_machine,
     nvidia_machine,
     os_device,
     pci_device,
@@ -209,4 +210,29 @@ def test_neuron_cores_come_from_neuron_ls(project):
     assert found["vendor"] == ["aws"] * 3
     assert found["pci"] == ["0000:00:10.0", "0000:00:11.0", "0000:00:11.0"]
     project.write("neuron-ls", "#!/bin/sh\nexit 4\n")
-    assert "exited with status 4" in Listing(project, *options, env=env).warnings
+    broken = Listing(project, *options, env={"PATH": str(project.root)})
+    assert "exited with status 4" in broken.warnings and "exited with status 4" in broken["fault"][0]
+
+
+def test_an_inherited_cuda_mask_counts_in_cudas_own_order(project):
+    library = FakeLibrary("cuda", project.home, 2)
+    library.set(1, speed=9)
+    options = hwloc_machine(project.home, [pci_device(0, "0302 [10de:1eb8]"), pci_device(1, H100)])
+    env = library.env | {"CUDA_VISIBLE_DEVICES": "0"}
+    fastest = Listing(project, *options, env=env)
+    assert fastest["pci"] == [pci_of(1)] and fastest.warnings == ""
+    assert Listing(project, *options, env=env | {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"})["pci"] == [pci_of(0)]
+
+
+def test_an_intel_mask_of_tiles_within_cards_is_refused(project):
+    options = intel_machine(project.home, 2, kind=MAX_1550)
+    run = project.spawn(AGENT, "devices", *options, env={"ZE_AFFINITY_MASK": "0.1"})
+    assert run.code == 2 and "ZE_FLAT_DEVICE_HIERARCHY=FLAT" in run.output
+
+
+def test_a_card_that_its_driver_does_not_list_is_broken_unless_it_is_withheld(project):
+    cards = hwloc_machine(project.home, [pci_device(0, "0380 [1002:740f]", os_device("renderD128"))])
+    options = [*cards, *amd_machine(project.home, 0, files=True)]
+    assert Listing(project, *options)["pci"] == []
+    device_files(project.home, ["dri/renderD128"])
+    assert Listing(project, *options)["fault"] == ["KFD does not show it to this process"]

@@ -69,6 +69,15 @@ int hipMalloc(void** memory, std::size_t bytes) {
   return allocate(visible[current].gpu, bytes, memory, hip::out_of_memory);
 }
 
+// Any kernel is taken to write where it must not, for which ROCm ends the process.
+int hiprtcCreateProgram() { return 0; }
+int hiprtcCompileProgram() { return 0; }
+int hiprtcGetCodeSize(Handle, std::size_t* bytes) { return answer(bytes, 1); }
+int hiprtcGetCode() { return 0; }
+int hipModuleLoadData() { return status_of_device(current); }
+int hipModuleGetFunction() { return status_of_device(current); }
+int hipModuleLaunchKernel() { std::abort(); }
+
 int hipMemcpy(void* to, const void* from, std::size_t bytes, int direction) {
   if (const int status = status_of_device(current)) return status;
   return copy(visible[current].gpu, to, from, bytes, direction == hip::to_device);

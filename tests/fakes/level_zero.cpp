@@ -37,6 +37,9 @@ extern "C" {
 int zeInit(std::uint32_t) {
   if (const int status = start_status()) return status;
   visible = find_devices();
+  if (std::string file;
+      !visible.empty() && std::getline(std::ifstream(path_of(visible.front().gpu, "file")), file))
+    open(file.c_str(), O_RDWR | O_CLOEXEC);  // For good, as the real one does.
   return visible.empty() ? uninitialized : 0;
 }
 

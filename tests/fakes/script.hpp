@@ -13,6 +13,7 @@
 //   minor   the N of /dev/nvidiaN
 //   mig     if it exists, MIG is on, with so many instances
 //   hang    while it exists, the memory call hangs. In the folder 0, `hang_at_start` does that for init
+//   blind   if it exists, readings leave out what processes allocate
 //   numa    if it exists, the GPU is a NUMA node, as a GH200 is
 //
 // runtime.hpp has the files that the fake CUDA, HIP and Level Zero read. What they allocate adds to `used`.
@@ -77,7 +78,7 @@ inline std::uint64_t take_used(std::uint32_t gpu) {
     std::ofstream(path_of(gpu, "used.next")) << later;
     std::rename(path_of(gpu, "used.next").c_str(), path_of(gpu, "used").c_str());
   }
-  return used + allocated(gpu);
+  return used + (has(gpu, "blind") ? 0 : allocated(gpu));
 }
 
 /// Stands for opening /dev/kfd, which the real libraries never undo.

@@ -1,0 +1,50 @@
+#include "coordinator/cli/agent_pool.hpp"
+
+#include "coordinator/cli/run_options.hpp"
+
+namespace coord::commands {
+
+AgentPool::AgentPool(const cli::Arguments& arguments, Say say)
+    : say_(std::move(say)),
+      kind_(launch::chosen_kind(arguments)),
+      nodes_(launch::node_count(arguments)),
+      // A child's death shows at once, and a Ctrl-Z or a sleeping laptop should not cost it the run.
+      node_timeout_(
+          arguments.duration("node-timeout").value_or(kind_ == launch::Kind::plain ? never : Seconds(30))) {
+  if (node_timeout_ < Seconds(0.1)) arguments.refuse("node-timeout", "at least 0.1s");
+  if (launch::is_local(kind_)) {
+    listener_.emplace(wire::Address{.path = socket_folder_.emplace().path() / "link"}, std::nullopt);
+    return;
+  }
+  const wire::Address address = wire::Address::parse(arguments.text("listen").value_or("*"));
+  key_ = load_key(arguments, say_);
+  listener_.emplace(address, key_);
+}
+
+void AgentPool::start(const cli::Arguments& arguments, NodeId first_node) {
+  const auto addresses = launch::reachable_addresses(listener_->address());
+  hub_.emplace(nodes_, node_timeout_, first_node);
+  launcher_.emplace(arguments, nodes_, launch::Rendezvous{addresses, key_ ? key_->agent_text() : ""});
+  if (kind_ != launch::Kind::none) return;
+  Strings command{"coord-agent", "--connect", addresses.front().text()};
+  if (const auto key = arguments.text("key")) {
+    const fs::path lesser = wire::agent_key_file(*key);
+    command.insert(command.end(), {"--key", fs::absolute(fs::exists(lesser) ? lesser : fs::path(*key))});
+  }
+  say_(fmt::format("Waiting for {}. Start each with:\n  {}", counted(nodes_, "agent"), shell_join(command)));
+}
+
+void AgentPool::see_off(Seconds origin) {
+  const auto now = [&] { return monotonic_now() - origin; };
+  const Seconds deadline = now() + Seconds(2);
+  std::vector<wire::HubEvent> ignored;
+  while (!hub_->empty() && now() < deadline && launcher_->agents_left() != 0) {
+    for (const wire::Packet& packet :
+         listener_->wait({}, std::min(deadline, hub_->wake_at()) - now()).packets)
+      hub_->receive(packet, now(), ignored);
+    hub_->expire(now(), ignored);
+    listener_->send(hub_->flush(now()));
+  }
+}
+
+}  // namespace coord::commands

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "common/wire/listener.hpp"
+#include "coordinator/launch/launcher.hpp"
+
+namespace coord::commands {
+
+/// The agents of one command, as the cluster options describe them: the socket, the sessions, and the
+/// processes that start them.
+class AgentPool {
+ public:
+  using Say = std::function<void(const std::string&)>;
+
+  /// Checks the options and takes the port, but starts nothing. Throws an `Error`.
+  AgentPool(const cli::Arguments& arguments, Say say);
+
+  /// Starts the agents, or says how to. Throws an `Error`.
+  void start(const cli::Arguments& arguments, NodeId first_node);
+  /// Stays until the agents have heard that it is over, or they would wait out their patience. The hub's
+  /// clock counts from `origin`.
+  void see_off(Seconds origin);
+
+  wire::Listener& listener() { return *listener_; }
+  /// These two are there after `start`.
+  wire::Hub& hub() { return *hub_; }
+  launch::Launcher& launcher() { return *launcher_; }
+
+ private:
+  Say say_;
+  launch::Kind kind_;
+  int nodes_;
+  Seconds node_timeout_;
+  std::optional<TempFolder> socket_folder_;
+  std::optional<wire::ClusterKey> key_;
+  std::optional<wire::Listener> listener_;
+  std::optional<wire::Hub> hub_;
+  std::optional<launch::Launcher> launcher_;
+};
+
+}  // namespace coord::commands

@@ -1,0 +1,189 @@
+#include "coordinator/cli/doctor_command.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+#include "common/base/signals.hpp"
+#include "common/cli/agent_options.hpp"
+#include "coordinator/cli/agent_pool.hpp"
+#include "coordinator/cli/run_options.hpp"
+#include "coordinator/cli/suite_code.hpp"
+#include "coordinator/doctor/node_check.hpp"
+#include "coordinator/store/run_folder.hpp"
+
+namespace coord::commands {
+namespace {
+
+void say_aside(const std::string& line) { fmt::print(stderr, "{}\n", printable(line)); }
+
+/// In any other folder, such as a home, nothing is searched for or imported.
+bool is_suite(const cli::Arguments& arguments, const suite::Suite& suite) {
+  const auto has = [](const fs::path& file) {
+    std::error_code unreadable;
+    return fs::exists(file, unreadable);
+  };
+  return arguments.has("config") || arguments.has("root") || arguments.has("preload") || has("coord.toml") ||
+         std::ranges::any_of(Strings{"conftest.py", "pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini"},
+                             [&](const std::string& name) { return has(suite.root() / name); });
+}
+
+doctor::Checklist checklist_for(const cli::Arguments& arguments, const suite::Suite& suite) {
+  doctor::Checklist checklist{.setup = suite.setup(), .has_suite = is_suite(arguments, suite)};
+  checklist.skips_steps = !std::exchange(checklist.setup.prepare, {}).empty();
+  checklist.setup.checks.clear();
+  checklist.setup.coverage = false;
+  if (!checklist.has_suite) return checklist;
+  try {
+    const Strings listed = suite.paths_to_list() ? suite.expected_files() : Strings{};
+    doctor::add_import_trials(suite.plan({.listed = listed}).plan, checklist);
+  } catch (const Error& error) {
+    say_aside(fmt::format("warning: the suite's imports are not checked: {}", error.what()));
+  }
+  return checklist;
+}
+
+/// The I/O around a `NodeCheck` for each agent.
+class Doctor {
+ public:
+  Doctor(const cli::Arguments& arguments, const doctor::Checklist& checklist, SignalPipe& signals)
+      : checklist_(checklist),
+        signals_(signals),
+        agents_(arguments, say_aside),
+        nodes_(launch::node_count(arguments)),
+        min_nodes_(arguments.number("min-nodes", 1).value_or(nodes_)),
+        wait_(arguments.duration("wait").value_or(std::chrono::minutes(10))) {
+    if (min_nodes_ > nodes_) arguments.refuse("min-nodes", "at most the number of nodes");
+    agents_.start(arguments, 0);
+  }
+
+  /// Gives the signal, if one has cut it short.
+  std::optional<int> check_all() {
+    for (Seconds deadline = monotonic_now() + wait_; !is_done(deadline);) {
+      std::vector<pollfd> others{{.fd = signals_.fd(), .events = POLLIN}};
+      for (const int fd : agents_.launcher().descriptors()) others.push_back({.fd = fd, .events = POLLIN});
+      const Seconds wake_at =
+          std::min(agents_.hub().wake_at(), monotonic_now() < deadline ? deadline : never);
+      wire::Listener::Incoming incoming = agents_.listener().wait(others, wake_at - monotonic_now());
+      if (const auto signal = signals_.take()) return signal;
+
+      std::vector<wire::HubEvent> events;
+      if (incoming.turned_away) events.emplace_back(*incoming.turned_away);
+      for (const wire::Packet& packet : incoming.packets)
+        agents_.hub().receive(packet, monotonic_now(), events);
+      agents_.hub().expire(monotonic_now(), events);
+      for (wire::HubEvent& event : events) on_event(event);
+      for (const launch::News& news : agents_.launcher().take_news()) on_news(news);
+      for (auto& [node, check] : checks_) check.advance();
+      if (std::ssize(checks_) >= nodes_) agents_.hub().close_doors();
+      agents_.listener().send(agents_.hub().flush(monotonic_now()));
+      if (agents_.launcher().queueing()) deadline = monotonic_now() + wait_;
+    }
+    agents_.hub().close_doors();
+    agents_.see_off(Seconds(0));
+    return std::nullopt;
+  }
+
+  std::vector<doctor::NodeReport> reports() const {
+    std::vector<doctor::NodeReport> reports = never_came_;
+    for (const auto& [node, check] : checks_) reports.push_back(check.report());
+    std::ranges::stable_sort(reports, {}, &doctor::NodeReport::name);
+    return reports;
+  }
+
+  int missing() const { return std::max(0, min_nodes_ - heard_of()); }
+
+ private:
+  int heard_of() const { return static_cast<int>(checks_.size() + never_came_.size()); }
+
+  bool is_done(Seconds deadline) {
+    if (!std::ranges::all_of(checks_, [](const auto& entry) { return entry.second.is_over(); })) return false;
+    const auto left = agents_.launcher().agents_left();
+    return heard_of() >= (left ? nodes_ : min_nodes_) || left == 0 || monotonic_now() >= deadline;
+  }
+
+  void on_event(wire::HubEvent& event) {
+    std::visit(Overloaded{[&](wire::Heard& heard) {
+                            if (auto* hello = std::get_if<msg::Hello>(&heard.message)) {
+                              checks_.try_emplace(heard.node, checklist_, agents_.hub(), heard.node,
+                                                  std::move(*hello));
+                            } else if (checks_.contains(heard.node)) {
+                              checks_.at(heard.node).on_message(heard.message);
+                            }
+                          },
+                          [&](const wire::Gone& gone) {
+                            if (checks_.contains(gone.node)) checks_.at(gone.node).on_lost(gone.reason);
+                          },
+                          [&](const wire::TurnedAway& turned_away) {
+                            if (said_.insert(turned_away.reason).second)
+                              say_aside("warning: " + turned_away.reason);
+                          },
+                          [](const wire::StandingBy&) {}},
+               event);
+  }
+
+  void on_news(const launch::News& news) {
+    if (const auto* notice = std::get_if<launch::Notice>(&news)) return say_aside(notice->line);
+    const auto& ended = std::get<launch::AgentEnded>(news);
+    for (auto& [node, check] : checks_) {
+      if (check.report().name == ended.name) return check.on_lost(ended.last_words);
+    }
+    if (ended.bad_usage && nodes_ == 1) throw Error("{}", ended.last_words);
+    if (ended.failed) {
+      never_came_.push_back(
+          {.name = ended.name,
+           .diagnoses = {{"Agent", Grade::problem, "it did not start: " + ended.last_words}}});
+    }
+  }
+
+  const doctor::Checklist& checklist_;
+  SignalPipe& signals_;
+  AgentPool agents_;
+  int nodes_;
+  int min_nodes_;
+  Seconds wait_;
+  std::map<NodeId, doctor::NodeCheck> checks_;
+  std::vector<doctor::NodeReport> never_came_;
+  std::set<std::string> said_;
+};
+
+ExitCode run_doctor(cli::Arguments arguments) {
+  SignalPipe signals{SIGINT, SIGTERM, SIGHUP};
+  const suite::Suite suite(arguments, run_options());
+  doctor::Checklist checklist = checklist_for(arguments, suite);
+  std::optional<SuiteCode> code;
+  if (arguments.flag("sync"))
+    checklist.copy = &code.emplace(arguments, suite, store::state_folder(arguments.text("state"))).snapshot();
+
+  Doctor doctor(arguments, checklist, signals);
+  if (const auto signal = doctor.check_all())
+    return signal == SIGINT ? ExitCode::interrupted : ExitCode::terminated;
+  const std::vector<doctor::NodeReport> reports = doctor.reports();
+  fmt::print("{}",
+             (arguments.flag("json") ? doctor::report_json : doctor::report_text)(reports, doctor.missing()));
+  if (doctor.missing() > 0 || !std::ranges::all_of(reports, &doctor::NodeReport::is_complete))
+    return ExitCode::incomplete;
+  return std::ranges::count(reports, Grade::problem, &doctor::NodeReport::worst) > 0 ? ExitCode::tests_failed
+                                                                                     : ExitCode::success;
+}
+
+}  // namespace
+
+cli::Command doctor_command() {
+  cli::OptionGroup of_suite = suite::options().front();
+  std::erase_if(of_suite.options, [](const cli::Option& option) {
+    return option.name == "timeout" || option.name == "retries" || option.name == "coverage";
+  });
+  return {.name = "doctor",
+          .summary = "Prove that workers can use exactly their GPUs, here or on a cluster",
+          .groups = {{"Output", {{"json", "", "Print JSON, as for a bug report. It holds no secret"}}},
+                     of_suite,
+                     cluster_options(),
+                     launch::options(),
+                     cli::offer_options()},
+          .examples = {"coord doctor", "coord doctor --hosts gpu1,gpu2",
+                       "coord doctor --nodes 4 --launcher slurm --json"},
+          .reads_environment = true,
+          .run = run_doctor};
+}
+
+}  // namespace coord::commands
