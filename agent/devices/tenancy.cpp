@@ -55,6 +55,8 @@ void Tenancy::sample() {
   }
 }
 
+void Tenancy::notice_resets() { watch_->notice_resets(); }
+
 std::optional<std::uint64_t> Tenancy::peak_bytes() const {
   std::optional<std::uint64_t> peak;
   for (const Stay& stay : stays_) peak = std::max(peak, stay.peak_bytes);

@@ -39,6 +39,8 @@ class Tenancy {
   bool watched() const;
   /// Notes the memory in use, and looks for faults and resets.
   void sample();
+  /// The part of `sample` that is cheap enough for every test.
+  void notice_resets();
   /// The most that the attempt used on one device. Nothing if that is unknown, as on a shared GPU.
   std::optional<std::uint64_t> peak_bytes() const;
 

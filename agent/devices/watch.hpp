@@ -40,7 +40,8 @@ class Watch {
   Sight look(int device);
   /// The health that `arrive` would give.
   msg::DeviceHealth vet(int device);
-  /// Notices resets, and whether a device that was refused as occupied is free again.
+  void notice_resets();
+  /// Also notices whether a device that was refused as occupied is free again.
   void review();
 
   /// The device takes no tenant until it has been proved.
@@ -74,7 +75,6 @@ class Watch {
   Reading read(int device, State& state);
   std::optional<std::string> take_over(int device, State& state, const Reading& reading);
   void fall_sick(int device, State& state, const std::string& reason);
-  void notice_resets();
   void note_reset(int device, const ResetEvent& event);
   void tell(State& state, const msg::DeviceHealth& health);
   static Sight sight_of(int device, const State& state, const Reading& reading);

@@ -12,11 +12,11 @@
 namespace coord::jobs {
 namespace {
 
-const Result* failure_in(const msg::ToCoordinator& message) {
+const Result* result_in(const msg::ToCoordinator& message) {
   const Result* result = nullptr;
   if (const auto* ended = std::get_if<msg::TestEnded>(&message)) result = &ended->result;
   if (const auto* reported = std::get_if<msg::Reported>(&message)) result = &reported->result;
-  return result != nullptr && is_red(result->outcome) ? result : nullptr;
+  return result;
 }
 
 }  // namespace
@@ -68,10 +68,13 @@ runners::CommandEnd Vigil::run(process::Spawn spawn, Seconds timeout) {
 
 void Vigil::send(msg::ToCoordinator message) {
   // If the device or the machine is to blame, the coordinator must know that before it judges the result.
-  if (const Result* failure = failure_in(message)) {
+  const Result* result = result_in(message);
+  if (result != nullptr && is_red(result->outcome)) {
     sample_devices();
-    if (auto fault = scratch_ ? node_fault_behind(*failure, *scratch_) : std::nullopt)
+    if (auto fault = scratch_ ? node_fault_behind(*result, *scratch_) : std::nullopt)
       stalled_ += outbox_.send(msg::Unfit{.reason = std::move(*fault)});
+  } else if (result != nullptr && result->outcome != Outcome::passed && tenancy_ != nullptr) {
+    tenancy_->notice_resets();  // A test that finds no GPU may skip itself.
   }
   stalled_ += outbox_.send(std::move(message));
 }

@@ -39,6 +39,7 @@ void Run::stop() {
 
 std::vector<msg::ToCoordinator> Run::finish() {
   outbox_.lift_bound();
+  monitor_->stop();
   for (const auto& [number, slot] : slots_) slot->inbox().close();
   slots_.clear();
   return outbox_.take();
