@@ -40,7 +40,8 @@ std::vector<msg::Reported> junit_cases(const msg::Assign& assign, const fs::path
     for (junit::Case& found : suite.cases) {
       found.test.id = assign.launch.file + "::" + found.test.id;
       if (found.test.id.size() > limits::id_bytes) throw LongId(found.test.id);
-      cases.push_back({assign.attempt, std::move(found.test), std::move(found.result)});
+      cases.push_back(
+          {assign.attempt, std::move(found.test), std::move(found.result), std::move(found.earlier)});
     }
   }
   return cases;

@@ -165,7 +165,8 @@ struct Reported {
   AttemptId attempt = 0;
   TestCase test;
   Result result;
-  COORD_FIELDS(attempt, test, result)
+  std::vector<Result> earlier;  ///< Red tries before it, which a command's own report tells of.
+  COORD_FIELDS(attempt, test, result, earlier)
 };
 
 enum class ExitState { unseen, died_and_is_retried, died, clean };

@@ -161,6 +161,7 @@ void SecretMask::hide_in(Event& event) const {
     hide_in_result(ended->result);
   } else if (auto* reported = std::get_if<event::Reported>(&event)) {
     hide_in_result(reported->result);
+    std::ranges::for_each(reported->earlier, hide_in_result);
   } else if (auto* warning = std::get_if<event::Warning>(&event)) {
     hide_in(warning->text);
   } else if (auto* fault = std::get_if<event::Fault>(&event)) {

@@ -122,14 +122,15 @@ void Ledger::check_test(Attempt& attempt, TestIndex test, Result result, Seconds
 }
 
 void Ledger::report(Attempt& attempt, msg::Reported reported, Seconds now) {
-  if (!attempt.is<role::JudgeGpu>()) sink_.emit(event::Reported{attempt.id, reported.test, reported.result});
+  if (!attempt.is<role::JudgeGpu>())
+    sink_.emit(event::Reported{attempt.id, reported.test, reported.result, reported.earlier});
   take_report(attempt, std::move(reported), now);
 }
 
 void Ledger::restore_reports(Attempt& attempt, Seconds now) {
   const auto reports = run_.open_attempts.at(attempt.id).reports;
   for (const event::Reported& report : reports)
-    take_report(attempt, {attempt.id, report.test, report.result}, now);
+    take_report(attempt, {attempt.id, report.test, report.result, report.earlier}, now);
 }
 
 void Ledger::take_report(Attempt& attempt, msg::Reported reported, Seconds now) {
@@ -177,6 +178,8 @@ bool Ledger::record_reported(Attempt& attempt, Next next, Seconds now) {
     const bool again = red ? next == Next::retry : next == Next::repeat && outcome != Outcome::skipped;
     any_again = any_again || again;
     if (red && (!collects || attempt.tests.empty())) attempt.failed.push_back(index);
+    for (Result& rerun : reported.earlier)
+      sink_.emit(event::TestEnded{attempt.job, index, attempt.id, now, std::move(rerun), true});
     sink_.emit(event::TestEnded{attempt.job, index, attempt.id, now, std::move(reported.result), again});
   }
   return any_again;

@@ -101,6 +101,18 @@ def test_a_wrapped_pytest_file_runs_whole_with_its_selection(project):
     assert by_id(run).keys() == {"test_whole.py", "test_reported.py::test_reported::test_wrapped"}
 
 
+def test_the_earlier_tries_in_a_commands_report_are_kept(project):
+    case = '<testcase classname="c" name="a"><flakyFailure message="at first"/></testcase>'
+    project.write("report.xml", f"<testsuite>{case}</testsuite>")
+    project.write("coord.toml", '[[job]]\nname = "tool"\ncommand = ["cp", "report.xml", "{junit}"]')
+
+    run = project.run()
+
+    assert run.code == 0
+    (test,) = by_id(run).values()
+    assert test["flaky"] and [one["message"] for one in test["earlier"]] == ["at first"]
+
+
 def test_workers_get_the_documented_environment(project):
     project.write(
         "coord.toml",
