@@ -1,10 +1,9 @@
 coord_library(devices devices coord_model coord_cli)
-target_link_libraries(coord_devices PRIVATE PkgConfig::hwloc nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+target_link_libraries(coord_devices PRIVATE PkgConfig::hwloc ${CMAKE_DL_LIBS})
 
 coord_library(process process coord_wire coord_devices)
 
 coord_library(runners runners coord_wire coord_junit)
-target_link_libraries(coord_runners PRIVATE nlohmann_json::nlohmann_json)
 coord_embed(coord_runners python runners/python)
 
 coord_library(jobs jobs coord_process coord_runners coord_tree)
@@ -12,7 +11,6 @@ coord_library(jobs jobs coord_process coord_runners coord_tree)
 coord_library(serve serve coord_jobs coord_tree)
 
 coord_library(agent_commands cli coord_cli coord_serve)
-target_link_libraries(coord_agent_commands PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(coord-agent cli/main.cpp)
 target_link_libraries(coord-agent PRIVATE coord_agent_commands)

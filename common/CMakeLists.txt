@@ -1,4 +1,4 @@
-coord_library(base base)
+coord_library(base base nlohmann_json::nlohmann_json)
 target_link_libraries(coord_base PRIVATE PkgConfig::sodium)
 target_compile_definitions(coord_settings INTERFACE COORD_VERSION="${PROJECT_VERSION}")
 

@@ -1,14 +1,15 @@
 coord_library(record record coord_model coord_cli)
 
 coord_library(suite suite coord_model coord_cli)
-target_link_libraries(coord_suite PRIVATE tomlplusplus::tomlplusplus nlohmann_json::nlohmann_json)
+target_link_libraries(coord_suite PRIVATE tomlplusplus::tomlplusplus)
 
 coord_library(schedule schedule coord_record)
 
 coord_library(store store coord_record coord_wire coord_junit)
-target_link_libraries(coord_store PRIVATE SQLiteCpp nlohmann_json::nlohmann_json)
+target_link_libraries(coord_store PRIVATE SQLiteCpp ZLIB::ZLIB)
 
 coord_library(report report coord_record coord_junit coord_tree)
+target_link_libraries(coord_report PRIVATE PkgConfig::sodium ZLIB::ZLIB)
 coord_embed(coord_report page report/page)
 coord_embed(coord_report scripts report/scripts)
 

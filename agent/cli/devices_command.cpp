@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <cstdio>
 
-#include <nlohmann/json.hpp>
-
 #include "agent/devices/inventory.hpp"
 #include "agent/devices/machine.hpp"
+#include "common/base/json.hpp"
 #include "common/cli/agent_options.hpp"
 
 namespace coord::agent_commands {
@@ -14,8 +13,6 @@ namespace {
 
 using devices::Gpu;
 using devices::Inventory;
-
-using Json = nlohmann::ordered_json;
 
 Json or_null(const std::string& text) { return text.empty() ? Json() : Json(valid_utf8(text)); }
 
@@ -45,7 +42,7 @@ void print_devices_as_json(const devices::Machine& machine) {
             {"confinement", machine.confinement_mode()}};
   for (const Gpu& gpu : machine.inventory().gpus)
     json[gpu.left_out.empty() ? "devices" : "left_out"].push_back(json_of_gpu(gpu));
-  fmt::print("{}\n", json.dump(2));
+  fmt::print("{}", pretty_json(json));
 }
 
 Strings row_of_gpu(const Gpu& gpu) {

@@ -1,5 +1,6 @@
 #include "common/base/files.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 
@@ -13,24 +14,6 @@
 
 namespace coord {
 namespace {
-
-std::string from_utf16(std::string_view bytes) {
-  const std::size_t high_byte = bytes.starts_with("\xFE\xFF") ? 0 : 1;
-  const auto unit_at = [&](std::size_t at) -> char32_t {
-    return static_cast<unsigned char>(bytes[at + high_byte]) << 8U |
-           static_cast<unsigned char>(bytes[at + 1 - high_byte]);
-  };
-  std::string text;
-  for (std::size_t at = 2; at + 1 < bytes.size(); at += 2) {
-    char32_t c = unit_at(at);
-    if (c >= 0xD800 && c < 0xDC00 && at + 3 < bytes.size()) {
-      at += 2;
-      c = 0x10000 + ((c & 0x3FFU) << 10U) + (unit_at(at) & 0x3FFU);
-    }
-    append_utf8(text, c);
-  }
-  return text;
-}
 
 /// Frees each piece once it is copied.
 std::string joined(Strings pieces) {
@@ -80,11 +63,21 @@ std::string read_file(const fs::path& path, std::size_t limit) {
   throw Error("cannot read {}: {}", path.string(), errno_text());
 }
 
-std::string read_text(const fs::path& path, std::size_t limit) {
-  std::string bytes = read_file(path, limit);
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return from_utf16(bytes);
+std::string without_byte_order_mark(std::string bytes) {
   if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
   return bytes;
+}
+
+std::string as_text(std::string bytes, const fs::path& path) {
+  const std::string valid = valid_utf8(bytes);
+  const auto end = std::min(std::ranges::mismatch(bytes, valid).in1, std::ranges::find(bytes, '\0'));
+  if (end == bytes.end()) return without_byte_order_mark(std::move(bytes));
+  throw Error("{}:{}: this is not UTF-8 text, but perhaps UTF-16 or Latin-1. Save the file as UTF-8",
+              path.string(), 1 + std::count(bytes.begin(), end, '\n'));
+}
+
+std::string read_text(const fs::path& path, std::size_t limit) {
+  return as_text(read_file(path, limit), path);
 }
 
 void make_folders(const fs::path& path) {

@@ -21,7 +21,10 @@ std::string read_file(const fs::path& path, std::size_t limit = largest_input_by
 /// Nothing, with `errno` set, if it cannot be read.
 std::optional<std::string> try_read_file(const fs::path& path, std::size_t limit = largest_input_bytes);
 
-/// A file that a person may have saved, as UTF-8: a byte order mark is dropped and UTF-16 is converted.
+std::string without_byte_order_mark(std::string bytes);
+/// Drops a byte order mark. Throws an `Error` that names `path` and the line if the bytes are not UTF-8 text.
+std::string as_text(std::string bytes, const fs::path& path);
+/// `as_text` of a file that a person may have saved.
 std::string read_text(const fs::path& path, std::size_t limit = largest_input_bytes);
 
 /// Creates the folder and its parents. Throws an `Error` that names it.

@@ -1,6 +1,8 @@
 #include "common/base/glob.hpp"
 
+#include <optional>
 #include <string>
+#include <tuple>
 
 #include <fnmatch.h>
 
@@ -16,26 +18,28 @@ std::string_view pop_name(std::string_view& path) {
 
 bool name_matches(std::string_view pattern, std::string_view name) {
   if (pattern == name) return true;
-  return pattern.find_first_of("*?[") != std::string_view::npos &&
+  return pattern.find_first_of("*?[\\") != std::string_view::npos &&
          ::fnmatch(std::string(pattern).c_str(), std::string(name).c_str(), 0) == 0;
 }
 
 }  // namespace
 
 bool glob_matches(std::string_view pattern, std::string_view path) {
-  while (!pattern.empty() && !path.empty()) {
+  // What follows the latest `**`, in both. Only that one ever has to take more names.
+  std::optional<std::pair<std::string_view, std::string_view>> after_stars;
+  while (!path.empty()) {
+    const bool has_name = !pattern.empty();
     const auto name = pop_name(pattern);
     if (name == "**") {
-      while (pattern.starts_with("**/")) pop_name(pattern);
       if (pattern.empty()) return true;
-      for (; !path.empty(); pop_name(path)) {
-        if (glob_matches(pattern, path)) return true;
-      }
-      return false;
+      after_stars = {pattern, path};
+    } else if (!has_name || !name_matches(name, pop_name(path))) {
+      if (!after_stars) return false;
+      pop_name(after_stars->second);
+      std::tie(pattern, path) = *after_stars;
     }
-    if (!name_matches(name, pop_name(path))) return false;
   }
-  return pattern.empty() && path.empty();
+  return pattern.empty();
 }
 
 bool wildcard_matches(std::string_view pattern, std::string_view text) {

@@ -195,25 +195,6 @@ std::string printable(std::string_view text) {
   return without_ci_markers(result);
 }
 
-std::string json_quote(std::string_view text) {
-  std::string result;
-  result.reserve(text.size() + 2);
-  result += '"';
-  while (!text.empty()) {
-    const char32_t c = pop_code_point(text);
-    if (c == '\n') {
-      result += "\\n";
-    } else if (is_control(c)) {
-      result += fmt::format("\\u{:04x}", static_cast<unsigned>(c));
-    } else {
-      if (c == '"' || c == '\\') result += '\\';
-      append_utf8(result, c);
-    }
-  }
-  result += '"';
-  return result;
-}
-
 std::string head_and_tail(std::string_view text, std::size_t limit) {
   if (text.size() <= limit) return std::string(text);
   const std::size_t half = limit / 2;

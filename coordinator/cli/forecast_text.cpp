@@ -1,5 +1,7 @@
 #include "coordinator/cli/forecast_text.hpp"
 
+#include "common/base/json.hpp"
+
 namespace coord::commands {
 namespace {
 
@@ -49,23 +51,22 @@ std::string forecast_text(const schedule::Forecast& forecast) {
 
 std::string forecast_json(const schedule::Forecast& forecast) {
   const RunRecord& run = forecast.run;
-  Strings nodes;
-  for (const auto& [id, node] : run.nodes) {
-    Strings jobs;
-    for (const AttemptRecord* attempt : attempts_on(run, id)) {
-      jobs.push_back(
-          fmt::format(R"({{"job": {}, "slot": {}, "start_s": {:.3f}, "seconds": {:.3f}, "share": {:.4f}}})",
-                      json_quote(run.plan.jobs[attempt->started.job].label()), attempt->started.lease.slot,
-                      attempt->started.at.count(), length_of(*attempt).count(), share_of_job(run, *attempt)));
-    }
-    nodes.push_back(fmt::format("{{\"name\": {}, \"plan\": [\n    {}]}}", json_quote(node.name()),
-                                join(jobs, ",\n    ")));
-  }
-  return fmt::format(
-      "{{\"makespan_s\": {:.3f}, \"lower_bound_s\": {:.3f}, \"work_s\": {:.3f}, \"jobs\": {}, \"processes\": "
-      "{}, \"nodes\": [\n  {}]}}\n",
-      forecast.makespan.count(), forecast.lower_bound.count(), forecast.total_work.count(), run.jobs.size(),
-      run.attempts.size(), join(nodes, ",\n  "));
+  const auto step_json = [&](const AttemptRecord* attempt) -> Json {
+    return {{"job", run.plan.jobs[attempt->started.job].label()},
+            {"slot", attempt->started.lease.slot},
+            {"start_s", attempt->started.at},
+            {"seconds", length_of(*attempt)},
+            {"share", share_of_job(run, *attempt)}};
+  };
+  const auto node_json = [&](const auto& node) -> Json {
+    return {{"name", node.second.name()}, {"plan", json_array(attempts_on(run, node.first), step_json)}};
+  };
+  return pretty_json({{"makespan_s", forecast.makespan},
+                      {"lower_bound_s", forecast.lower_bound},
+                      {"work_s", forecast.total_work},
+                      {"jobs", run.jobs.size()},
+                      {"processes", run.attempts.size()},
+                      {"nodes", json_array(run.nodes, node_json)}});
 }
 
 }  // namespace coord::commands

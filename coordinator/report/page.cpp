@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include <sodium.h>
+#include <zlib.h>
+
 #include "coordinator/record/repro_options.hpp"
 #include "coordinator/report/embedded.hpp"
 #include "coordinator/report/formats.hpp"
 #include "coordinator/report/lanes.hpp"
-#include "coordinator/report/packed_tests.hpp"
 #include "coordinator/report/page_texts.hpp"
 #include "coordinator/report/run_json.hpp"
 
@@ -33,77 +35,66 @@ std::vector<std::int64_t> failure_moments(const RunRecord& run, const AttemptRec
   return moments;
 }
 
-/// Writes the run in the compact form that page/data.js reads.
+/// The run as page/data.js reads it: a line of JSON for each job, and a last one for all else.
 class PageData {
  public:
-  PageData(const RunRecord& run, AtomicFile& file) : run_(run), json_(file) {
+  explicit PageData(const RunRecord& run) : run_(run) {
     const std::size_t share = failures_.left / std::max<std::size_t>(run.counts.red() + run.counts.flaky, 1);
     failures_.longest = std::clamp(share / 2, 2 * kib, 64 * kib);
   }
 
-  void write() {
-    json_.object([&] {
-      write_run_fields(json_, run_);
-      json_.field("repro_options", repro_options(run_.started.arguments));
-      json_.field("warnings", run_.warnings);
-      write_objects("nodes", run_.nodes, [&](const auto& node) { write_node_fields(json_, node.second); });
-      write_objects("faults", run_.faults,
-                    [&](const event::Fault& fault) { write_fault_fields(json_, fault); });
-      write_objects("lanes", lanes_of(run_), [&](const Lane& lane) { write_lane(lane); });
-      write_objects("attempts", run_.attempts, [&](const auto& attempt) { write_attempt(attempt.second); });
-      JobId id = 0;
-      write_objects("jobs", run_.jobs, [&](const JobRecord& job) { write_job(run_.plan.jobs[id++], job); });
-      json_.field("words", packed_.words());
-      json_.key("texts").array([&] {
-        for (const std::string& text : texts_.all()) json_.value(text);
-      });
-    });
+  std::string lines() {
+    std::string text;
+    for (JobId id = 0; id < run_.jobs.size(); ++id)
+      text += compact_json(job_json(run_.plan.jobs[id], run_.jobs[id])) + "\n";
+    Json json = run_json(run_);
+    json["repro_options"] = repro_options(run_.started.arguments);
+    json["warnings"] = run_.warnings;
+    json["nodes"] = json_array(run_.nodes, [](const auto& node) { return node_json(node.second); });
+    json["faults"] = json_array(run_.faults, fault_json);
+    json["lanes"] = json_array(lanes_of(run_), lane_json);
+    json["attempts"] = json_array(run_.attempts, [&](const auto& each) { return attempt_json(each.second); });
+    json["texts"] = texts_.all();
+    text += compact_json(json);
+    return text;
   }
 
  private:
-  template <class Items, class Fields>
-  void write_objects(std::string_view name, const Items& items, Fields fields) {
-    json_.key(name).array([&] {
-      for (const auto& item : items) json_.object([&] { fields(item); });
-    });
+  static Json lane_json(const Lane& lane) {
+    return {{"node", lane.node}, {"name", lane.name}, {"gpu", lane.is_gpu}, {"attempts", lane.attempts}};
   }
 
-  void write_lane(const Lane& lane) {
-    json_.field("node", lane.node);
-    json_.field("name", lane.name);
-    json_.field("gpu", lane.is_gpu);
-    json_.field("attempts", lane.attempts);
-  }
-
-  void write_attempt(const AttemptRecord& attempt) {
+  Json attempt_json(const AttemptRecord& attempt) const {
     const event::AttemptStarted& started = attempt.started;
     const Usage& usage = attempt.ended->usage;
-    json_.field("id", started.attempt);
-    json_.field("job", started.job);
-    json_.field("place", run_.place_of(started.attempt));
-    json_.field("purpose", name_of(started.purpose));
-    json_.field("start", milliseconds(started.at));
-    json_.field("end", milliseconds(attempt.ended->at));
-    json_.field("startup", milliseconds(usage.warmup + usage.startup));
-    json_.field("failures", failure_moments(run_, attempt));
-    if (attempt.ended->interrupted) json_.field("interrupted", true);
-    if (usage.peak_device_bytes) json_.field("memory", format_bytes(*usage.peak_device_bytes));
-    json_.field_unless_empty("log", existing_log(run_, started.attempt));
+    Json json{{"id", started.attempt},
+              {"job", started.job},
+              {"place", run_.place_of(started.attempt)},
+              {"purpose", name_of(started.purpose)},
+              {"start", milliseconds(started.at)},
+              {"end", milliseconds(attempt.ended->at)},
+              {"startup", milliseconds(usage.warmup + usage.startup)},
+              {"failures", failure_moments(run_, attempt)},
+              {"interrupted", attempt.ended->interrupted}};
+    if (usage.peak_device_bytes) json["memory"] = format_bytes(*usage.peak_device_bytes);
+    set_unless_empty(json, "log", existing_log(run_, started.attempt));
+    return json;
   }
 
-  void write_job(const Job& job, const JobRecord& record) {
-    json_.field("file", job.file());
-    json_.field_unless_empty("variant", job.variant);
-    json_.field("warnings", record.warnings);
-    for (const CaseRecord& test : record.cases) {
-      packed_.add_id(test.test.id);
-      for (const std::uint64_t number : numbers_of(test.tries.back())) packed_.add_number(number);
+  /// Five values for each test, in one flat list: its id, and the `numbers_of` its last try.
+  Json job_json(const Job& job, const JobRecord& record) {
+    Json tests = Json::array();
+    Json tries = Json::array();
+    for (std::size_t index = 0; index < record.cases.size(); ++index) {
+      const CaseRecord& test = record.cases[index];
+      tests.push_back(test.test.id);
+      for (const std::uint64_t number : numbers_of(test.tries.back())) tests.push_back(number);
+      if (Json own = tries_json(test); !own.is_null()) tries.push_back(Json::array({index, std::move(own)}));
     }
-    json_.field("tests", packed_.take());
-    json_.key("tries").object([&] {
-      for (std::size_t index = 0; index < record.cases.size(); ++index)
-        write_tries(index, record.cases[index]);
-    });
+    Json json{{"file", job.file()}, {"variant", job.variant}, {"warnings", record.warnings}};
+    json["tests"] = std::move(tests);
+    json["tries"] = std::move(tries);
+    return json;
   }
 
   /// Its outcome, duration, attempt (from 1, or 0 for none) and message.
@@ -115,7 +106,8 @@ class PageData {
             texts_.add(result.message, is_red(result.outcome) ? causes_ : reasons_)};
   }
 
-  void write_tries(std::size_t index, const CaseRecord& test) {
+  /// Null if the last try's numbers say it all, or the page has no room.
+  Json tries_json(const CaseRecord& test) {
     const Result& last = test.result();
     const bool was_red =
         std::ranges::any_of(test.tries, is_red, [](const Try& each) { return each.result.outcome; });
@@ -123,33 +115,43 @@ class PageData {
                           !last.properties.empty();
     Allowance& allowance = was_red ? failures_ : others_;
     // The page knows a flaky test by its tries alone.
-    if (!has_more || !(allowance.take(try_bytes * test.tries.size()) || test.flaky())) return;
-    json_.key(std::to_string(index)).array([&] {
-      for (const Try& each : test.tries) json_.array([&] { write_try(each, allowance); });
-    });
+    if (!has_more || !(allowance.take(try_bytes * test.tries.size()) || test.flaky())) return {};
+    return json_array(test.tries, [&](const Try& each) { return try_json(each, allowance); });
   }
 
-  void write_try(const Try& each, Allowance& allowance) {
+  Json try_json(const Try& each, Allowance& allowance) {
     const Result& result = each.result;
     std::string properties;
     for (const Property& property : result.properties)
       properties += fmt::format("{} = {}\n", property.name, property.value);
-    for (const std::uint64_t number : numbers_of(each)) json_.value(number);
+    Json numbers = numbers_of(each);
     for (const std::string_view text :
          std::array<std::string_view, 5>{result.type, result.text, result.out, result.err, properties}) {
-      json_.value(texts_.add(text, allowance));
+      numbers.push_back(texts_.add(text, allowance));
     }
+    return numbers;
   }
 
   const RunRecord& run_;
-  JsonWriter json_;
-  PackedTests packed_;
   PageTexts texts_;
   Allowance causes_{.left = mib, .longest = kib};
   Allowance reasons_{.left = mib / 2, .longest = kib};
   Allowance failures_{.left = 3 * mib};
   Allowance others_{.left = mib / 2, .longest = 8 * kib};
 };
+
+/// In zlib's format, then Base64.
+std::string packed(const std::string& text) {
+  std::vector<Bytef> bytes(compressBound(text.size()));
+  uLongf size = bytes.size();
+  const auto* source = reinterpret_cast<const Bytef*>(text.data());
+  ensure(compress2(bytes.data(), &size, source, text.size(), Z_BEST_SPEED) == Z_OK, "zlib has memory");
+  constexpr int variant = sodium_base64_VARIANT_ORIGINAL;
+  std::string base64(sodium_base64_encoded_len(size, variant), '\0');
+  sodium_bin2base64(base64.data(), base64.size(), bytes.data(), size, variant);
+  base64.pop_back();
+  return base64;
+}
 
 /// The name between `before` and the next quote, if the line starts with `before`.
 std::optional<std::string_view> linked_file(std::string_view line, std::string_view before) {
@@ -169,7 +171,7 @@ void write_page(const RunRecord& run, AtomicFile& file) {
     } else if (const auto script = linked_file(line, R"(<script src=")")) {
       file.write(fmt::format("<script>\n{}</script>", embedded_file(*script)));
     } else if (trim(line) == "<!-- data -->") {
-      PageData(run, file).write();
+      file.write(packed(PageData(run).lines()));
     } else {
       file.write(line);
     }

@@ -7,115 +7,107 @@ namespace {
 
 class ResultLines {
  public:
-  ResultLines(const RunRecord& run, AtomicFile& file) : run_(run), json_(file) {}
+  ResultLines(const RunRecord& run, AtomicFile& file) : run_(run), file_(file) {}
 
   void write() {
-    line("run", [&] {
-      json_.field("format", results_format);
-      write_run_fields(json_, run_);
-    });
-    for (const auto& node : run_.nodes) write_node(node.second);
-    for (const event::Fault& fault : run_.faults) line("fault", [&] { write_fault_fields(json_, fault); });
-    for (const std::string& text : run_.caveats) line("caveat", [&] { json_.field("text", text); });
-    for (const std::string& text : run_.warnings) line("warning", [&] { json_.field("text", text); });
-    for (const auto& attempt : run_.attempts) write_attempt(attempt.second);
+    write_line({{"kind", "run"}, {"format", results_format}}, run_json(run_));
+    for (const auto& [id, node] : run_.nodes) {
+      Json fields = node_json(node);
+      fields["env"] = storable(node.joined.facts).env;
+      write_line({{"kind", "node"}}, fields);
+    }
+    for (const event::Fault& fault : run_.faults) write_line({{"kind", "fault"}}, fault_json(fault));
+    for (const std::string& text : run_.caveats) write_line({{"kind", "caveat"}, {"text", text}});
+    for (const std::string& text : run_.warnings) write_line({{"kind", "warning"}, {"text", text}});
+    for (const auto& [id, attempt] : run_.attempts) write_attempt(attempt);
     for (JobId id = 0; id < run_.jobs.size(); ++id) write_job(run_.plan.jobs[id], run_.jobs[id]);
   }
 
  private:
-  template <class Body>
-  void line(std::string_view kind, Body body) {
-    json_.line([&] {
-      json_.field("kind", kind);
-      body();
-    });
+  void write_line(const Json& line) {
+    file_.write(compact_json(line));
+    file_.write("\n");
   }
 
-  void write_node(const NodeRecord& node) {
-    line("node", [&] {
-      write_node_fields(json_, node);
-      json_.field("env", storable(node.joined.facts).env);
-    });
+  void write_line(Json start, const Json& rest) {
+    start.update(rest);
+    write_line(start);
   }
 
   void write_attempt(const AttemptRecord& attempt) {
     const event::AttemptStarted& started = attempt.started;
-    line("attempt", [&] {
-      write_place(started.attempt);
-      const Job& job = run_.plan.jobs[started.job];
-      write_file_fields(job, job.file());
-      json_.field("purpose", name_of(started.purpose));
-      json_.field("slot", started.lease.slot);
-      json_.field("start", started.at);
-      json_.field("end", attempt.ended->at);
-      json_.field("startup", attempt.ended->usage.startup);
-      json_.field("tests", attempt.tests.size());
-      json_.field("interrupted", attempt.ended->interrupted);
-      json_.field("peak_device_bytes", attempt.ended->usage.peak_device_bytes);
-      json_.field_unless_empty("log", existing_log(run_, started.attempt));
-    });
+    const Job& job = run_.plan.jobs[started.job];
+    Json line{{"kind", "attempt"}};
+    add_place(line, started.attempt);
+    add_file(line, job, job.file());
+    line["purpose"] = name_of(started.purpose);
+    line["slot"] = started.lease.slot;
+    line["start"] = started.at;
+    line["end"] = attempt.ended->at;
+    line["startup"] = attempt.ended->usage.startup;
+    line["tests"] = attempt.tests.size();
+    line["interrupted"] = attempt.ended->interrupted;
+    line["peak_device_bytes"] = attempt.ended->usage.peak_device_bytes;
+    set_unless_empty(line, "log", existing_log(run_, started.attempt));
+    write_line(line);
   }
 
   void write_job(const Job& job, const JobRecord& record) {
     for (const std::string& text : record.warnings) {
-      line("warning", [&] {
-        write_file_fields(job, job.file());
-        json_.field("text", text);
-      });
+      Json line{{"kind", "warning"}};
+      add_file(line, job, job.file());
+      line["text"] = text;
+      write_line(line);
     }
-    for (const CaseRecord& test : record.cases) line("test", [&] { write_test_fields(job, test); });
+    Json line;  // One for all tests: growing an object copies its members.
+    for (const CaseRecord& test : record.cases) {
+      line.clear();
+      add_test(line, job, test);
+      write_line(line);
+    }
   }
 
-  void write_test_fields(const Job& job, const CaseRecord& test) {
-    json_.field("id", test.test.id);
-    write_file_fields(job, job.file_of(test.test.id));
-    if (test.test.line > 0) json_.field("line", test.test.line);
-    json_.field("classname", test.test.classname);
-    json_.field("name", job.with_variant(test.test.name));
-    json_.field("flaky", test.flaky());
-    write_try_fields(test.tries.back());
-    if (test.tries.size() == 1) return;
-    json_.key("earlier").array([&] {
-      for (std::size_t i = 0; i + 1 < test.tries.size(); ++i)
-        json_.object([&] { write_try_fields(test.tries[i]); });
-    });
+  void add_test(Json& line, const Job& job, const CaseRecord& test) const {
+    line["kind"] = "test";
+    line["id"] = test.test.id;
+    add_file(line, job, job.file_of(test.test.id));
+    if (test.test.line > 0) line["line"] = test.test.line;
+    line["classname"] = test.test.classname;
+    line["name"] = job.with_variant(test.test.name);
+    line["flaky"] = test.flaky();
+    add_try(line, test.tries.back());
+    for (std::size_t i = 0; i + 1 < test.tries.size(); ++i)
+      add_try(line["earlier"].emplace_back(), test.tries[i]);
   }
 
-  void write_try_fields(const Try& each) {
+  void add_try(Json& json, const Try& each) const {
     const Result& result = each.result;
-    json_.field("outcome", name_of(result.outcome));
-    json_.field("duration", result.duration);
-    json_.field("end", each.ended_at);
-    if (each.attempt) write_place(*each.attempt);
-    json_.field_unless_empty("type", result.type);
-    json_.field_unless_empty("message", result.message);
-    json_.field_unless_empty("text", result.text);
-    json_.field_unless_empty("stdout", result.out);
-    json_.field_unless_empty("stderr", result.err);
-    if (result.properties.empty()) return;
-    json_.key("properties").array([&] {
-      for (const Property& property : result.properties) {
-        json_.object([&] {
-          json_.field("name", property.name);
-          json_.field("value", property.value);
-        });
-      }
-    });
+    json["outcome"] = name_of(result.outcome);
+    json["duration"] = result.duration;
+    json["end"] = each.ended_at;
+    if (each.attempt) add_place(json, *each.attempt);
+    set_unless_empty(json, "type", result.type);
+    set_unless_empty(json, "message", result.message);
+    set_unless_empty(json, "text", result.text);
+    set_unless_empty(json, "stdout", result.out);
+    set_unless_empty(json, "stderr", result.err);
+    for (const Property& property : result.properties)
+      json["properties"].push_back(Json{{"name", property.name}, {"value", property.value}});
   }
 
-  void write_file_fields(const Job& job, const std::string& file) {
-    json_.field("file", file);
-    json_.field_unless_empty("variant", job.variant);
+  static void add_file(Json& json, const Job& job, const std::string& file) {
+    json["file"] = file;
+    set_unless_empty(json, "variant", job.variant);
   }
 
-  void write_place(AttemptId attempt) {
-    json_.field("attempt", attempt);
-    json_.field("node", run_.node_of(attempt).name());
-    json_.field("gpus", run_.attempts.at(attempt).started.lease.devices);
+  void add_place(Json& json, AttemptId attempt) const {
+    json["attempt"] = attempt;
+    json["node"] = run_.node_of(attempt).name();
+    json["gpus"] = run_.attempts.at(attempt).started.lease.devices;
   }
 
   const RunRecord& run_;
-  JsonWriter json_;
+  AtomicFile& file_;
 };
 
 }  // namespace

@@ -10,72 +10,66 @@ std::string_view name_of_stop(event::Stop stop) {
   return names.at(static_cast<std::size_t>(stop));
 }
 
-void write_device(JsonWriter& json, const Device& device) {
-  json.object([&] {
-    json.field("index", device.index);
-    json.field("vendor", name_of(device.vendor));
-    json.field("arch", device.arch);
-    json.field("model", device.model);
-    json.field("pci", device.pci);
-    json.field("numa", device.numa);
-    json.field("memory_bytes", device.memory_bytes);
-  });
+Json device_json(const Device& device) {
+  return {{"index", device.index},
+          {"vendor", name_of(device.vendor)},
+          {"arch", device.arch},
+          {"model", device.model},
+          {"pci", device.pci},
+          {"numa", device.numa},
+          {"memory_bytes", device.memory_bytes}};
 }
 
 }  // namespace
 
-void write_run_fields(JsonWriter& json, const RunRecord& run) {
-  json.field("id", run.started.id);
-  json.field("version", run.started.version);
-  json.field("started", format_utc(run.started.unix_time) + "Z");
-  json.field("duration", run.ended->at);
-  json.field("cwd", run.started.cwd);
-  json.field("exit_code", static_cast<int>(run.exit_code()));
-  json.field("stop", name_of_stop(run.ended->stop));
-  json.field_unless_empty("reason", run.ended->reason);
-  if (const auto& shard = run.plan.shard) {
-    json.key("shard").object([&] {
-      json.field("index", shard->index);
-      json.field("count", shard->count);
-      json.field("plan", shard->digest);
-    });
-  }
-  json.key("counts").object([&] {
-    json.field("tests", run.counts.cases);
-    for (std::size_t outcome = 0; outcome < run.counts.by_outcome.size(); ++outcome) {
-      json.field(name_of(static_cast<Outcome>(outcome)), run.counts.by_outcome.at(outcome));
-    }
-    json.field("flaky", run.counts.flaky);
-  });
+Json run_json(const RunRecord& run) {
+  Json json{{"id", run.started.id},
+            {"version", run.started.version},
+            {"started", format_utc(run.started.unix_time) + "Z"},
+            {"duration", run.ended->at},
+            {"cwd", run.started.cwd},
+            {"exit_code", static_cast<int>(run.exit_code())},
+            {"stop", name_of_stop(run.ended->stop)}};
+  set_unless_empty(json, "reason", run.ended->reason);
+  if (const auto& shard = run.plan.shard)
+    json["shard"] = {{"index", shard->index}, {"count", shard->count}, {"plan", shard->digest}};
+  Json& counts = json["counts"];
+  counts["tests"] = run.counts.cases;
+  for (std::size_t outcome = 0; outcome < run.counts.by_outcome.size(); ++outcome)
+    counts[std::string(name_of(static_cast<Outcome>(outcome)))] = run.counts.by_outcome.at(outcome);
+  counts["flaky"] = run.counts.flaky;
+  return json;
 }
 
-void write_node_fields(JsonWriter& json, const NodeRecord& node) {
+Json node_json(const NodeRecord& node) {
   const Offer& offer = node.joined.offer;
   const Facts& facts = node.joined.facts;
-  json.field("name", offer.name);
-  json.field("joined", node.joined.at);
-  json.field("left", node.left_at);
-  json.key("devices").array([&] {
-    for (const Device& device : offer.devices) write_device(json, device);
-  });
-  json.field("slots_per_gpu", offer.slots_per_gpu);
-  json.field("cpu_slots", offer.cpu_slots);
-  json.field("host", facts.host);
-  json.field("os", facts.os);
-  json.field("release", facts.release);
-  json.field("driver", facts.driver);
-  json.field("confinement", facts.confinement);
-  json.field("python", facts.python);
-  json.field("packages", facts.packages);
-  json.field("checks", facts.checks);
+  return {{"name", offer.name},
+          {"joined", node.joined.at},
+          {"left", node.left_at},
+          {"devices", json_array(offer.devices, device_json)},
+          {"slots_per_gpu", offer.slots_per_gpu},
+          {"cpu_slots", offer.cpu_slots},
+          {"host", facts.host},
+          {"os", facts.os},
+          {"release", facts.release},
+          {"driver", facts.driver},
+          {"confinement", facts.confinement},
+          {"python", facts.python},
+          {"packages", facts.packages},
+          {"checks", facts.checks}};
 }
 
-void write_fault_fields(JsonWriter& json, const event::Fault& fault) {
-  json.field("at", fault.at);
-  json.field("node", fault.node);
-  if (fault.device) write_device(json.key("device"), *fault.device);
-  json.field("text", fault.text);
-  json.field_unless_empty("output", fault.output);
+Json fault_json(const event::Fault& fault) {
+  Json json{{"at", fault.at}, {"node", fault.node}};
+  if (fault.device) json["device"] = device_json(*fault.device);
+  json["text"] = fault.text;
+  set_unless_empty(json, "output", fault.output);
+  return json;
+}
+
+void set_unless_empty(Json& object, const char* key, std::string_view text) {
+  if (!text.empty()) object[key] = text;
 }
 
 }  // namespace coord::report

@@ -1,14 +1,16 @@
 #pragma once
 
+#include "common/base/json.hpp"
 #include "coordinator/record/run_record.hpp"
-#include "coordinator/report/json_writer.hpp"
 
-/// The fields of the objects that results.jsonl and the page share. docs/reports.md lists them.
+/// The objects that results.jsonl and the page share. docs/reports.md lists their fields.
 namespace coord::report {
 
-void write_run_fields(JsonWriter& json, const RunRecord& run);
+Json run_json(const RunRecord& run);
 /// All but its environment.
-void write_node_fields(JsonWriter& json, const NodeRecord& node);
-void write_fault_fields(JsonWriter& json, const event::Fault& fault);
+Json node_json(const NodeRecord& node);
+Json fault_json(const event::Fault& fault);
+
+void set_unless_empty(Json& object, const char* key, std::string_view text);
 
 }  // namespace coord::report

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/base/json.hpp"
 #include "coordinator/report/formats.hpp"
-#include "coordinator/report/json_writer.hpp"
 #include "coordinator/report/lanes.hpp"
 
 namespace coord::report {
@@ -17,16 +17,17 @@ std::int64_t microseconds(Seconds time) { return std::llround(time.count() * 1e6
 /// Chrome's trace event format, with a process for each node and a thread for each lane.
 class Trace {
  public:
-  Trace(const RunRecord& run, AtomicFile& file) : run_(run), json_(file) {}
+  Trace(const RunRecord& run, AtomicFile& file) : run_(run), file_(file) {}
 
   void write() {
-    json_.line([&] {
-      json_.field("displayTimeUnit", "ms");
-      json_.key("traceEvents").array([&] {
-        write_lanes();
-        for (const event::Fault& fault : run_.faults) write_fault(fault);
-      });
-    });
+    // Event by event, since a large run's would not fit into memory at once.
+    file_.write(R"({"displayTimeUnit":"ms","traceEvents":[)");
+    write_lanes();
+    for (const event::Fault& fault : run_.faults) {
+      add_event("i", fmt::format("{}: {}", fault.node, fault.text),
+                {{"cat", "fault"}, {"s", "g"}, {"ts", microseconds(fault.at)}});
+    }
+    file_.write("]}\n");
   }
 
  private:
@@ -37,9 +38,9 @@ class Trace {
       if (std::exchange(node, lane.node) != lane.node) {
         // As on Linux, a process has the number of its first thread, and no two threads share one.
         process_ = thread_;
-        write_name("process_name", lane.node);
+        add_event("M", "process_name", {{"args", {{"name", lane.node}}}});
       }
-      write_name("thread_name", lane.name);
+      add_event("M", "thread_name", {{"args", {{"name", lane.name}}}});
       Seconds free_from{};
       for (const AttemptId id : lane.attempts) free_from = write_attempt(run_.attempts.at(id), free_from);
     }
@@ -50,12 +51,11 @@ class Trace {
     const event::AttemptStarted& started = attempt.started;
     const Seconds start = std::max(started.at, free_from);
     const Seconds end = std::max(attempt.ended->at, start);
-    write_slice(run_.plan.jobs[started.job].label(), "job", start, end, [&] {
-      json_.field("attempt", started.attempt);
-      json_.field("purpose", name_of(started.purpose));
-      json_.field("tests", attempt.tests.size());
-      json_.field("interrupted", attempt.ended->interrupted);
-    });
+    add_slice(run_.plan.jobs[started.job].label(), "job", start, end,
+              {{"attempt", started.attempt},
+               {"purpose", name_of(started.purpose)},
+               {"tests", attempt.tests.size()},
+               {"interrupted", attempt.ended->interrupted}});
     Seconds reached = start;
     for (const TestIndex index : attempt.tests) {
       const CaseRecord& test = run_.jobs[started.job].cases[index];
@@ -63,8 +63,7 @@ class Trace {
         if (each.attempt != started.attempt || !is_traced(each.result)) continue;
         const Seconds from = std::clamp(each.ended_at - each.result.duration, reached, end);
         reached = std::clamp(each.ended_at, from, end);
-        write_slice(test.test.id, "test", from, reached,
-                    [&] { json_.field("outcome", name_of(each.result.outcome)); });
+        add_slice(test.test.id, "test", from, reached, {{"outcome", name_of(each.result.outcome)}});
       }
     }
     return end;
@@ -75,43 +74,25 @@ class Trace {
            result.duration >= shortest_traced_test;
   }
 
-  template <class Arguments>
-  void write_slice(std::string_view name, std::string_view category, Seconds start, Seconds end,
-                   Arguments arguments) {
-    json_.object([&] {
-      write_head("X", name);
-      json_.field("cat", category);
-      json_.field("ts", microseconds(start));
-      json_.field("dur", microseconds(end) - microseconds(start));
-      json_.key("args").object(arguments);
-    });
+  void add_slice(std::string_view name, std::string_view category, Seconds start, Seconds end,
+                 Json arguments) {
+    add_event("X", name,
+              {{"cat", category},
+               {"ts", microseconds(start)},
+               {"dur", microseconds(end) - microseconds(start)},
+               {"args", std::move(arguments)}});
   }
 
-  void write_name(std::string_view kind, std::string_view name) {
-    json_.object([&] {
-      write_head("M", kind);
-      json_.key("args").object([&] { json_.field("name", name); });
-    });
-  }
-
-  void write_fault(const event::Fault& fault) {
-    json_.object([&] {
-      write_head("i", fmt::format("{}: {}", fault.node, fault.text));
-      json_.field("cat", "fault");
-      json_.field("s", "g");
-      json_.field("ts", microseconds(fault.at));
-    });
-  }
-
-  void write_head(std::string_view phase, std::string_view name) {
-    json_.field("ph", phase);
-    json_.field("name", name);
-    json_.field("pid", process_);
-    json_.field("tid", thread_);
+  void add_event(std::string_view phase, std::string_view name, const Json& more) {
+    Json event{{"ph", phase}, {"name", name}, {"pid", process_}, {"tid", thread_}};
+    event.update(more);
+    file_.write(std::exchange(separator_, ","));
+    file_.write(compact_json(event));
   }
 
   const RunRecord& run_;
-  JsonWriter json_;
+  AtomicFile& file_;
+  const char* separator_ = "";
   int process_ = 0;
   int thread_ = 0;
 };

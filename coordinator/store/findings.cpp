@@ -4,6 +4,8 @@
 #include <bit>
 #include <map>
 
+#include "coordinator/store/timing_formats.hpp"
+
 namespace coord::store {
 namespace {
 
@@ -64,31 +66,26 @@ std::string table_of(std::string_view title, const Strings& headings, const std:
   return table;
 }
 
-std::string key_as_json(const JobKey& key) {
-  return fmt::format(R"("file": {}, "variant": {}, "part": {}, "arch": {})", json_quote(key.file),
-                     json_quote(key.variant), key.part, json_quote(key.arch));
+Json file_json(const FileFinding& file) {
+  Json json = key_json(file.key);
+  json["seconds"] = file.history.work;
+  json["startup"] = file.history.startup;
+  json["tests"] = file.tests;
+  json["peak_device_bytes"] = file.history.peak_device_bytes;
+  return json;
 }
 
-std::string as_json(const FileFinding& file) {
-  const auto& peak = file.history.peak_device_bytes;
-  return fmt::format(R"({{{}, "seconds": {:.6f}, "startup": {:.6f}, "tests": {}, "peak_device_bytes": {}}})",
-                     key_as_json(file.key), file.history.work.count(), file.history.startup.count(),
-                     file.tests, peak ? std::to_string(*peak) : "null");
-}
-
-std::string as_json(const TestFinding& finding) {
+Json test_json(const TestFinding& finding) {
   const TestHistory& test = finding.test;
-  return fmt::format(
-      R"({{"id": {}, {}, "seconds": {:.6f}, "latest": {:.6f}, "usual": {:.6f}, "runs": {}, "failures": {}, "flakes": {}}})",
-      json_quote(test.id), key_as_json(finding.key), test.expected.value_or(Seconds{}).count(),
-      test.latest.count(), test.usual.count(), test.runs, std::popcount(test.red_runs), test.flakes());
-}
-
-template <class Finding>
-std::string list_as_json(std::string_view name, const std::vector<Finding>& findings) {
-  Strings items;
-  for (const Finding& finding : findings) items.push_back("\n    " + as_json(finding));
-  return fmt::format("  \"{}\": [{}]", name, join(items, ","));
+  Json json{{"id", test.id}};
+  json.update(key_json(finding.key));
+  json["seconds"] = test.expected.value_or(Seconds{});
+  json["latest"] = test.latest;
+  json["usual"] = test.usual;
+  json["runs"] = test.runs;
+  json["failures"] = std::popcount(test.red_runs);
+  json["flakes"] = test.flakes();
+  return json;
 }
 
 }  // namespace
@@ -139,10 +136,11 @@ std::string findings_as_tables(const Findings& findings) {
 }
 
 std::string findings_as_json(const Findings& findings) {
-  return fmt::format("{{\n  \"format\": 1,\n{},\n{},\n{},\n{}\n}}\n",
-                     list_as_json("slowest_files", findings.slowest_files),
-                     list_as_json("slowest", findings.slowest), list_as_json("flakiest", findings.flakiest),
-                     list_as_json("newly_slow", findings.newly_slow));
+  return pretty_json({{"format", 1},
+                      {"slowest_files", json_array(findings.slowest_files, file_json)},
+                      {"slowest", json_array(findings.slowest, test_json)},
+                      {"flakiest", json_array(findings.flakiest, test_json)},
+                      {"newly_slow", json_array(findings.newly_slow, test_json)}});
 }
 
 }  // namespace coord::store

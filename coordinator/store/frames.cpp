@@ -1,9 +1,9 @@
 #include "coordinator/store/frames.hpp"
 
-#include <array>
 #include <cerrno>
 
 #include <fcntl.h>
+#include <zlib.h>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
@@ -16,21 +16,8 @@ constexpr std::string_view heading_start = "coord journal ";
 constexpr std::size_t word_bytes = 4;
 constexpr std::size_t prefix_bytes = 2 * word_bytes;
 
-constexpr std::array<std::uint32_t, 256> crc_table = [] {
-  std::array<std::uint32_t, 256> table{};
-  for (std::uint32_t byte = 0; byte < table.size(); ++byte) {
-    std::uint32_t crc = byte;
-    for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1U) ^ ((crc & 1U) != 0 ? 0xEDB88320U : 0U);
-    table[byte] = crc;
-  }
-  return table;
-}();
-
-std::uint32_t crc32(std::string_view bytes) {
-  std::uint32_t crc = ~0U;
-  for (const char byte : bytes)
-    crc = (crc >> 8U) ^ crc_table[(crc ^ static_cast<unsigned char>(byte)) & 0xFFU];
-  return ~crc;
+std::uint32_t checksum(std::string_view bytes) {
+  return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
 void append_word(std::string& bytes, std::uint32_t word) {
@@ -50,7 +37,7 @@ std::string journal_heading() { return fmt::format("{}{}\n", heading_start, jour
 void append_frame(std::string& bytes, std::string_view payload) {
   ensure(std::in_range<std::uint32_t>(payload.size()), "an event fits into a frame");
   append_word(bytes, payload.size());
-  append_word(bytes, crc32(payload));
+  append_word(bytes, checksum(payload));
   bytes += payload;
 }
 
@@ -77,7 +64,7 @@ std::optional<std::string_view> FrameReader::next() {
   if (frame.size() < size) return std::nullopt;
   const std::string_view payload = frame.substr(prefix_bytes);
   // A power cut can leave zeros, which would pass for empty frames.
-  damaged_ = payload.empty() || crc32(payload) != leading_word(frame.substr(word_bytes));
+  damaged_ = payload.empty() || checksum(payload) != leading_word(frame.substr(word_bytes));
   if (damaged_) return std::nullopt;
   skip(size);
   return payload;

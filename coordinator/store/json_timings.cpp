@@ -9,7 +9,7 @@
 namespace coord::store {
 namespace {
 
-using Json = nlohmann::json;
+using ParsedJson = nlohmann::json;
 
 /// Checked before parsing, since a parsed bracket takes far more memory than its byte.
 void refuse_deep_nesting(std::string_view text) {
@@ -26,11 +26,11 @@ void refuse_deep_nesting(std::string_view text) {
   }
 }
 
-Json parse_json(const std::string& text) {
+ParsedJson parse_json(const std::string& text) {
   refuse_deep_nesting(text);
   try {
-    return Json::parse(text);
-  } catch (const Json::parse_error& error) {
+    return ParsedJson::parse(text);
+  } catch (const ParsedJson::parse_error& error) {
     const std::size_t at = std::clamp<std::size_t>(error.byte, 1, text.size() + 1) - 1;
     const std::string_view rest = std::string_view(text).substr(at);
     const auto line = 1 + std::count(text.begin(), text.begin() + static_cast<std::ptrdiff_t>(at), '\n');
@@ -42,12 +42,12 @@ Json parse_json(const std::string& text) {
     if (rest.empty()) throw Error("the JSON breaks off at line {}. Fetch or write the file again", line);
     throw Error("line {}: not valid JSON or JUnit XML, at '{}'", line,
                 valid_utf8(trim(first_line(rest.substr(0, 30)))));
-  } catch (const Json::out_of_range&) {
+  } catch (const ParsedJson::out_of_range&) {
     throw Error("a number in it is too large to be a finite time. Remove that entry");
   }
 }
 
-Seconds seconds_in(const Json& value, const std::string& name) {
+Seconds seconds_in(const ParsedJson& value, const std::string& name) {
   if (!value.is_number())
     throw Error("the time of '{}' must be a number of seconds, but is of type {}", name, value.type_name());
   const Seconds time(value.get<double>());
@@ -58,28 +58,28 @@ Seconds seconds_in(const Json& value, const std::string& name) {
   return time;
 }
 
-const Json::object_t& entries_in(const Json& value, std::string_view name) {
+const ParsedJson::object_t& entries_in(const ParsedJson& value, std::string_view name) {
   if (!value.is_object()) throw Error("{} must be an object, but is of type {}", name, value.type_name());
-  return value.get_ref<const Json::object_t&>();
+  return value.get_ref<const ParsedJson::object_t&>();
 }
 
 /// How many objects stand above the deepest time; 0 if there is none.
-int depth_of(const Json& value) {
+int depth_of(const ParsedJson& value) {
   int depth = 0;
-  for (const Json& inner : value) {
+  for (const ParsedJson& inner : value) {
     const int below = inner.is_object() ? depth_of(inner) : 0;
     if (!inner.is_object() || below > 0) depth = std::max(depth, 1 + below);
   }
   return depth;
 }
 
-void read_exported_job(const Json& job, TimingsBuilder& builder) {
+void read_exported_job(const ParsedJson& job, TimingsBuilder& builder) {
   FileTiming& file = builder.file({.file = job.at("file").get<std::string>(),
                                    .variant = job.value("variant", ""),
                                    .part = job.value("part", 0),
                                    .arch = job.value("arch", "")});
   file.seconds = seconds_in(job.at("seconds"), file.key.file);
-  file.startup = seconds_in(job.value("startup", Json(0)), file.key.file);
+  file.startup = seconds_in(job.value("startup", ParsedJson(0)), file.key.file);
   if (const auto peak = job.find("peak_device_bytes"); peak != job.end() && peak->is_number_unsigned())
     file.peak_device_bytes = peak->get<std::uint64_t>();
   file.tests.clear();
@@ -88,24 +88,25 @@ void read_exported_job(const Json& job, TimingsBuilder& builder) {
     file.tests.push_back({id, seconds_in(time, id)});
 }
 
-Timings read_export(const Json& root) try {
+Timings read_export(const ParsedJson& root) try {
   if (const auto format = root["coord_history"].get<double>(); format > export_format)
     throw Error("it has format {}, and this coord reads up to {}. Use a newer coord", format, export_format);
   TimingsBuilder builder;
-  for (const Json& job : root.at("jobs").get_ref<const Json::array_t&>()) read_exported_job(job, builder);
+  for (const ParsedJson& job : root.at("jobs").get_ref<const ParsedJson::array_t&>())
+    read_exported_job(job, builder);
   Timings timings{.files = std::move(builder).finish(),
                   .node_speeds = root.value("node_speeds", std::map<std::string, double>{})};
   for (const auto& [name, speed] : timings.node_speeds) {
     if (speed < 0.01 || speed > 100) throw Error("the speed of '{}' is not between 0.01 and 100", name);
   }
   return timings;
-} catch (const Json::exception& error) {
+} catch (const ParsedJson::exception& error) {
   const std::string_view cause = error.what();
   throw Error("it is not as `coord history export` writes it: {}", cause.substr(cause.find("] ") + 2));
 }
 
 /// A table's keys are files or test ids. A file has a time, or one per class.
-Timings read_table(const Json& table) {
+Timings read_table(const ParsedJson& table) {
   TimingsBuilder builder;
   bool lacks_files = false;
   for (const auto& [name, value] : entries_in(table, "a table of times")) {
@@ -130,12 +131,12 @@ Timings read_table(const Json& table) {
 }
 
 /// By "ENV/CONFIG", or by "CONFIG" in a file of one environment.
-using Tables = std::map<std::string, const Json*>;
+using Tables = std::map<std::string, const ParsedJson*>;
 
-Tables tables_in(const Json& root, int depth) {
+Tables tables_in(const ParsedJson& root, int depth) {
   Tables tables;
   for (const auto& [outer, value] : entries_in(root, "the file")) {
-    const Json::object_t& inner = entries_in(value, fmt::format("'{}', like its neighbours,", outer));
+    const ParsedJson::object_t& inner = entries_in(value, fmt::format("'{}', like its neighbours,", outer));
     if (depth == 2) {
       tables[outer] = &value;
     } else {
@@ -180,7 +181,7 @@ Timings read_chosen_table(const Tables& tables, int depth, const std::optional<s
 }  // namespace
 
 Timings timings_from_json(const std::string& text, const std::optional<std::string>& table) {
-  const Json root = parse_json(text);
+  const ParsedJson root = parse_json(text);
   if (entries_in(root, "a file of timings").contains("coord_history")) return read_export(root);
   const int depth = depth_of(root);
   if (depth == 0) return {.warnings = {"it holds no times"}};

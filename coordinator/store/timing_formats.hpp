@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "common/base/json.hpp"
 #include "common/junit/reader.hpp"
 #include "coordinator/store/timings.hpp"
 
@@ -26,5 +27,8 @@ class TimingsBuilder {
  private:
   std::map<JobKey, FileTiming> files_;
 };
+
+/// The fields by which the export and `coord history --json` name a job.
+Json key_json(const JobKey& key);
 
 }  // namespace coord::store

@@ -20,20 +20,23 @@ void add_missing_tests(FileTiming& file, const std::vector<TestTiming>& tests) {
   }
 }
 
-std::string export_file(const FileTiming& file) {
-  const JobKey& key = file.key;
-  std::string json = fmt::format(
-      R"(    {{"file": {}, "variant": {}, "part": {}, "arch": {}, "seconds": {:.6f}, "startup": {:.6f}, )",
-      json_quote(key.file), json_quote(key.variant), key.part, json_quote(key.arch), file.seconds.count(),
-      file.startup.count());
-  if (file.peak_device_bytes) json += fmt::format(R"("peak_device_bytes": {}, )", *file.peak_device_bytes);
-  Strings tests;
-  for (const TestTiming& test : file.tests)
-    tests.push_back(fmt::format("\n      {}: {:.6f}", json_quote(test.id), test.seconds.count()));
-  return json + "\"tests\": {" + join(tests, ",") + "}}";
+Json export_file(const FileTiming& file) {
+  Json json = key_json(file.key);
+  json["seconds"] = file.seconds;
+  json["startup"] = file.startup;
+  if (file.peak_device_bytes) json["peak_device_bytes"] = *file.peak_device_bytes;
+  // Appended, since setting a key searches all the others.
+  auto& tests = (json["tests"] = Json::object()).get_ref<Json::object_t&>();
+  tests.reserve(file.tests.size());
+  for (const TestTiming& test : file.tests) tests.emplace_back(test.id, test.seconds);
+  return json;
 }
 
 }  // namespace
+
+Json key_json(const JobKey& key) {
+  return {{"file", key.file}, {"variant", key.variant}, {"part", key.part}, {"arch", key.arch}};
+}
 
 FileTiming& TimingsBuilder::file(const JobKey& key) {
   const auto [entry, is_new] = files_.try_emplace(key);
@@ -55,11 +58,15 @@ std::vector<FileTiming> TimingsBuilder::finish() && {
 }
 
 Timings read_timings(const fs::path& path, const std::optional<std::string>& table) {
-  std::string text = read_text(path);
-  if (trim(text).empty()) throw Error("{} is empty. Give a file with timings", path.string());
-
+  std::string text = read_file(path);
+  // XML names its own encoding.
+  const auto opening = text.find_first_of("<{[");
   std::optional<junit::Report> report;
-  if (trim(text).starts_with('<')) report = junit::parse_report(std::exchange(text, {}), path.string());
+  if (opening != std::string::npos && text[opening] == '<') {
+    report = junit::parse_report(std::exchange(text, {}), path.string());
+  } else if (text = as_text(std::move(text), path); trim(text).empty()) {
+    throw Error("{} is empty. Give a file with timings", path.string());
+  }
   try {
     Timings timings = report ? timings_from_junit(*report) : timings_from_json(text, table);
     for (std::string& warning : timings.warnings) warning = fmt::format("{}: {}", path.string(), warning);
@@ -85,13 +92,9 @@ Timings combined(const std::vector<Timings>& sources) {
 }
 
 std::string export_timings(const Timings& timings) {
-  Strings nodes;
-  for (const auto& [name, speed] : timings.node_speeds)
-    nodes.push_back(fmt::format("{}: {:.3f}", json_quote(name), speed));
-  Strings files;
-  for (const FileTiming& file : timings.files) files.push_back("\n" + export_file(file));
-  return fmt::format("{{\n  \"coord_history\": {},\n  \"node_speeds\": {{{}}},\n  \"jobs\": [{}\n  ]\n}}\n",
-                     export_format, join(nodes, ", "), join(files, ","));
+  return pretty_json({{"coord_history", export_format},
+                      {"node_speeds", timings.node_speeds},
+                      {"jobs", json_array(timings.files, export_file)}});
 }
 
 }  // namespace coord::store

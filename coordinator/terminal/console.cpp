@@ -8,7 +8,6 @@
 #include "coordinator/terminal/ci.hpp"
 #include "coordinator/terminal/feed.hpp"
 #include "coordinator/terminal/progress.hpp"
-#include "coordinator/terminal/summary.hpp"
 
 namespace coord::terminal {
 namespace {

@@ -2,23 +2,17 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
-#include <set>
 #include <string>
 #include <string_view>
 
 #include "common/cli/command.hpp"
 #include "coordinator/record/run_record.hpp"
+#include "coordinator/terminal/summary.hpp"
 
 namespace coord::terminal {
 
 /// `-v`, `-q` and `--show-output`.
 cli::OptionGroup options();
-
-/// What was red in the run before, by `Job::with_variant(id)`. Nothing if there was no such run.
-using PreviousFailures = std::optional<std::set<std::string>>;
-
-enum class Reports { written, missing };
 
 /// What a run shows on standard output: lines that stay and, on a terminal, a live view below them.
 /// Times count from the run's start. Once the output is closed, all of this does nothing.

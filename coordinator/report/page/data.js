@@ -12,8 +12,16 @@ const isRed = (outcome) => outcome === "failed" || outcome === "error";
 /** A test with nothing more to show stands for its only try. */
 const triesOf = (test) => test.tries ?? [test];
 
-function readRun(json) {
-  const run = JSON.parse(json);
+async function unpack(base64) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at += 1) bytes[at] = text.charCodeAt(at);
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).text();
+}
+
+async function readRun(base64) {
+  const jobs = (await unpack(base64)).split("\n").map((line) => JSON.parse(line));
+  const run = { ...jobs.pop(), jobs };
   run.attempts = new Map(run.attempts.map((attempt) => [attempt.id, attempt]));
   for (const job of run.jobs) job.suffix = job.variant ? `@${job.variant}` : "";
   for (const attempt of run.attempts.values()) {
@@ -35,54 +43,23 @@ function readRun(json) {
   return run;
 }
 
-const BASE = 31;
-const ZERO = "=".charCodeAt(0);
-const LAST_ZERO = "]".charCodeAt(0);
-
-/** Reads the numbers that packed_tests.cpp wrote. */
-class Numbers {
-  #text;
-  #at = 0;
-
-  constructor(text) {
-    this.#text = text;
-  }
-
-  get done() {
-    return this.#at >= this.#text.length;
-  }
-
-  next() {
-    for (let number = 0, weight = 1; ; weight *= BASE) {
-      const code = this.#text.charCodeAt(this.#at++);
-      if (!(code < LAST_ZERO)) return number + (code - LAST_ZERO) * weight;
-      number += (code - ZERO) * weight;
-    }
-  }
-}
-
 function readTests(run) {
   const tests = [];
-  const starts = [""]; // Of the latest id, by their number of words.
   for (const job of run.jobs) {
-    for (let numbers = new Numbers(job.tests), index = 0; !numbers.done; index += 1) {
-      let length = numbers.next();
-      for (const end = length + numbers.next(); length < end; length += 1) {
-        starts[length + 1] = starts[length] + run.words[numbers.next()];
-      }
-      const tries = job.tries[index]?.map((each) => readTry(run, each));
-      tests.push(readTest(run, starts[length] + job.suffix, numbers, tries));
+    const triesByIndex = new Map(job.tries);
+    for (let at = 0; at < job.tests.length; at += 5) {
+      const tries = triesByIndex.get(at / 5)?.map((each) => readTry(run, each));
+      tests.push(readTest(run, job.tests[at] + job.suffix, job.tests.slice(at + 1, at + 5), tries));
     }
   }
   return tests;
 }
 
 function readTest(run, label, numbers, tries) {
-  const outcome = OUTCOMES[numbers.next()];
-  const duration = numbers.next();
-  const attempt = run.attempts.get(numbers.next() - 1);
-  const message = run.texts[numbers.next()];
-  const test = { label, status: outcome, outcome, duration, attempt, message, tries };
+  const outcome = OUTCOMES[numbers[0]];
+  const attempt = run.attempts.get(numbers[2] - 1);
+  const message = run.texts[numbers[3]];
+  const test = { label, status: outcome, outcome, duration: numbers[1], attempt, message, tries };
   const overcome = tries && outcome.endsWith("passed") && tries.find((each) => isRed(each.outcome));
   return overcome ? { ...test, status: "flaky", message: overcome.message } : test;
 }

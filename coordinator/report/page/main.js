@@ -13,8 +13,8 @@ function offerThemes(onChange) {
   apply(system.matches);
 }
 
-function main() {
-  const run = readRun(find("#data").textContent);
+async function main() {
+  const run = await readRun(find("#data").textContent);
   const list = new TestList(run);
   showSummary(run, list);
   const timeline = run.attempts.size > 0 ? new Timeline(run, list) : null;

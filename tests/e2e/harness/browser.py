@@ -99,7 +99,11 @@ class Browser:
             e["name"] == "load" and e["loaderId"] == loader for e in self.seen("Page.lifecycleEvent")
         ):
             self.events.append(self.receive())
-        self.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+        self.evaluate(
+            "new Promise(function check(done) {"
+            "  requestAnimationFrame(() => (document.body.dataset.ready ? setTimeout(done) : check(done)));"
+            "})"
+        )
 
     def evaluate(self, expression):
         answer = self.call("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)

@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "common/base/child.hpp"
 #include "common/base/error.hpp"
@@ -14,9 +14,13 @@ using namespace std::string_literals;
 
 TEST(Files, TextIsReadAsEditorsSaveIt) {
   const TempFolder folder;
-  for (const std::string& bytes : {"\xEF\xBB\xBFé"s, "\xFF\xFE\xE9\0"s, "\xFE\xFF\0\xE9"s}) {
-    write_file(folder.path() / "f", bytes);
-    EXPECT_EQ(read_text(folder.path() / "f"), "é");
+  const fs::path file = folder.path() / "f";
+  write_file(file, "\xEF\xBB\xBFé\r\n");
+  EXPECT_EQ(read_text(file), "é\r\n");
+  for (const std::string& bytes : {"\xFF\xFE\xE9\0"s, "\xFE\xFF\0\xE9"s, "a\0\n\0"s, "caf\xE9"s}) {
+    write_file(file, bytes);
+    EXPECT_THAT([&] { read_text(file); },
+                testing::ThrowsMessage<Error>(testing::HasSubstr("/f:1: this is not UTF-8")));
   }
   EXPECT_THROW(read_text(folder.path()), Error);
 }

@@ -51,6 +51,9 @@ TEST(Glob, OnlyTwoStarsCrossFolders) {
   EXPECT_TRUE(glob_matches("**/test_*.py", "a/b/test_a.py"));
   EXPECT_TRUE(glob_matches("onnx/**", "onnx/a/b.py"));
   EXPECT_TRUE(glob_matches("a[1].py", "a[1].py"));
+  EXPECT_TRUE(glob_matches("**/a/**/b/c", "a/b/a/b/b/c"));
+  EXPECT_FALSE(glob_matches("**/a", "a/b"));
+  EXPECT_FALSE(glob_matches("a/**", "a"));
   EXPECT_FALSE(glob_matches("*.py", "a/b.py"));
   EXPECT_FALSE(glob_matches("onnx/**", "onnx2/a.py"));
 }

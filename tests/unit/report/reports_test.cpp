@@ -75,15 +75,15 @@ TEST_F(Reports, AnyBytesInAMessageLeaveTheJunitReadableAndThePageIntact) {
   EXPECT_EQ(messages, expected);
 
   const std::string page = read_file(out / page_name);
-  const auto data = page.find(R"({"id":"run")");
-  ASSERT_NE(data, std::string::npos);
-  EXPECT_THAT(page.substr(data, page.find('\n', data) - data), Not(HasSubstr("<")));
+  EXPECT_THAT(page, testing::ContainsRegex("type=\"text/plain\">\n[A-Za-z0-9+/=]+\n *</script>"));
 }
 
 TEST_F(Reports, ThePageStaysSmallHoweverMuchFails) {
   plan({job("a.py")});
+  std::mt19937 random(1);
   for (int test = 0; test < 60; ++test) {
-    const std::string text = std::to_string(test) + std::string(60'000, 'x');
+    std::string text(60'000, ' ');  // Random, so that compression does not help.
+    for (char& letter : text) letter = static_cast<char>('a' + random() % 26);
     add_test(0, std::to_string(test),
              {{.outcome = Outcome::failed, .text = text, .out = text + "o", .err = text + "e"}});
   }
