@@ -51,6 +51,13 @@ bool has_dependants(const JobRecord& job, TestIndex test) {
       job.ties, [&](const auto& tie) { return test < tie.back() && std::ranges::binary_search(tie, test); });
 }
 
+bool is_tied_to(const JobRecord& job, TestIndex test, const std::vector<TestIndex>& others) {
+  return std::ranges::any_of(job.ties, [&](const auto& tie) {
+    const auto is_member = [&](TestIndex each) { return std::ranges::binary_search(tie, each); };
+    return is_member(test) && std::ranges::any_of(others, is_member);
+  });
+}
+
 void add_earlier_tests(Piece& piece, const JobRecord& job, TestIndex end) {
   std::vector<TestIndex> earlier(end - job.collected_from);
   std::iota(earlier.begin(), earlier.end(), job.collected_from);

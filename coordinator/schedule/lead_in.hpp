@@ -18,6 +18,9 @@ std::vector<std::vector<TestIndex>> tied_tests(const std::vector<std::string_vie
 /// Whether a later test is tied to this one, and so may be skipped for its failure.
 bool has_dependants(const JobRecord& job, TestIndex test);
 
+/// Whether `test` is tied to one of `others`.
+bool is_tied_to(const JobRecord& job, TestIndex test, const std::vector<TestIndex>& others);
+
 /// Adds all of the job's tests that come before `end`.
 void add_earlier_tests(Piece& piece, const JobRecord& job, TestIndex end);
 

@@ -75,6 +75,8 @@ void Ledger::test_ended(Attempt& attempt, msg::TestEnded ended, EarlierTests ear
   const bool in_order = attempt.purpose == Purpose::behind && result.type != error_type::not_run;
   if (attempt.lead_in.contains(test) && !(in_order && red && !ever_failed(known))) return;
   const bool is_dependant = attempt.purpose == Purpose::retry && known.settled && !known.red();
+  // What it was skipped for has failed again, so its first outcome stands.
+  if (is_dependant && is_tied_to(run_.jobs[attempt.job], test, attempt.failed)) return;
   bool replaces = in_order || is_dependant;
   if (in_order && red != known.last_failed()) {
     sink_.emit(event::Warning{

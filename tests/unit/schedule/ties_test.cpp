@@ -63,6 +63,16 @@ TEST(Ties, ARetryBringsTheTestsThatWereSkippedForTheFailure) {
   EXPECT_EQ(rig.run.jobs[0].cases[2].result().outcome, Outcome::failed);
 }
 
+TEST(Ties, ASkippedTestKeepsItsOutcomeIfTheRetryFailsAgain) {
+  Rig rig({gpu_node(1)}, {job_of("a", 1)});
+  rig.collect(0, 3, "same", {{"t0", "t1"}});
+  rig.run_tests(0, {Outcome::failed, Outcome::skipped, Outcome::passed});
+  rig.collect(1, 0);
+  // As the last test of this process, it also gets the error of a module's teardown.
+  rig.run_tests(1, {Outcome::failed, Outcome::error});
+  EXPECT_EQ(rig.run.jobs[0].cases[1].result().outcome, Outcome::skipped);
+}
+
 /// Divides a file of five tests, of which the fourth fails in the later part.
 void fail_in_later_part(Rig& rig, double first_test_seconds) {
   rig.collect(0, 5);
