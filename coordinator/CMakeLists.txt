@@ -26,7 +26,6 @@ coord_library(launch launch coord_wire coord_cli)
 coord_library(cluster cluster coord_schedule coord_suite coord_wire coord_tree)
 
 coord_library(doctor doctor coord_record coord_wire coord_tree)
-target_link_libraries(coord_doctor PRIVATE nlohmann_json::nlohmann_json)
 
 coord_library(commands cli
   coord_cli coord_cluster coord_doctor coord_init coord_launch coord_report coord_repro coord_store coord_terminal)

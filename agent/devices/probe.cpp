@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <random>
 
-#include <nlohmann/json.hpp>
 #include <unistd.h>
 
 #include "common/base/error.hpp"
+#include "common/base/json.hpp"
 
 namespace coord::devices {
 
@@ -21,9 +21,7 @@ namespace {
 
 using ProbeStage = ProbeReport::Stage;
 
-std::string line_of(const nlohmann::json& value) {
-  return value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
-}
+std::string line_of(const nlohmann::json& value) { return compact_json(value) + "\n"; }
 
 /// What a runtime cannot tell does not count against it.
 bool may_be(const RuntimeDevice& seen, const RuntimeDevice& wanted) {

@@ -5,14 +5,12 @@
 #include <map>
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
+#include "common/base/json.hpp"
 #include "common/base/text.hpp"
 
 namespace coord::doctor {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr int json_format = 1;
 
@@ -98,7 +96,7 @@ std::string report_json(const std::vector<NodeReport>& nodes, int missing) {
             {"missing_nodes", missing},
             {"nodes", Json::array()}};
   for (const NodeReport& node : nodes) json["nodes"].push_back(json_of(node));
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return pretty_json(json);
 }
 
 }  // namespace coord::doctor
