@@ -48,8 +48,8 @@ class SyntheticAgent {
         if (!std::holds_alternative<msg::ToAgent>(event)) throw Error("the coordinator was lost");
         answer(std::get<msg::ToAgent>(event));
       }
-      for (const std::string& frame : uplink_.flush(monotonic_now()))
-        socket_.send(zmq::buffer(frame), zmq::send_flags::dontwait);
+      for (const wire::Frame& frame : uplink_.flush(monotonic_now()))
+        socket_.send(zmq::message_t(wire::encode(frame)), zmq::send_flags::dontwait);
     } while ((socket_.get(zmq::sockopt::events) & ZMQ_POLLIN) != 0);  // Its descriptor signals edges only.
   }
 

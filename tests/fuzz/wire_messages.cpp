@@ -29,7 +29,7 @@ void feed_a_session(std::string_view bytes) {
   std::vector<wire::HubEvent> heard;
   std::vector<wire::LinkEvent> told;
   uplink.open({}, now);
-  for (std::string& frame : uplink.flush(now)) hub.receive({"route", std::move(frame)}, now, heard);
+  for (const wire::Frame& frame : uplink.flush(now)) hub.receive({"route", encode(frame)}, now, heard);
   for (const wire::Packet& packet : hub.flush(now)) uplink.receive(packet.bytes, now, told);
 
   hub.receive({"route", std::string(bytes)}, now, heard);
