@@ -7,7 +7,7 @@ import pytest
 from harness.gpus import amd_machine
 
 REPOSITORY = Path(__file__).parents[2]
-MANUAL = (REPOSITORY / "docs/configuration.md").read_text()
+MANUAL = "".join((REPOSITORY / "docs" / page).read_text() for page in ("configuration.md", "googletest.md"))
 EXAMPLES = re.findall(r"```toml\n(.*?)```", MANUAL, re.DOTALL)
 
 
