@@ -27,7 +27,9 @@ struct Frame {
   std::uint64_t received = 0;  ///< Acknowledges all messages below this.
   bool missing = false;        ///< Asks for everything from `received` on again.
   Seconds patience{};          ///< From the coordinator: how long either side may be silent.
-  COORD_FIELDS(protocol, kind, agent, session, first, messages, received, missing, patience)
+  /// Random, for the life of the coordinator's process. An agent repeats it once it has had an answer.
+  std::string coordinator;
+  COORD_FIELDS(protocol, kind, agent, session, first, messages, received, missing, patience, coordinator)
 };
 
 /// For `Hello::session`, and back.

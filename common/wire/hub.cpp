@@ -3,9 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/base/digest.hpp"
 #include "common/base/error.hpp"
 
 namespace coord::wire {
+
+Hub::Hub(int room, Seconds patience, NodeId first_node)
+    : id_(random_hex(6)), room_(room), patience_(patience), next_node_(first_node) {}
 
 void Hub::receive(const Packet& packet, Seconds now, std::vector<HubEvent>& events) {
   try {
@@ -31,6 +35,12 @@ void Hub::accept(Frame frame, const std::string& route, Seconds now, std::vector
     return reply(route, frame, FrameKind::busy);
   }
   Visitor& visitor = visitors_[frame.agent];
+  // A greeting that was sent again may reach this coordinator, though the one before has answered it.
+  if (!frame.coordinator.empty() && frame.coordinator != id_) {
+    if (visitor.node && frame.session == visitor.last_session)
+      lose(*visitor.node, "an earlier coordinator had answered it", events);
+    return reply(route, frame, FrameKind::unknown_session);
+  }
   if (frame.session > visitor.last_session && !admit(frame, route, now, events)) return;
   if (frame.session != visitor.last_session || !visitor.node)
     return reply(route, frame, FrameKind::unknown_session);
@@ -103,6 +113,7 @@ std::vector<RoutedFrame> Hub::flush_frames(Seconds now) {
       frame->agent = peer.agent;
       frame->session = peer.number;
       frame->patience = patience_;
+      frame->coordinator = id_;
       frames.push_back({peer.route, std::move(*frame)});
     }
   }

@@ -51,8 +51,7 @@ using HubEvent = std::variant<Heard, Gone, StandingBy, TurnedAway>;
 /// The coordinator's side of the link, without the socket: one session for each agent that it has room for.
 class Hub {
  public:
-  Hub(int room, Seconds patience, NodeId first_node = 0)
-      : room_(room), patience_(patience), next_node_(first_node) {}
+  Hub(int room, Seconds patience, NodeId first_node = 0);
 
   void receive(const Packet& packet, Seconds now, std::vector<HubEvent>& events);
   void receive(RoutedFrame frame, Seconds now, std::vector<HubEvent>& events);
@@ -100,6 +99,7 @@ class Hub {
   void lose(NodeId node, std::string reason, std::vector<HubEvent>& events);
   void reply(const std::string& route, const Frame& to, FrameKind kind);
 
+  std::string id_;
   int room_;
   Seconds patience_;
   NodeId next_node_;

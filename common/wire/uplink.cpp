@@ -13,6 +13,7 @@ void Uplink::open(const msg::Hello& hello, Seconds now) {
   hello_.session = session_name(agent_, sessions_);
   hello_.lost_session = lost_ ? lost_->name : "";
   reports_ = {};
+  coordinator_.clear();
   established_ = had_work_ = false;
   session_.emplace(never, now);
   session_->queue(encode(msg::ToCoordinator(hello_)));
@@ -56,7 +57,8 @@ void Uplink::accept(Frame frame, Seconds now, std::vector<LinkEvent>& events) {
     if (!established_) return open(msg::Hello(hello_), now);
     return lose("the coordinator has given this agent up, or was restarted", events);
   }
-  established_ = true;
+  if (established_ && frame.coordinator != coordinator_) return;
+  if (!std::exchange(established_, true)) coordinator_ = frame.coordinator;
   told_of_version_ = false;
   session_->set_patience(frame.patience);
   for (const std::string& message : session_->receive(std::move(frame), now))
@@ -92,6 +94,7 @@ std::vector<Frame> Uplink::flush(Seconds now) {
   while (auto frame = session_->next_frame(now)) {
     frame->agent = agent_;
     frame->session = sessions_;
+    frame->coordinator = coordinator_;
     frames.push_back(std::move(*frame));
   }
   return frames;

@@ -61,6 +61,7 @@ class Uplink {
   std::uint64_t sessions_ = 0;
   std::optional<Session> session_;
   msg::Hello hello_;
+  std::string coordinator_;  ///< The one that has answered this session.
   OpenReports reports_;
   std::optional<LostSession> lost_;
   bool had_work_ = false;

@@ -63,6 +63,7 @@ class Recorder {
   void operator()(event::AttemptAssigned& assigned) {
     known(run_.nodes, assigned.node, "node");
     job(assigned.job);
+    run_.next_attempt = std::max(run_.next_attempt, assigned.attempt + 1);
     OpenAttempt& open = run_.open_attempts[assigned.attempt];
     open.assigned = std::move(assigned);
   }
@@ -80,6 +81,7 @@ class Recorder {
     if (open == run_.open_attempts.end() ||
         !std::holds_alternative<event::role::Discard>(open->second.assigned.role))
       record.attempts.push_back(started.attempt);
+    run_.next_attempt = std::max(run_.next_attempt, started.attempt + 1);
     run_.attempts[started.attempt] = {.started = started};
   }
 

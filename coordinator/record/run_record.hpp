@@ -98,7 +98,8 @@ struct RunRecord {
   std::map<NodeId, NodeRecord> nodes;
   std::map<AttemptId, AttemptRecord> attempts;
   std::map<AttemptId, OpenAttempt> open_attempts;
-  Strings warnings;  ///< Those about no job.
+  AttemptId next_attempt = 0;  ///< Above all that were assigned, started or not.
+  Strings warnings;            ///< Those about no job.
   Strings caveats;
   std::vector<event::Fault> faults;
   std::optional<event::RunEnded> ended;

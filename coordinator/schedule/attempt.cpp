@@ -28,6 +28,10 @@ Attempt restore_attempt(const RunRecord& run, AttemptId id) {
                    .detached = assigned.detached}};
   // The journal may end between an attempt's list and the collection that it stands for.
   if (!run.jobs[attempt.job].digest) attempt.tests.clear();
+  // Or between a check's verdict and its end.
+  const auto* check = std::get_if<role::CheckExit>(&attempt.role);
+  if (check != nullptr && !run.jobs[attempt.job].open_exits.contains(check->of))
+    attempt.role = role::Discard{};
   attempt.id = id;
   attempt.place = {assigned.node, assigned.lease};
   attempt.gave_tail = assigned.gave_tail;

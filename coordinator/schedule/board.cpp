@@ -30,7 +30,7 @@ Board::Board(const RunRecord& run, Sink& sink, std::vector<Estimate> estimates)
       sink(sink),
       has_gpus(std::ranges::any_of(
           run.nodes, [](const auto& node) { return !node.second.joined.offer.devices.empty(); })),
-      next_attempt_(run.attempts.empty() ? 0 : run.attempts.rbegin()->first + 1) {
+      next_attempt_(run.next_attempt) {
   estimates.resize(run.jobs.size());
   jobs.reserve(run.jobs.size());
   for (JobId id = 0; id < run.jobs.size(); ++id) {

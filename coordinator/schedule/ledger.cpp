@@ -13,17 +13,8 @@ bool ever_failed(const CaseRecord& test) {
   return std::ranges::any_of(test.tries, [](const Try& one) { return is_red(one.result.outcome); });
 }
 
-bool retries_file_error(const Piece& piece) {
-  const auto* own = std::get_if<role::RunTests>(&piece.role);
-  return own != nullptr && own->retries_file_error;
-}
-
-/// A command runs whole, so a rerun repeats cases that are settled, and only a retry may clear a red one.
-/// A green one gives way to any failure. A file's error gives way only to a retry of the file.
-bool replaces_outcome(const Attempt& attempt, bool collects, const CaseRecord& known, bool red) {
-  if (!collects) return known.red() ? attempt.purpose == Purpose::retry : red;
-  return known.red() != red && (red || retries_file_error(attempt));
-}
+/// Only a failure changes an outcome, and only a green one.
+bool outcome_stands(const CaseRecord& known, bool red) { return known.settled && (known.red() || !red); }
 
 /// A test that lacks the earlier ones may fail in another way. The suite's own verdict is the first.
 void keep_first_cause(Result& retry, const Result& first) {
@@ -78,6 +69,8 @@ void Ledger::test_ended(Attempt& attempt, msg::TestEnded ended, EarlierTests ear
   // What it was skipped for has failed again, so its first outcome stands.
   if (is_dependant && is_tied_to(run_.jobs[attempt.job], test, attempt.failed)) return;
   bool replaces = in_order || is_dependant;
+  // It may have got its outcome as the lead-in of another process, while this one ran it.
+  if (!replaces && outcome_stands(known, red)) return;
   if (in_order && red != known.last_failed()) {
     sink_.emit(event::Warning{
         attempt.job,
@@ -175,7 +168,7 @@ bool Ledger::record_reported(Attempt& attempt, Next next, Seconds now) {
     const bool red = is_red(outcome);
     const TestIndex index = unlisted_case(attempt.job, std::move(reported.test));
     const CaseRecord& known = run_.jobs[attempt.job].cases[index];
-    if (known.settled && !replaces_outcome(attempt, collects, known, red)) continue;
+    if (outcome_stands(known, red)) continue;  // A command runs whole, so a rerun repeats such cases.
     if (!red && !is_pass(outcome) && known.last_failed()) continue;  // That failure stands.
     const bool again = red ? next == Next::retry : next == Next::repeat && outcome != Outcome::skipped;
     any_again = any_again || again;

@@ -209,6 +209,12 @@ std::vector<Piece> Ledger::close_reset(Attempt& attempt, Seconds now) {
                           ended_its_process(run_.jobs[attempt.job].cases[attempt.tests[attempt.done - 1]]));
   const auto suspect = reset.while_running && !had_ended ? suspect_in(attempt) : std::nullopt;
   const Next next = suspect ? rules_.after_gpu_reset(*suspect, attempt.alone) : Next::run_again;
+  if (next == Next::settle && attempt.in_test() && attempt.lead_in.contains(attempt.tests[attempt.done])) {
+    // It has its outcome, and the tests that it runs for are not to blame. They do without it.
+    attempt.tests.erase(attempt.tests.begin() + static_cast<std::ptrdiff_t>(attempt.done));
+    attempt.alone = false;
+    return attempt.tests.empty() ? std::vector<Piece>{} : close_unfinished(attempt, now);
+  }
   if (next == Next::settle) {
     Result result = reset.failure.value_or(Result{});
     result.text = result.message + (result.text.empty() ? "" : "\n" + result.text);

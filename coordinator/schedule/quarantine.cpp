@@ -9,21 +9,23 @@ bool reruns_failures(const Piece& piece) {
   return piece.purpose == Purpose::retry || piece.purpose == Purpose::behind;
 }
 
+/// An agent that is restarted may number its GPUs anew. The partitions of one card share its address.
+bool is_about(const event::Fault& fault, const Offer& offer, const Device& device) {
+  if (!fault.device || fault.node != offer.name || fault.device->pci != device.pci) return false;
+  return (!device.pci.empty() && std::ranges::count(offer.devices, device.pci, &Device::pci) == 1) ||
+         fault.device->number.value_or(fault.device->index) == device.number.value_or(device.index);
+}
+
 }  // namespace
 
 const event::Fault* retirement_of(const RunRecord& run, const Offer& offer, const Device& device) {
-  // An agent that is restarted may number its GPUs anew. The partitions of one card share its address.
-  const bool by_address =
-      !device.pci.empty() && std::ranges::count(offer.devices, device.pci, &Device::pci) == 1;
-  const auto found = std::find_if(run.faults.rbegin(), run.faults.rend(), [&](const event::Fault& fault) {
-    return fault.device && fault.node == offer.name && fault.device->pci == device.pci &&
-           (by_address ||
-            fault.device->number.value_or(fault.device->index) == device.number.value_or(device.index));
-  });
+  const auto found = std::find_if(run.faults.rbegin(), run.faults.rend(),
+                                  [&](const event::Fault& fault) { return is_about(fault, offer, device); });
   return found == run.faults.rend() ? nullptr : &*found;
 }
 
 void Quarantine::on_node_added(NodeId node) {
+  nodes_.insert(node);
   const Offer& offer = board_.run.nodes.at(node).joined.offer;
   for (const Device& device : offer.devices) {
     const event::Fault* fault = retirement_of(board_.run, offer, device);
@@ -34,6 +36,7 @@ void Quarantine::on_node_added(NodeId node) {
 }
 
 void Quarantine::on_node_removed(NodeId node) {
+  nodes_.erase(node);
   std::erase_if(retired_suspects_, [&](Spot spot) { return spot.node == node; });
 }
 
@@ -73,6 +76,7 @@ void Quarantine::on_closed(const Attempt& attempt, Closure closure, Seconds now)
     if (closure == Closure::ran && attempt.place.lease.devices.size() == 1) weigh_attempt(attempt);
   }
   for (const Spot spot : Spots(on_trial_)) {
+    if (!on_trial_.contains(spot)) continue;  // It went with an earlier stay of its agent.
     const Suspicion::Verdict verdict = suspicion_.verdict(spot);
     if (verdict == Suspicion::Verdict::sick)
       retire(spot,
@@ -157,9 +161,30 @@ bool Quarantine::use_retired_suspects() {
 }
 
 void Quarantine::retire(Spot spot, event::Fault fault) {
+  const Offer& offer = board_.run.nodes.at(spot.node).joined.offer;
+  fault.node = offer.name;
+  fault.device = offer.devices[spot.device];
+  fault.text = "taken out of service: " + fault.text;
+  Spots spots{spot};
+  // Its agent may have come back as another node during the trial.
+  for (const NodeId node : nodes_) {
+    const Offer& other = board_.run.nodes.at(node).joined.offer;
+    for (const Device& device : other.devices) {
+      if (is_about(fault, other, device)) spots.insert({node, device.index});
+    }
+  }
+  for (const Spot each : spots) {
+    if (board_.pool.state(each) == DeviceState::retired) continue;
+    if (fault.by_suspicion && nodes_.contains(each.node)) retired_suspects_.insert(each);
+    take_out_of_service(each);
+  }
+  // Last, so that no journal holds a retired GPU whose victims are still red.
+  board_.sink.emit(std::move(fault));
+}
+
+void Quarantine::take_out_of_service(Spot spot) {
   on_trial_.erase(spot);
   board_.pool.set_state(spot, DeviceState::retired);
-  if (fault.by_suspicion) retired_suspects_.insert(spot);
 
   std::vector<TestRef> victims = suspicion_.victims(spot);
   for (auto& [id, attempt] : board_.attempts) {
@@ -171,13 +196,6 @@ void Quarantine::retire(Spot spot, event::Fault fault) {
     for (const TestIndex test : std::exchange(attempt.failed, {})) victims.push_back({attempt.job, test});
   }
   excuse(victims);
-
-  // Last, so that no journal holds a retired GPU whose victims are still red.
-  const Offer& offer = board_.run.nodes.at(spot.node).joined.offer;
-  fault.node = offer.name;
-  fault.device = offer.devices[spot.device];
-  fault.text = "taken out of service: " + fault.text;
-  board_.sink.emit(std::move(fault));
 }
 
 void Quarantine::excuse(const std::vector<TestRef>& victims) {
@@ -185,7 +203,7 @@ void Quarantine::excuse(const std::vector<TestRef>& victims) {
   for (const TestRef victim : std::set(victims.begin(), victims.end())) {
     const auto piece = ledger_.excuse(victim);
     if (!piece) continue;
-    if (board_.run.plan.jobs[victim.job].isolate == Isolate::test) {
+    if (board_.run.plan.jobs[victim.job].isolate == Isolate::test && !piece->tests.empty()) {
       board_.enqueue(*piece);
     } else if (const auto [rerun, added] = reruns.emplace(victim.job, *piece);
                !added && !piece->tests.empty()) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "coordinator/schedule/board.hpp"
@@ -33,12 +34,14 @@ class Quarantine {
   void acquit(Spot spot);
   void on_reset(Spot spot, const std::string& reason);
   void retire(Spot spot, event::Fault fault);
+  void take_out_of_service(Spot spot);
   std::string name_of(Spot spot) const;
   void excuse(const std::vector<TestRef>& victims);
 
   Board& board_;
   Ledger& ledger_;
   Suspicion suspicion_;
+  std::set<NodeId> nodes_;
   Spots on_trial_;
   Spots retired_suspects_;
 };

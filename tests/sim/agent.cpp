@@ -47,8 +47,8 @@ void Agent::tell_health(msg::Health health) {
 
 const char* Agent::gpu_fault(const Lease& lease) const {
   if (lease.devices.empty()) return nullptr;
-  if (gpus_back_at_ != never) return reset_failure;
-  return story_.first_gpu_is_sick && machine_ == 0 && lease.devices.front() == 0 ? sick_failure : nullptr;
+  if (story_.first_gpu_is_sick && machine_ == 0 && lease.devices.front() == 0) return sick_failure;
+  return gpus_back_at_ != never ? reset_failure : nullptr;
 }
 
 void Agent::receive(wire::Frame frame, Seconds now) {

@@ -87,7 +87,8 @@ bool is_misfortune(const Result& result) {
          (result.type == error_type::crash && !contains(result.message, "reset"));
 }
 
-void check_test(const CaseRecord& test, const StoryTest& truth, bool file_is_red) {
+void check_test(const CaseRecord& test, const CaseRecord* previous, const StoryTest& truth,
+                bool file_is_red) {
   const Result& result = test.result();
   if (result.type == error_type::not_run) {
     if (file_is_red && contains(result.message, "its process ended")) return;
@@ -96,7 +97,10 @@ void check_test(const CaseRecord& test, const StoryTest& truth, bool file_is_red
   for (const Try& one : test.tries) {
     if (one.result.type == reset_failure) throw Error("{} has a try that a reset spoiled", truth.id);
   }
-  const Temper temper = truth.temper;
+  // No process can have both a test that ends it and the one after.
+  const bool lacks_previous =
+      truth.temper == Temper::needs_previous && previous->red() && is_misfortune(previous->result());
+  const Temper temper = lacks_previous ? Temper::flaky : truth.temper;
   const bool must_pass = temper == Temper::passes || temper == Temper::needs_previous;
   const bool is_sound = must_pass || temper == Temper::skips;
   if (!is_sound && temper != Temper::flaky && !test.red()) throw Error("{} is green by accident", truth.id);
@@ -140,7 +144,7 @@ void check_job(const Job& job, const StoryFile& truth, const JobRecord& record) 
   const bool file_speaks = !record.digest && (file_is_red || truth.temper == FileTemper::skipped);
   for (std::size_t index = 0; index < tests.size(); ++index) {
     if (tests[index] != nullptr) {
-      check_test(*tests[index], truth.tests[index], file_is_red);
+      check_test(*tests[index], index > 0 ? tests[index - 1] : nullptr, truth.tests[index], file_is_red);
     } else if (!file_speaks) {
       throw Error("{} is not in the report", truth.tests[index].id);
     }

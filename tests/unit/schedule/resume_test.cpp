@@ -53,13 +53,13 @@ TEST(Resuming, AnExitThatWasNotSeenIsOwedOverAnyNumberOfResumes) {
   rig.test(0, 1, Outcome::passed);
   rig.resume();
   rig.resume();
-  EXPECT_EQ(rig.orders(), Strings{"1: a t0,t1 on node 2, GPU 0"});
+  EXPECT_EQ(rig.orders(), Strings{"2: a t0,t1 on node 2, GPU 0"});
   RunRecord stopped = rig.run;
   stopped.apply(event::RunEnded{.stop = event::Stop::terminated});
   EXPECT_EQ(stopped.counts.not_run, 1U);
 
-  rig.collect(1, 0);
-  rig.run_tests(1, {Outcome::passed, Outcome::passed});
+  rig.collect(2, 0);
+  rig.run_tests(2, {Outcome::passed, Outcome::passed});
   EXPECT_TRUE(rig.scheduler->done());
   EXPECT_EQ(rig.run.counts.cases, 2U);
 }
