@@ -4,7 +4,7 @@ target_compile_definitions(coord_settings INTERFACE COORD_VERSION="${PROJECT_VER
 
 coord_library(model model coord_base)
 
-coord_library(cli cli coord_base)
+coord_library(cli cli coord_model)
 target_link_libraries(coord_cli PRIVATE CLI11::CLI11)
 
 coord_library(junit junit coord_model)

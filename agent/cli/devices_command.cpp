@@ -93,11 +93,21 @@ void print_devices_as_text(const devices::Machine& machine) {
   fmt::print("Confinement: {}\n", machine.confinement_mode());
 }
 
+struct DevicesOptions {
+  bool json = false;
+  cli::OfferOptions offer;
+
+  cli::Table table() {
+    return cli::joined({{{"Output", {{"json", "", "Print JSON", &json}}}}, offer.table()});
+  }
+};
+
 ExitCode show_devices(const cli::Arguments& arguments) {
-  const devices::Machine machine(devices::take_inventory(arguments, own_environment()), arguments);
+  const auto options = cli::parse<DevicesOptions>(arguments);
+  const devices::Machine machine(devices::take_inventory(options.offer, own_environment()), options.offer);
   for (const std::string& warning : machine.warnings())
     fmt::print(stderr, "warning: {}\n", printable(warning));
-  if (arguments.flag("json")) {
+  if (options.json) {
     print_devices_as_json(machine);
   } else {
     print_devices_as_text(machine);
@@ -110,7 +120,7 @@ ExitCode show_devices(const cli::Arguments& arguments) {
 cli::Command devices_command() {
   return {.name = "devices",
           .summary = "Show the GPUs that this machine offers, and those left out",
-          .groups = {{"Output", {{"json", "", "Print JSON"}}}, cli::offer_options()},
+          .groups = cli::table_of<DevicesOptions>(),
           .examples = {"coord-agent devices", "coord-agent devices --arch 'gfx94*' --json",
                        "coord-agent devices --topology node7.xml"},
           .reads_environment = true,

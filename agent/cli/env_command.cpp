@@ -23,11 +23,22 @@ Lease free_gpus(devices::Machine& machine, std::size_t wanted) {
   return lease;
 }
 
-ExitCode print_env(cli::Arguments arguments) {
+struct EnvOptions {
+  int gpus = 1;
+  cli::OfferOptions offer;
+
+  cli::Table table() {
+    const cli::Rows own{{"gpus", "N", "At most this many, free ones first (default: 1)", &gpus}};
+    return cli::joined({{{"Options", own}}, offer.table()});
+  }
+};
+
+ExitCode print_env(const cli::Arguments& arguments) {
+  auto options = cli::parse<EnvOptions>(arguments);
   // The variables must be right by themselves: nothing here can hide a device's files.
-  arguments.options["confine"] = {{"env"}, "--confine"};
-  devices::Machine machine(arguments);
-  const Lease lease = free_gpus(machine, arguments.number("gpus").value_or(1));
+  options.offer.confine = cli::Confine::by_env;
+  devices::Machine machine(options.offer);
+  const Lease lease = free_gpus(machine, options.gpus);
   Strings indices;
   for (const int device : lease.devices) indices.push_back(std::to_string(device));
   EnvChanges changes = machine.visibility(lease);
@@ -42,8 +53,7 @@ ExitCode print_env(cli::Arguments arguments) {
 cli::Command env_command() {
   return {.name = "env",
           .summary = "Print the variables that limit a process to some GPUs; a name alone is to be unset",
-          .groups = {{"Options", {{"gpus", "N", "At most this many, free ones first (default: 1)"}}},
-                     cli::offer_options()},
+          .groups = cli::table_of<EnvOptions>(),
           .examples = {"coord-agent env --gpus 2"},
           .run = print_env};
 }

@@ -17,22 +17,6 @@
 namespace coord::agent_commands {
 namespace {
 
-cli::OptionGroup serving_options() {
-  return {
-      "Serving",
-      {
-          {"connect", "HOST[:PORT]", "The coordinator; of several, the first that answers", 0,
-           cli::Arity::repeated},
-          {"key", "FILE", "Either key file, or - for standard input (default: ~/.config/coord/cluster.key)"},
-          {"name", "NAME", "This node's name in reports (default: the host name)"},
-          {"workdir", "DIR", "Stands for the folder of coord.toml; with --sync, copies go under it"},
-          {"part", "I/N", "Offer the I-th of N parts of this machine's GPUs and cores"},
-          {"once", "", "Exit after one run"},
-          {"until-eof", "", "Exit when standard input closes"},
-          {"quiet", "", "Print only warnings and errors", 'q'},
-      }};
-}
-
 /// Byte by byte, since what follows the line is not ours to take.
 std::string read_key_line() {
   constexpr std::size_t longest = 4096;
@@ -42,8 +26,7 @@ std::string read_key_line() {
   return line;
 }
 
-wire::ClusterKey load_key(const cli::Arguments& arguments) {
-  const auto given = arguments.text("key");
+wire::ClusterKey load_key(const std::optional<std::string>& given) {
   if (given == "-") return wire::ClusterKey::parse(read_key_line(), "standard input");
   const fs::path file = given ? fs::path(*given) : wire::default_key_file();
   wire::ClusterKey key = wire::ClusterKey::load(file);
@@ -81,9 +64,7 @@ bool describes_a_rank(const std::string& name) {
 Environment environment_for_workers() {
   Environment env = own_environment();
   std::erase_if(env, [](const auto& variable) { return describes_a_rank(variable.first); });
-  for (const cli::OptionGroup& group : program().groups) {
-    for (const cli::Option& option : group.options) env.erase(cli::variable_for(option));
-  }
+  for (const cli::Option& option : cli::rows_in(program().groups)) env.erase(option.variable());
   return env;
 }
 
@@ -98,28 +79,29 @@ void raise_file_limit(int slots) {
 }
 
 ExitCode serve_runs(const cli::Arguments& arguments) {
+  const auto options = cli::parse<cli::ServeOptions>(arguments);
   std::vector<wire::Address> addresses;
-  for (const std::string& text : arguments.list("connect")) addresses.push_back(wire::Address::parse(text));
+  for (const std::string& text : options.connect) addresses.push_back(wire::Address::parse(text));
   if (addresses.empty()) throw Error("name the coordinator with --connect HOST[:PORT], or see --help");
   process::leave_init_behind();
   std::optional<wire::ClusterKey> key;
-  if (std::ranges::any_of(addresses, &wire::Address::is_tcp)) key = load_key(arguments);
+  if (std::ranges::any_of(addresses, &wire::Address::is_tcp)) key = load_key(options.key);
 
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);  // If it was ignored, no exit status could be had.
   SignalPipe signals{SIGTERM, SIGINT};
-  devices::Machine machine(arguments);
+  devices::Machine machine(options.offer);
   for (const std::string& warning : machine.warnings()) serve::complain("warning: " + warning);
   raise_file_limit(machine.offer().slots());
 
   serve::Home home{.machine = machine, .env = environment_for_workers()};
-  if (const auto workdir = arguments.text("workdir")) home.workdir = fs::absolute(*workdir);
+  if (options.workdir) home.workdir = fs::absolute(*options.workdir);
   wire::AgentLink link(std::move(addresses), std::move(key));
-  serve::AgentOptions options{.name = arguments.text("name").value_or(host_name()),
-                              .once = arguments.flag("once"),
-                              .until_eof = arguments.flag("until-eof"),
-                              .quiet = arguments.flag("quiet")};
-  return serve::Agent(std::move(options), home, link, signals).serve();
+  serve::AgentOptions own{.name = options.name.value_or(host_name()),
+                          .once = options.once,
+                          .until_eof = options.until_eof,
+                          .quiet = options.quiet};
+  return serve::Agent(std::move(own), home, link, signals).serve();
 }
 
 }  // namespace
@@ -127,7 +109,7 @@ ExitCode serve_runs(const cli::Arguments& arguments) {
 cli::Command program() {
   return {.name = "coord-agent",
           .summary = "Runs tests on this machine's GPUs and cores for a coordinator",
-          .groups = {serving_options(), cli::offer_options()},
+          .groups = cli::table_of<cli::ServeOptions>(),
           .examples = {"coord-agent --connect head-node --key cluster.key.agent",
                        "coord-agent --connect head-node:7464 --devices 0-3 --once", "coord-agent devices"},
           .reads_environment = true,

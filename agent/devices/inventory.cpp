@@ -42,17 +42,15 @@ void keep_only(Inventory& inventory, const std::string& otherwise,
   renumber(inventory);
 }
 
-void keep_listed(Inventory& inventory, const cli::Arguments& arguments) {
-  const auto text = arguments.text("devices");
-  if (!text) return;
-  const auto listed = parse_ranges(*text);
-  if (!listed || listed->empty()) arguments.refuse("devices", "a list of indices such as 0,2-3");
-  if (const std::size_t last = std::ranges::max(*listed); last >= inventory.offered) {
-    throw Error("--devices {}: there is no GPU {} among the {} here. `coord-agent devices` lists them", *text,
+void keep_listed(Inventory& inventory, const cli::Given<std::vector<int>>& listed) {
+  if (!listed.is_set()) return;
+  const std::string& text = listed.texts.back();
+  if (const std::size_t last = std::ranges::max(listed.value); last >= inventory.offered) {
+    throw Error("--devices {}: there is no GPU {} among the {} here. `coord-agent devices` lists them", text,
                 last, inventory.offered);
   }
-  keep_only(inventory, "outside --devices " + *text,
-            [&](const Device& device) { return std::ranges::count(*listed, device.index) > 0; });
+  keep_only(inventory, "outside --devices " + text,
+            [&](const Device& device) { return std::ranges::count(listed.value, device.index) > 0; });
 }
 
 bool has_wanted_architecture(const Device& device, const Strings& patterns) {
@@ -72,18 +70,18 @@ void prefer_cards(Gpus& gpus, const Strings& patterns) {
   }
 }
 
-void keep_architectures(Inventory& inventory, const cli::Arguments& arguments) {
-  const Strings patterns = arguments.list("arch");
+void keep_architectures(Inventory& inventory, const cli::OfferOptions& options) {
+  const Strings& patterns = options.architectures;
   keep_only(inventory, "outside --arch " + join(patterns, ", "),
             [&](const Device& device) { return has_wanted_architecture(device, patterns); });
-  if (arguments.flag("one-per-arch")) {
+  if (options.one_per_arch) {
     std::set<std::pair<Vendor, std::string>> seen;
     keep_only(inventory, "--one-per-arch",
               [&](const Device& device) { return seen.emplace(device.vendor, device.arch).second; });
   }
 }
 
-void keep_part(Inventory& inventory, const Part& part) {
+void keep_part(Inventory& inventory, const cli::Part& part) {
   const std::size_t first = part.first(inventory.offered);
   const std::size_t last = part.last(inventory.offered);
   keep_only(inventory, "in another agent's --part", [&](const Device& device) {
@@ -91,43 +89,34 @@ void keep_part(Inventory& inventory, const Part& part) {
   });
 }
 
-Sources sources_from(const cli::Arguments& arguments, const Environment& inherited) {
-  Sources sources{.topology = arguments.text("topology"),
-                  .kfd = arguments.text("kfd"),
+Sources sources_from(const cli::OfferOptions& options, const Environment& inherited) {
+  Sources sources{.topology = options.topology,
+                  .kfd = options.kfd,
                   .tiles = inherited_tiles(inherited),
-                  .limit = arguments.duration("library-timeout").value_or(Inventory{}.library_limit)};
-  if (const auto dev = arguments.text("dev")) {
-    if (std::error_code unreadable; !fs::is_directory(*dev, unreadable))
-      arguments.refuse("dev", "a folder of device files");
-    sources.dev = fs::canonical(*dev);
+                  .limit = options.library_timeout};
+  if (options.dev.is_set()) {
+    if (std::error_code unreadable; !fs::is_directory(options.dev.value, unreadable))
+      options.dev.refuse("a folder of device files");
+    sources.dev = fs::canonical(options.dev.value);
   }
   return sources;
 }
 
 }  // namespace
 
-Inventory take_inventory(const cli::Arguments& arguments, const Environment& inherited) {
-  const Part part = Part::from(arguments);
-  Inventory inventory = detect(sources_from(arguments, inherited));
+Inventory take_inventory(const cli::OfferOptions& options, const Environment& inherited) {
+  Inventory inventory = detect(sources_from(options, inherited));
   apply_inherited_masks(inherited, inventory.gpus, inventory.warnings, [&] {
     return Probe({.vendor = Vendor::nvidia}, inherited, inventory.library_limit).report().seen;
   });
-  prefer_cards(inventory.gpus, arguments.list("arch"));
+  prefer_cards(inventory.gpus, options.architectures);
   order_vendors(inventory.gpus);
   renumber(inventory);
   for (Gpu& gpu : inventory.gpus) gpu.device.number = gpu.device.index;
-  keep_listed(inventory, arguments);
-  keep_architectures(inventory, arguments);
-  keep_part(inventory, part);
+  keep_listed(inventory, options.devices);
+  keep_architectures(inventory, options);
+  keep_part(inventory, options.part);
   return inventory;
-}
-
-Part Part::from(const cli::Arguments& arguments) {
-  const Strings numbers = split(arguments.text("part").value_or("1/1"), '/');
-  const std::int64_t index = numbers.size() == 2 ? parse_integer(numbers[0]).value_or(0) : 0;
-  const std::int64_t count = numbers.size() == 2 ? parse_integer(numbers[1]).value_or(0) : 0;
-  if (index < 1 || index > count || count > 1'000'000) arguments.refuse("part", "I/N with I from 1 to N");
-  return {static_cast<std::size_t>(index), static_cast<std::size_t>(count)};
 }
 
 }  // namespace coord::devices

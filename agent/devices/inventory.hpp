@@ -3,7 +3,7 @@
 #include "agent/devices/gpu.hpp"
 #include "common/base/environment.hpp"
 #include "common/base/files.hpp"
-#include "common/cli/arguments.hpp"
+#include "common/cli/agent_options.hpp"
 
 namespace coord::devices {
 
@@ -20,20 +20,8 @@ struct Inventory {
   Strings warnings;
 };
 
-/// Detects by `cli::offer_options()`, then narrows by the inherited masks and by those options. Throws an
-/// `Error` on a bad option.
-Inventory take_inventory(const cli::Arguments& arguments, const Environment& inherited);
-
-/// `--part I/N`: one of the equal parts of a machine that several agents share.
-struct Part {
-  std::size_t index = 1;
-  std::size_t count = 1;
-
-  static Part from(const cli::Arguments& arguments);
-
-  /// The part has the items from `first` up to `last`, which it has not. Early parts get any odd ones.
-  std::size_t first(std::size_t items) const { return (items * (index - 1) + count - 1) / count; }
-  std::size_t last(std::size_t items) const { return (items * index + count - 1) / count; }
-};
+/// Detects by the options, then narrows by the inherited masks and by the options. Throws an `Error` on one
+/// that does not suit this machine.
+Inventory take_inventory(const cli::OfferOptions& options, const Environment& inherited);
 
 }  // namespace coord::devices

@@ -15,27 +15,20 @@
 namespace coord::devices {
 namespace {
 
-int share_of_cores(std::size_t allowed, const Part& part) {
+int share_of_cores(std::size_t allowed, const cli::Part& part) {
   const auto quota = core_quota("/sys/fs/cgroup", try_read_file("/proc/self/cgroup").value_or(""));
   const std::size_t usable = quota ? std::min<std::size_t>(allowed, *quota) : allowed;
   return std::max(1, static_cast<int>(part.last(usable) - part.first(usable)));
 }
 
 /// Otherwise tests that skip without a GPU would make a green run that has checked nothing.
-void require_asked_for_gpus(const Inventory& inventory, const cli::Arguments& arguments) {
-  const Strings patterns = arguments.list("arch");
-  if (inventory.offered > 0 || patterns.empty() || Part::from(arguments).index > 1) return;
+void require_asked_for_gpus(const Inventory& inventory, const cli::OfferOptions& options) {
+  const Strings& patterns = options.architectures;
+  if (inventory.offered > 0 || patterns.empty() || options.part.index > 1) return;
   std::vector<Device> found;
   for (const Gpu& gpu : inventory.gpus) found.push_back(gpu.device);
   throw Error("--arch {} leaves no GPU; this machine has {}. `coord-agent devices` shows what is usable",
               join(patterns, ", "), describe_devices(found));
-}
-
-int slot_count(const cli::Arguments& arguments, const std::string& option, int least, int otherwise) {
-  constexpr int most = 4096;
-  const int count = arguments.number(option, least).value_or(otherwise);
-  if (count > most) arguments.refuse(option, fmt::format("a number up to {}", most));
-  return count;
 }
 
 /// The files that belong to some GPU, below `dev`. Not all render nodes are known: partitions have spare
@@ -80,23 +73,23 @@ bool provide_nvidia_uvm(const fs::path& dev) {
 
 }  // namespace
 
-Machine::Machine(const cli::Arguments& arguments, const Environment& inherited)
-    : Machine(take_inventory(arguments, inherited), arguments) {
-  require_asked_for_gpus(*inventory_, arguments);
+Machine::Machine(const cli::OfferOptions& options, const Environment& inherited)
+    : Machine(take_inventory(options, inherited), options) {
+  require_asked_for_gpus(*inventory_, options);
 }
 
-Machine::Machine(Inventory inventory, const cli::Arguments& arguments)
+Machine::Machine(Inventory inventory, const cli::OfferOptions& options)
     : inventory_(std::make_unique<Inventory>(std::move(inventory))),
-      watch_(std::make_unique<Watch>(*inventory_, arguments.duration("clean-timeout").value_or(Seconds{30}))),
+      watch_(std::make_unique<Watch>(*inventory_, options.clean_timeout)),
       allowed_cores_(allowed_cores()),
-      core_count_(share_of_cores(allowed_cores_.size(), Part::from(arguments))),
-      binds_(!arguments.flag("no-bind")),
-      proves_leases_(!arguments.flag("no-proof")) {
+      core_count_(share_of_cores(allowed_cores_.size(), options.part)),
+      binds_(!options.no_bind),
+      proves_leases_(!options.no_proof) {
   for (std::size_t index = 0; index < inventory_->offered; ++index)
     offer_.devices.push_back(inventory_->gpus[index].device);
-  offer_.slots_per_gpu = slot_count(arguments, "slots-per-gpu", 1, 1);
-  offer_.cpu_slots = slot_count(arguments, "slots", 1, std::max(1, core_count_ - offer_.gpu_slots()));
-  hiding_ = choose_hiding(arguments);
+  offer_.slots_per_gpu = options.slots_per_gpu;
+  offer_.cpu_slots = options.slots.value_or(std::max(1, core_count_ - offer_.gpu_slots()));
+  hiding_ = choose_hiding(options.confine);
 }
 
 Machine::~Machine() = default;
@@ -134,9 +127,8 @@ Tenancy Machine::occupy(const Lease& lease) { return {*watch_, lease.devices}; }
 
 msg::DeviceHealth Machine::health(int device) { return watch_->vet(device); }
 
-Machine::Hiding Machine::choose_hiding(const cli::Arguments& arguments) const {
-  constexpr std::size_t by_namespace = 2;
-  if (arguments.choice("confine", {"auto", "env", "namespace"}) != by_namespace) return Hiding::none;
+Machine::Hiding Machine::choose_hiding(cli::Confine confine) const {
+  if (confine == cli::Confine::by_env) return Hiding::none;
   if (!proves_leases_)
     throw Error("--confine namespace can break a runtime, so it does not go with --no-proof");
   if (!inventory_->dev)

@@ -7,7 +7,7 @@
 #include "agent/devices/masks.hpp"
 #include "agent/devices/tenancy.hpp"
 #include "common/base/environment.hpp"
-#include "common/cli/arguments.hpp"
+#include "common/cli/agent_options.hpp"
 #include "common/model/device.hpp"
 
 namespace coord::devices {
@@ -17,11 +17,11 @@ struct Inventory;
 /// The GPUs and cores that this agent offers. Any thread may call any member.
 class Machine {
  public:
-  /// Reads `cli::offer_options()` and `--part I/N`. Throws an `Error` on a bad one, and if `--arch` or
-  /// `--devices` leaves no GPU. `inherited` holds the visibility masks to stay within.
-  explicit Machine(const cli::Arguments& arguments, const Environment& inherited = own_environment());
+  /// Throws an `Error` on an option that does not suit this machine, as if `--arch` or `--devices` leaves no
+  /// GPU. `inherited` holds the visibility masks to stay within.
+  explicit Machine(const cli::OfferOptions& options, const Environment& inherited = own_environment());
   /// Takes an empty inventory too.
-  Machine(Inventory inventory, const cli::Arguments& arguments);
+  Machine(Inventory inventory, const cli::OfferOptions& options);
   Machine(const Machine&) = delete;
   Machine& operator=(const Machine&) = delete;
   ~Machine();
@@ -55,7 +55,7 @@ class Machine {
  private:
   enum class Hiding { none, mount_namespace, user_namespace };
 
-  Hiding choose_hiding(const cli::Arguments& arguments) const;
+  Hiding choose_hiding(cli::Confine confine) const;
   Confinement hide_others(const Lease& lease, Hiding hiding) const;
   std::vector<int> cores_near(const Lease& lease) const;
 

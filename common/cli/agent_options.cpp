@@ -1,41 +1,62 @@
 #include "common/cli/agent_options.hpp"
 
-#include "common/base/files.hpp"
-
 namespace coord::cli {
 
-OptionGroup offer_options() {
+Table OfferOptions::table() {
+  constexpr int most_slots = 4096;
+  const Choices<Confine> ways{
+      {"auto", Confine::by_env}, {"env", Confine::by_env}, {"namespace", Confine::by_namespace}};
   return {
-      "Devices and slots",
-      {
-          {"slots", "N", "Slots for jobs without a GPU (default: the cores left over)", 'j'},
-          {"slots-per-gpu", "N", "Workers that share a GPU (default: 1)"},
-          {"arch", "PATTERN", "Offer only GPUs of this architecture, such as gfx94*", 0, Arity::repeated},
-          {"devices", "LIST", "Offer only these GPUs, such as 0,2-3"},
-          {"one-per-arch", "", "Offer one GPU of each architecture"},
-          {"confine", "env|namespace",
-           "With namespace, a worker cannot open other GPUs' files (default: env)"},
-          {"no-proof", "", "Do not try each GPU with its vendor's runtime before it gets work"},
-          {"no-bind", "", "Do not bind workers to the cores near their GPUs"},
-          {"clean-timeout", "TIME", "How long a job's device memory may take to be freed (default: 30s)"},
-          {"library-timeout", "TIME", "How long a GPU vendor's library may take to answer (default: 15s)"},
-          {"topology", "FILE", "Detect from an hwloc XML capture"},
-          {"kfd", "DIR", "Detect from a copy of the KFD topology"},
-          {"dev", "DIR", "Look for device files here instead of /dev"},
-      }};
+      {"Devices and slots",
+       {
+           {"slots", "N", "Slots for jobs without a GPU (default: the cores left over)",
+            Member(&slots, 1, most_slots), 'j'},
+           {"slots-per-gpu", "N", "Workers that share a GPU (default: 1)",
+            Member(&slots_per_gpu, 1, most_slots)},
+           {"arch", "PATTERN", "Offer only GPUs of this architecture, such as gfx94*", &architectures},
+           {"devices", "LIST", "Offer only these GPUs, such as 0,2-3", &devices},
+           {"one-per-arch", "", "Offer one GPU of each architecture", &one_per_arch},
+           {"confine", "env|namespace",
+            "With namespace, a worker cannot open other GPUs' files (default: env)", Member(&confine, ways)},
+           {"no-proof", "", "Do not try each GPU with its vendor's runtime before it gets work", &no_proof},
+           {"no-bind", "", "Do not bind workers to the cores near their GPUs", &no_bind},
+           {"clean-timeout", "TIME", "How long a job's device memory may take to be freed (default: 30s)",
+            &clean_timeout},
+           {"library-timeout", "TIME", "How long a GPU vendor's library may take to answer (default: 15s)",
+            &library_timeout},
+           {"topology", "FILE", "Detect from an hwloc XML capture", &topology},
+           {"kfd", "DIR", "Detect from a copy of the KFD topology", &kfd},
+           {"dev", "DIR", "Look for device files here instead of /dev", &dev},
+       }}};
+}
+
+Table ServeOptions::table() {
+  const Rows own{
+      {"connect", "HOST[:PORT]", "The coordinator; of several, the first that answers", &connect},
+      {"key", "FILE", "Either key file, or - for standard input (default: ~/.config/coord/cluster.key)",
+       &key},
+      {"name", "NAME", "This node's name in reports (default: the host name)", &name},
+      {"workdir", "DIR", "Stands for the folder of coord.toml; with --sync, copies go under it", &workdir},
+      {"part", "I/N", "Offer the I-th of N parts of this machine's GPUs and cores", &offer.part},
+      {"once", "", "Exit after one run", &once},
+      {"until-eof", "", "Exit when standard input closes", &until_eof},
+      {"quiet", "", "Print only warnings and errors", &quiet, 'q'},
+  };
+  return joined({{{"Serving", own}}, offer.table()});
 }
 
 Strings forwarded_offer_options(const Arguments& arguments) {
   Strings words;
-  for (const Option& option : offer_options().options) {
-    if (option.value.empty()) {
-      if (arguments.flag(option.name)) words.push_back("--" + option.name);
+  for (const Option& option : rows_in(table_of<OfferOptions>())) {
+    const RawValue raw = raw_value(option, arguments);
+    if (option.value.empty() && raw.is_set()) {
+      bool is_on = false;
+      read_value(raw, is_on);
+      if (is_on) words.push_back(option.dashed());
       continue;
     }
-    const bool is_path = option.value == "FILE" || option.value == "DIR";
-    for (const std::string& text : arguments.list(option.name)) {
-      words.push_back("--" + option.name + "=" + (is_path ? fs::absolute(text).string() : text));
-    }
+    for (const std::string& text : raw.texts)
+      words.push_back(option.dashed() + "=" + (option.takes_path() ? fs::absolute(text).string() : text));
   }
   return words;
 }

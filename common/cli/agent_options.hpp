@@ -1,13 +1,46 @@
 #pragma once
 
-#include "common/cli/command.hpp"
+#include "common/cli/options.hpp"
 
 namespace coord::cli {
 
-/// The options that say what an agent offers. `coord run` takes them too, for the agents that it starts.
-OptionGroup offer_options();
+enum class Confine { by_env, by_namespace };
 
-/// Those of them that were given, as words for an agent's command line.
+/// What an agent offers. `coord run` takes these too, for the agents that it starts.
+struct OfferOptions {
+  std::optional<int> slots;
+  int slots_per_gpu = 1;
+  Strings architectures;
+  Given<std::vector<int>> devices;
+  bool one_per_arch = false;
+  Confine confine = Confine::by_env;
+  bool no_proof = false;
+  bool no_bind = false;
+  Seconds clean_timeout{30};
+  Seconds library_timeout{15};
+  std::optional<fs::path> topology;
+  std::optional<fs::path> kfd;
+  Given<fs::path> dev;
+  Part part;  ///< Its row is in `ServeOptions`, since only an agent takes it.
+
+  Table table();
+};
+
+/// The options of `coord-agent`.
+struct ServeOptions {
+  Strings connect;
+  std::optional<std::string> key;
+  std::optional<std::string> name;
+  std::optional<fs::path> workdir;
+  bool once = false;
+  bool until_eof = false;
+  bool quiet = false;
+  OfferOptions offer;
+
+  Table table();
+};
+
+/// The `OfferOptions` that were given, as words for an agent's command line.
 Strings forwarded_offer_options(const Arguments& arguments);
 
 }  // namespace coord::cli

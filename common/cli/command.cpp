@@ -10,15 +10,6 @@
 namespace coord::cli {
 namespace {
 
-std::string dashed(const Option& option) { return (option.name.size() == 1 ? "-" : "--") + option.name; }
-
-template <class Action>
-void for_each_option(const Command& command, const Action& action) {
-  for (const OptionGroup& group : command.groups) {
-    for (const Option& option : group.options) action(group, option);
-  }
-}
-
 std::string footer_of(const Command& command) {
   Strings parts;
   if (!command.after_dashes_help.empty()) parts.push_back("Arguments after --: " + command.after_dashes_help);
@@ -29,7 +20,7 @@ std::string footer_of(const Command& command) {
 }
 
 void declare_option(CLI::App& app, const OptionGroup& group, const Option& option) {
-  const std::string names = (option.letter != 0 ? fmt::format("-{},", option.letter) : "") + dashed(option);
+  const std::string names = (option.letter != 0 ? fmt::format("-{},", option.letter) : "") + option.dashed();
   CLI::Option* added = nullptr;
   if (option.value.empty() || option.arity == Arity::optional_value) {
     added = app.add_flag(names)->description(option.help);
@@ -42,8 +33,9 @@ void declare_option(CLI::App& app, const OptionGroup& group, const Option& optio
 void declare(CLI::App& app, const Command& command) {
   app.footer(footer_of(command));
   app.allow_extras();  // Refused later, with a hint.
-  for_each_option(
-      command, [&](const OptionGroup& group, const Option& option) { declare_option(app, group, option); });
+  for (const OptionGroup& group : command.groups) {
+    for (const Option& option : group.options) declare_option(app, group, option);
+  }
   if (!command.operands.empty()) {
     CLI::Option* operands =
         app.add_option("operands")->description(command.operands_help)->type_name(command.operands);
@@ -58,8 +50,7 @@ void declare(CLI::App& app, const Command& command) {
 [[noreturn]] void refuse_word(const std::string& word, const Command& command, const std::string& path) {
   Strings valid;
   if (word.starts_with('-')) {
-    for_each_option(command,
-                    [&](const OptionGroup&, const Option& option) { valid.push_back(dashed(option)); });
+    for (const Option& option : rows_in(command.groups)) valid.push_back(option.dashed());
   } else {
     for (const Command& inner : command.commands) valid.push_back(inner.name);
   }
@@ -70,17 +61,16 @@ void declare(CLI::App& app, const Command& command) {
 
 Arguments collect(const CLI::App& app, const Command& command, const std::string& path) {
   Arguments arguments;
-  for_each_option(command, [&](const OptionGroup&, const Option& option) {
-    Strings texts = app.get_option(dashed(option))->results();
+  for (const Option& option : rows_in(command.groups)) {
+    Strings texts = app.get_option(option.dashed())->results();
     if (option.arity == Arity::optional_value)
       std::ranges::replace(texts, std::string("true"), std::string());
     if (!texts.empty()) {
-      arguments.options[option.name] = {texts, dashed(option)};
-    } else if (const auto value =
-                   command.reads_environment ? env_value(variable_for(option)) : std::nullopt) {
-      arguments.options[option.name] = {split_lines(*value), variable_for(option)};
+      set(option, texts, arguments);
+    } else if (const auto value = command.reads_environment ? env_value(option.variable()) : std::nullopt) {
+      arguments.options[option.name] = {split_lines(*value), option.variable()};
     }
-  });
+  }
   if (!command.operands.empty()) arguments.operands = app.get_option("operands")->results();
   if (arguments.operands.empty() && !command.operands.empty() && !command.operands.starts_with('[')) {
     throw Error("`{}` needs {}. See `{} --help`", path, command.operands, path);
@@ -107,10 +97,6 @@ ExitCode dispatch(CLI::App& app, const Command& command, const std::string& path
 }
 
 }  // namespace
-
-std::string variable_for(const Option& option) {
-  return "COORD_" + to_upper(replace_all(option.name, "-", "_"));
-}
 
 int run_program(const Command& program, int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);

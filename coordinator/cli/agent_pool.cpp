@@ -1,33 +1,33 @@
 #include "coordinator/cli/agent_pool.hpp"
 
-#include "coordinator/cli/run_options.hpp"
-
 namespace coord::commands {
 
-AgentPool::AgentPool(const cli::Arguments& arguments, Say say)
-    : say_(std::move(say)),
-      kind_(launch::chosen_kind(arguments)),
-      nodes_(launch::node_count(arguments)),
+AgentPool::AgentPool(const RunOptions& options, Say say)
+    : options_(options),
+      say_(std::move(say)),
+      kind_(launch::chosen_kind(options.launch)),
+      nodes_(launch::node_count(options.launch)),
       // A child's death shows at once, and a Ctrl-Z or a sleeping laptop should not cost it the run.
-      node_timeout_(
-          arguments.duration("node-timeout").value_or(kind_ == launch::Kind::plain ? never : Seconds(30))) {
-  if (node_timeout_ < Seconds(0.1)) arguments.refuse("node-timeout", "at least 0.1s");
+      node_timeout_(kind_ == launch::Kind::plain ? never : Seconds(30)) {
+  if (options.cluster.node_timeout.is_set()) node_timeout_ = options.cluster.node_timeout.value;
+  if (node_timeout_ < Seconds(0.1)) options.cluster.node_timeout.refuse("at least 0.1s");
   if (launch::is_local(kind_)) {
     listener_.emplace(wire::Address{.path = socket_folder_.emplace().path() / "link"}, std::nullopt);
     return;
   }
-  const wire::Address address = wire::Address::parse(arguments.text("listen").value_or("*"));
-  key_ = load_key(arguments, say_);
+  const wire::Address address = wire::Address::parse(options.cluster.link.listen);
+  key_ = load_key(options.cluster.link, say_);
   listener_.emplace(address, key_);
 }
 
-void AgentPool::start(const cli::Arguments& arguments, NodeId first_node) {
+void AgentPool::start(const Strings& offer, NodeId first_node) {
   const auto addresses = launch::reachable_addresses(listener_->address());
   hub_.emplace(nodes_, node_timeout_, first_node);
-  launcher_.emplace(arguments, nodes_, launch::Rendezvous{addresses, key_ ? key_->agent_text() : ""});
+  launcher_.emplace(options_.launch, nodes_, offer,
+                    launch::Rendezvous{addresses, key_ ? key_->agent_text() : ""});
   if (kind_ != launch::Kind::none) return;
   Strings command{"coord-agent", "--connect", addresses.front().text()};
-  if (const auto key = arguments.text("key")) {
+  if (const auto& key = options_.cluster.link.key) {
     const fs::path lesser = wire::agent_key_file(*key);
     command.insert(command.end(), {"--key", fs::absolute(fs::exists(lesser) ? lesser : fs::path(*key))});
   }

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "common/wire/listener.hpp"
-#include "coordinator/launch/launcher.hpp"
+#include "coordinator/cli/run_options.hpp"
 
 namespace coord::commands {
 
@@ -14,11 +14,11 @@ class AgentPool {
  public:
   using Say = std::function<void(const std::string&)>;
 
-  /// Checks the options and takes the port, but starts nothing. Throws an `Error`.
-  AgentPool(const cli::Arguments& arguments, Say say);
+  /// Checks the options, which must outlive it, and takes the port, but starts nothing. Throws an `Error`.
+  AgentPool(const RunOptions& options, Say say);
 
-  /// Starts the agents, or says how to. Throws an `Error`.
-  void start(const cli::Arguments& arguments, NodeId first_node);
+  /// Starts the agents with `offer` on their command lines, or says how to. Throws an `Error`.
+  void start(const Strings& offer, NodeId first_node);
   /// Stays until the agents have heard that it is over, or they would wait out their patience. The hub's
   /// clock counts from `origin`.
   void see_off(Seconds origin);
@@ -29,6 +29,7 @@ class AgentPool {
   launch::Launcher& launcher() { return *launcher_; }
 
  private:
+  const RunOptions& options_;
   Say say_;
   launch::Kind kind_;
   int nodes_;

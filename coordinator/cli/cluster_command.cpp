@@ -19,17 +19,28 @@ ExitCode make_key(const cli::Arguments& arguments) {
 
 void tell(const std::string& line) { fmt::print(stderr, "{}\n", printable(line)); }
 
+struct RollCallOptions {
+  Seconds wait{3};
+  std::optional<int> nodes;
+  LinkOptions link;
+
+  cli::Table table() {
+    const cli::Rows own{
+        {"wait", "TIME", "How long to listen (default: 3s)", &wait},
+        {"nodes", "N", "Stop once so many have answered; fewer exits 3", cli::Member(&nodes, 1)}};
+    return cli::joined({{{"Roll call", own}}, link.table()});
+  }
+};
+
 /// Listens as a run without room would, so the agents stay free.
-std::vector<msg::Hello> call_roll(const cli::Arguments& arguments) {
-  const Seconds deadline = monotonic_now() + arguments.duration("wait").value_or(Seconds(3));
-  const auto expected = arguments.number("nodes", 1);
-  wire::Listener listener(wire::Address::parse(arguments.text("listen").value_or("*")),
-                          load_key(arguments, tell));
+std::vector<msg::Hello> call_roll(const RollCallOptions& options) {
+  const Seconds deadline = monotonic_now() + options.wait;
+  wire::Listener listener(wire::Address::parse(options.link.listen), load_key(options.link, tell));
   wire::Hub hub(0, never);
 
   std::map<std::string, msg::Hello> answers;
   std::set<std::string> complaints;
-  while (monotonic_now() < deadline && (!expected || std::ssize(answers) < *expected)) {
+  while (monotonic_now() < deadline && (!options.nodes || std::ssize(answers) < *options.nodes)) {
     wire::Listener::Incoming incoming = listener.wait({}, deadline - monotonic_now());
     std::vector<wire::HubEvent> events;
     if (incoming.turned_away) events.emplace_back(*incoming.turned_away);
@@ -57,7 +68,8 @@ std::string health_of(const msg::Hello& hello) {
 }
 
 ExitCode list_nodes(const cli::Arguments& arguments) {
-  const std::vector<msg::Hello> agents = call_roll(arguments);
+  const auto options = cli::parse<RollCallOptions>(arguments);
+  const std::vector<msg::Hello> agents = call_roll(options);
   std::size_t width = 4;
   for (const msg::Hello& agent : agents) width = std::max(width, agent.offer.name.size());
   const auto print_row = [&](const std::string& name, const std::string& gpus, const auto& slots,
@@ -70,7 +82,7 @@ ExitCode list_nodes(const cli::Arguments& arguments) {
     print_row(agent.offer.name, describe_devices(agent.offer.devices), agent.offer.cpu_slots, agent.version,
               health_of(agent));
   }
-  if (std::ssize(agents) >= arguments.number("nodes", 1).value_or(1)) return ExitCode::success;
+  if (std::ssize(agents) >= options.nodes.value_or(1)) return ExitCode::success;
   tell(fmt::format("coord: {} answered. Agents that serve another run do not",
                    counted(agents.size(), "agent")));
   return ExitCode::incomplete;
@@ -90,10 +102,7 @@ cli::Command keygen_command() {
 cli::Command nodes_command() {
   return {.name = "nodes",
           .summary = "List the standing agents that answer",
-          .groups = {{"Roll call",
-                      {{"wait", "TIME", "How long to listen (default: 3s)"},
-                       {"nodes", "N", "Stop once so many have answered; fewer exits 3"}}},
-                     {"Link", link_options()}},
+          .groups = cli::table_of<RollCallOptions>(),
           .examples = {"coord nodes", "coord nodes --nodes 4 --wait 2m"},
           .reads_environment = true,
           .run = list_nodes};

@@ -4,7 +4,6 @@
 #include <csignal>
 
 #include "common/base/signals.hpp"
-#include "common/cli/agent_options.hpp"
 #include "coordinator/cli/agent_pool.hpp"
 #include "coordinator/cli/run_options.hpp"
 #include "coordinator/cli/suite_code.hpp"
@@ -14,21 +13,29 @@
 namespace coord::commands {
 namespace {
 
+struct DoctorOptions {
+  bool json = false;
+
+  cli::Table table() {
+    return {{"Output", {{"json", "", "Print JSON, as for a bug report. It holds no secret", &json}}}};
+  }
+};
+
 void say_aside(const std::string& line) { fmt::print(stderr, "{}\n", printable(line)); }
 
 /// In any other folder, such as a home, nothing is searched for or imported.
-bool is_suite(const cli::Arguments& arguments, const suite::Suite& suite) {
+bool is_suite(const suite::SuiteOptions& options, const suite::Suite& suite) {
   const auto has = [](const fs::path& file) {
     std::error_code unreadable;
     return fs::exists(file, unreadable);
   };
-  return arguments.has("config") || arguments.has("root") || arguments.has("preload") || has("coord.toml") ||
+  return options.config || options.root.is_set() || options.preload.is_set() || has("coord.toml") ||
          std::ranges::any_of(Strings{"conftest.py", "pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini"},
                              [&](const std::string& name) { return has(suite.root() / name); });
 }
 
-doctor::Checklist checklist_for(const cli::Arguments& arguments, const suite::Suite& suite) {
-  doctor::Checklist checklist{.setup = suite.setup(), .has_suite = is_suite(arguments, suite)};
+doctor::Checklist checklist_for(const suite::SuiteOptions& options, const suite::Suite& suite) {
+  doctor::Checklist checklist{.setup = suite.setup(), .has_suite = is_suite(options, suite)};
   checklist.skips_steps = !std::exchange(checklist.setup.prepare, {}).empty();
   checklist.setup.checks.clear();
   checklist.setup.coverage = false;
@@ -45,15 +52,15 @@ doctor::Checklist checklist_for(const cli::Arguments& arguments, const suite::Su
 /// The I/O around a `NodeCheck` for each agent.
 class Doctor {
  public:
-  Doctor(const cli::Arguments& arguments, const doctor::Checklist& checklist, SignalPipe& signals)
+  Doctor(const RunOptions& options, const Strings& offer, const doctor::Checklist& checklist,
+         SignalPipe& signals)
       : checklist_(checklist),
         signals_(signals),
-        agents_(arguments, say_aside),
-        nodes_(launch::node_count(arguments)),
-        min_nodes_(arguments.number("min-nodes", 1).value_or(nodes_)),
-        wait_(arguments.duration("wait").value_or(std::chrono::minutes(10))) {
-    if (min_nodes_ > nodes_) arguments.refuse("min-nodes", "at most the number of nodes");
-    agents_.start(arguments, 0);
+        agents_(options, say_aside),
+        nodes_(launch::node_count(options.launch)),
+        min_nodes_(options.cluster.least_of(nodes_)),
+        wait_(options.cluster.wait) {
+    agents_.start(offer, 0);
   }
 
   /// Gives the signal, if one has cut it short.
@@ -148,18 +155,19 @@ class Doctor {
 
 ExitCode run_doctor(cli::Arguments arguments) {
   SignalPipe signals{SIGINT, SIGTERM, SIGHUP};
-  const suite::Suite suite(arguments, run_options());
-  doctor::Checklist checklist = checklist_for(arguments, suite);
+  const bool json = cli::parse<DoctorOptions>(arguments).json;
+  RunOptions options;
+  const suite::Suite suite = load_suite(arguments, options, Reach::as_asked);
+  doctor::Checklist checklist = checklist_for(options.suite, suite);
   std::optional<SuiteCode> code;
-  if (arguments.flag("sync"))
-    checklist.copy = &code.emplace(arguments, suite, store::state_folder(arguments.text("state"))).snapshot();
+  if (options.cluster.sync)
+    checklist.copy = &code.emplace(options, suite, store::state_folder(options.estimates.state)).snapshot();
 
-  Doctor doctor(arguments, checklist, signals);
+  Doctor doctor(options, cli::forwarded_offer_options(arguments), checklist, signals);
   if (const auto signal = doctor.check_all())
     return signal == SIGINT ? ExitCode::interrupted : ExitCode::terminated;
   const std::vector<doctor::NodeReport> reports = doctor.reports();
-  fmt::print("{}",
-             (arguments.flag("json") ? doctor::report_json : doctor::report_text)(reports, doctor.missing()));
+  fmt::print("{}", (json ? doctor::report_json : doctor::report_text)(reports, doctor.missing()));
   if (doctor.missing() > 0 || !std::ranges::all_of(reports, &doctor::NodeReport::is_complete))
     return ExitCode::incomplete;
   return std::ranges::count(reports, Grade::problem, &doctor::NodeReport::worst) > 0 ? ExitCode::tests_failed
@@ -169,17 +177,16 @@ ExitCode run_doctor(cli::Arguments arguments) {
 }  // namespace
 
 cli::Command doctor_command() {
-  cli::OptionGroup of_suite = suite::options().front();
-  std::erase_if(of_suite.options, [](const cli::Option& option) {
-    return option.name == "timeout" || option.name == "retries" || option.name == "coverage";
-  });
+  using Suite = suite::SuiteOptions;
+  const cli::Rows of_suite = cli::rows(&Suite::config, &Suite::profiles, &Suite::root, &Suite::python,
+                                       &Suite::preload, &Suite::cold, &Suite::env);
   return {.name = "doctor",
           .summary = "Prove that workers can use exactly their GPUs, here or on a cluster",
-          .groups = {{"Output", {{"json", "", "Print JSON, as for a bug report. It holds no secret"}}},
-                     of_suite,
-                     cluster_options(),
-                     launch::options(),
-                     cli::offer_options()},
+          .groups = cli::joined({cli::table_of<DoctorOptions>(),
+                                 {{"Suite", of_suite}},
+                                 cli::table_of<launch::LaunchOptions>(),
+                                 cli::table_of<ClusterOptions>(),
+                                 cli::table_of<cli::OfferOptions>()}),
           .examples = {"coord doctor", "coord doctor --hosts gpu1,gpu2",
                        "coord doctor --nodes 4 --launcher slurm --json"},
           .reads_environment = true,

@@ -13,16 +13,35 @@
 namespace coord::commands {
 namespace {
 
+/// Each of the commands takes some of these.
+struct HistoryOptions {
+  std::optional<std::string> state;
+  int top = 10;
+  bool json = false;
+  std::optional<std::string> history_table;
+  std::string arch;
+
+  cli::Table table() {
+    return {
+        {"Options",
+         {{"state", "DIR", "The state folder (default: .coord)", &state},
+          {"top", "N", "How many to show of each kind (default: 10)", cli::Member(&top, 1)},
+          {"json", "", "Print JSON instead of tables", &json},
+          {"history-table", "ENV/CONFIG", "The table to take from PyTorch's test-times.json", &history_table},
+          {"arch", "NAME", "The GPU architecture that the times were measured on", &arch}}}};
+  }
+};
+
 void print_history_text(std::string_view text) {
   if (!write_all(STDOUT_FILENO, text) && errno != EPIPE)
     throw Error("cannot write to standard output: {}", errno_text());
 }
 
 ExitCode show_history(const cli::Arguments& arguments) {
-  const fs::path state = state_folder_of(arguments);
-  const store::Findings findings =
-      store::findings_in(store::History(state), arguments.number("top", 1).value_or(10));
-  if (arguments.flag("json")) {
+  const auto options = cli::parse<HistoryOptions>(arguments);
+  const fs::path state = state_folder_of(options.state);
+  const store::Findings findings = store::findings_in(store::History(state), options.top);
+  if (options.json) {
     print_history_text(store::findings_as_json(findings));
   } else if (findings.slowest_files.empty() && findings.slowest.empty()) {
     print_history_text(
@@ -34,25 +53,26 @@ ExitCode show_history(const cli::Arguments& arguments) {
   return ExitCode::success;
 }
 
-store::Timings timings_to_import(const std::string& path, const cli::Arguments& arguments) {
-  store::Timings timings = store::read_timings(path, arguments.text("history-table"));
+store::Timings timings_to_import(const std::string& path, const HistoryOptions& options) {
+  store::Timings timings = store::read_timings(path, options.history_table);
   for (const std::string& warning : timings.warnings) fmt::print(stderr, "warning: {}\n", printable(warning));
   for (store::FileTiming& file : timings.files) {
-    if (file.key.arch.empty()) file.key.arch = arguments.text("arch").value_or("");
+    if (file.key.arch.empty()) file.key.arch = options.arch;
   }
   return timings;
 }
 
 ExitCode import_history(const cli::Arguments& arguments) {
+  const auto options = cli::parse<HistoryOptions>(arguments);
   // Timing files are read first, so that a bad one leaves the history as it was.
   std::vector<fs::path> journals;
   std::vector<store::Timings> sources;
-  const fs::path state = state_folder_of(arguments);
+  const fs::path state = state_folder_of(options.state);
   for (const std::string& path : arguments.operands) {
     if (std::error_code ignored; fs::is_directory(path, ignored)) {
       journals.push_back(store::journal_in(store::find_run(state, path)));
     } else {
-      sources.push_back(timings_to_import(path, arguments));
+      sources.push_back(timings_to_import(path, options));
     }
   }
 
@@ -72,7 +92,8 @@ ExitCode import_history(const cli::Arguments& arguments) {
 }
 
 ExitCode export_history(const cli::Arguments& arguments) {
-  const std::string json = store::export_timings(store::History(state_folder_of(arguments)).timings());
+  const auto options = cli::parse<HistoryOptions>(arguments);
+  const std::string json = store::export_timings(store::History(state_folder_of(options.state)).timings());
   if (arguments.operands.size() > 1) throw Error("`coord history export` takes one FILE");
   if (arguments.operands.empty() || arguments.operands.front() == "-") {
     print_history_text(json);
@@ -85,19 +106,10 @@ ExitCode export_history(const cli::Arguments& arguments) {
 }  // namespace
 
 cli::Command history_command() {
-  const cli::Option state{.name = "state", .value = "DIR", .help = "The state folder (default: .coord)"};
-  const cli::OptionGroup show_options{
-      "Options",
-      {state,
-       {.name = "top", .value = "N", .help = "How many to show of each kind (default: 10)"},
-       {.name = "json", .help = "Print JSON instead of tables"}}};
-  const cli::OptionGroup import_options{
-      "Options",
-      {state,
-       {.name = "history-table",
-        .value = "ENV/CONFIG",
-        .help = "The table to take from PyTorch's test-times.json"},
-       {.name = "arch", .value = "NAME", .help = "The GPU architecture that the times were measured on"}}};
+  using Options = HistoryOptions;
+  const cli::OptionGroup show_options{"Options", cli::rows(&Options::state, &Options::top, &Options::json)};
+  const cli::OptionGroup import_options{"Options",
+                                        cli::rows(&Options::state, &Options::history_table, &Options::arch)};
 
   return {
       .name = "history",
@@ -127,7 +139,7 @@ cli::Command history_command() {
                     .summary = "Write the times as JSON, for `coord run --history` or another state folder",
                     .operands = "[FILE]",
                     .operands_help = "Where to write (default: standard output)",
-                    .groups = {{"Options", {state}}},
+                    .groups = {{"Options", cli::rows(&Options::state)}},
                     .examples = {"coord history export times.json"},
                     .reads_environment = true,
                     .run = export_history}}};

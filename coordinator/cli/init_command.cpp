@@ -10,9 +10,23 @@ namespace {
 
 constexpr const char* config_name = "coord.toml";
 
+struct InitOptions {
+  std::optional<std::string> python;
+  bool no_measure = false;
+  bool print = false;
+
+  cli::Table table() {
+    return {{"Options",
+             {{"python", "EXE",
+               "The suite's interpreter (default: .venv/bin/python if it exists, or python3)", &python},
+              {"no-measure", "", "Do not import the tests to time their imports", &no_measure},
+              {"print", "", "Print the file instead of writing it", &print}}}};
+  }
+};
+
 /// The one that was named, or that of the project's own virtual environment if no other is active.
-std::optional<std::string> python_for_project(const cli::Arguments& arguments) {
-  if (arguments.has("python") || env_value("VIRTUAL_ENV")) return arguments.text("python");
+std::optional<std::string> python_for_project(const std::optional<std::string>& named) {
+  if (named || env_value("VIRTUAL_ENV")) return named;
   for (const char* python : {".venv/bin/python", "venv/bin/python"}) {
     if (fs::exists(python)) return python;
   }
@@ -28,22 +42,22 @@ void create_config(const std::string& text) {
 }
 
 ExitCode run_init(const cli::Arguments& arguments) {
-  const bool print = arguments.flag("print");
-  if (!print && fs::exists(fs::symlink_status(config_name)))
+  const auto options = cli::parse<InitOptions>(arguments);
+  if (!options.print && fs::exists(fs::symlink_status(config_name)))
     throw Error("there is a {} here already. `coord init --print` shows what a new one would hold",
                 config_name);
 
-  const auto python = python_for_project(arguments);
+  const auto python = python_for_project(options.python);
   std::optional<init::Survey> survey;
-  if (!arguments.flag("no-measure")) survey = init::survey_project(python.value_or("python3"));
+  if (!options.no_measure) survey = init::survey_project(python.value_or("python3"));
   if (survey && !survey->broken.empty()) {
     fmt::print(stderr, "coord: {} could not be imported, such as {}\n",
                counted(survey->broken.size(), "file"), printable(survey->broken.front()));
   }
   const std::string text = init::draft_config(python, survey);
-  if (!print) create_config(text);
+  if (!options.print) create_config(text);
   fmt::print("{}", text);
-  if (!print) fmt::print("\nWrote this to {}. Next: coord run\n", config_name);
+  if (!options.print) fmt::print("\nWrote this to {}. Next: coord run\n", config_name);
   return ExitCode::success;
 }
 
@@ -52,11 +66,7 @@ ExitCode run_init(const cli::Arguments& arguments) {
 cli::Command init_command() {
   return {.name = "init",
           .summary = "Write a first coord.toml for the project in this folder",
-          .groups = {{"Options",
-                      {{"python", "EXE",
-                        "The suite's interpreter (default: .venv/bin/python if it exists, or python3)"},
-                       {"no-measure", "", "Do not import the tests to time their imports"},
-                       {"print", "", "Print the file instead of writing it"}}}},
+          .groups = cli::table_of<InitOptions>(),
           .examples = {"coord init", "coord init --python /opt/conda/bin/python --print"},
           .run = run_init};
 }

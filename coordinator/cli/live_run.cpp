@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
-#include <functional>
 
-#include "coordinator/cli/run_options.hpp"
 #include "coordinator/report/reports.hpp"
 #include "coordinator/suite/config.hpp"
 
@@ -13,26 +11,12 @@ namespace {
 
 using event::Stop;
 
-int failure_limit(cli::Arguments arguments) {
-  // The three are one setting, so any of them on the command line overrides the defaults of all.
-  const auto typed = [](const auto& option) { return option.second.origin.starts_with("--"); };
-  std::erase_if(arguments.options, [](const auto& option) {
-    return option.first != "keep-going" && option.first != "fail-fast" && option.first != "max-failures";
-  });
-  if (std::ranges::any_of(arguments.options, typed)) std::erase_if(arguments.options, std::not_fn(typed));
-  if (arguments.flag("keep-going")) return 0;
-  return arguments.number("max-failures", 1).value_or(arguments.flag("fail-fast") ? 1 : 0);
-}
-
-cluster::GpuChoice gpu_choice(const cli::Arguments& arguments) {
-  cluster::GpuChoice choice{.architectures = arguments.list("arch"),
-                            .one_per_architecture = arguments.flag("one-per-arch")};
+cluster::GpuChoice gpu_choice(const cli::OfferOptions& offer) {
+  cluster::GpuChoice choice{.architectures = offer.architectures, .one_per_architecture = offer.one_per_arch};
   Strings words;
-  if (const auto text = arguments.text("devices")) {
-    choice.numbers = parse_ranges(*text);
-    if (!choice.numbers || choice.numbers->empty())
-      arguments.refuse("devices", "a list of indices such as 0,2-3");
-    words.push_back("--devices " + *text);
+  if (offer.devices.is_set()) {
+    choice.numbers = offer.devices.value;
+    words.push_back("--devices " + offer.devices.texts.back());
   }
   for (const std::string& pattern : choice.architectures) words.push_back("--arch " + pattern);
   choice.spelling = join(words, " ");
@@ -52,40 +36,33 @@ terminal::PreviousFailures failures_in(store::History& history, const fs::path& 
 LiveRun::LiveRun(cli::Arguments arguments, Reach reach)
     : signals_({SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGWINCH}),
       arguments_(std::move(arguments)),
-      planner_(arguments_),
-      code_(arguments_, planner_.suite(), planner_.state()),
-      console_(arguments_) {
-  if (reach == Reach::this_machine) {
-    for (const cli::OptionGroup& group : {cluster_options(), launch::options()}) {
-      for (const cli::Option& option : group.options) arguments_.options.erase(option.name);
-    }
-  }
-  kind_ = launch::chosen_kind(arguments_);
+      planner_(load_suite(arguments_, options_, reach), options_.estimates),
+      code_(options_, planner_.suite(), planner_.state()),
+      console_(options_.terminal),
+      kind_(launch::chosen_kind(options_.launch)) {
   read_settings();
   for (const auto& [name, value] : settings_.setup.passed_env) secrets_.add(name, value);
   listen();
 }
 
 void LiveRun::read_settings() {
-  const int nodes = launch::node_count(arguments_);
+  const int nodes = launch::node_count(options_.launch);
   settings_ = {.setup = planner_.suite().setup(),
                .paths_to_list = planner_.suite().paths_to_list(),
                .nodes = nodes,
-               .min_nodes = arguments_.number("min-nodes", 1).value_or(nodes),
-               .wait = arguments_.duration("wait").value_or(settings_.wait),
-               .run_timeout = arguments_.duration("run-timeout").value_or(never),
-               .repeat = arguments_.number("repeat", 1).value_or(1),
-               .max_failures = failure_limit(arguments_),
+               .min_nodes = options_.cluster.least_of(nodes),
+               .wait = options_.cluster.wait,
+               .run_timeout = options_.stop.run_timeout,
+               .repeat = options_.stop.repeat,
+               .max_failures = options_.stop.failure_limit(),
                .launched = kind_ != launch::Kind::none};
-  if (!settings_.launched) settings_.gpus = gpu_choice(arguments_);
-  if (settings_.min_nodes > nodes)
-    arguments_.refuse("min-nodes", fmt::format("at most the {} of the run", counted(nodes, "node")));
+  if (!settings_.launched) settings_.gpus = gpu_choice(options_.offer);
   settings_.setup.keep_all_output = console_.wants_all_output();
   settings_.setup.live_output = console_.wants_live_output();
 }
 
 void LiveRun::take_snapshot() {
-  if (!arguments_.flag("sync")) return;
+  if (!options_.cluster.sync) return;
   const tree::Snapshot& snapshot = code_.snapshot();
   settings_.copy = {snapshot.folder(), snapshot.contents()};
   if (snapshot.withheld().empty()) return;
@@ -94,22 +71,22 @@ void LiveRun::take_snapshot() {
 }
 
 void LiveRun::listen() {
-  agents_.emplace(arguments_, [this](const std::string& line) { say(line); });
+  agents_.emplace(options_, [this](const std::string& line) { say(line); });
   if (launch::is_local(kind_)) return;
   // A resumed run must be where its agents look for it, even if the system chose the port.
-  arguments_.options["listen"] = {{agents_->listener().address().text()}, "--listen"};
+  cli::set(cli::row(&LinkOptions::listen), {agents_->listener().address().text()}, arguments_);
 }
 
 fs::path LiveRun::open_output(report::Opening opening) {
   if (!claim_) claim_.emplace(folder_->path());
-  fs::path out = folder_->open_output(arguments_.text("out"));
+  fs::path out = folder_->open_output(options_.out);
   files_.emplace(out, opening);
   claim_->assign_to(folder_->id());
   return out;
 }
 
 ExitCode LiveRun::run() {
-  if (const auto out = arguments_.text("out")) claim_.emplace(*out);
+  if (options_.out) claim_.emplace(*options_.out);
   take_snapshot();
   folder_ = store::RunFolder::create(planner_.state());
   const fs::path out = open_output(report::Opening::new_run);
@@ -126,19 +103,19 @@ ExitCode LiveRun::resume(store::RunFolder folder, RunRecord record) {
   run_ = std::move(record);
   origin_ = monotonic_now() - run_.latest;
   folder_ = std::move(folder);
-  if (const auto out = arguments_.text("out")) claim_.emplace(*out);
+  if (options_.out) claim_.emplace(*options_.out);
   // Only an --out that was just typed may be taken from another run.
-  const bool moved = arguments_.text("out") != run_.started.arguments.text("out");
-  if (!moved) report::require_owner(arguments_.text("out").value_or(folder_->path()), folder_->id());
+  const bool moved = options_.out != cli::parse<RunOptions>(run_.started.arguments).out;
+  if (!moved) report::require_owner(options_.out.value_or(folder_->path()), folder_->id());
   const bool has_tests_left = store::is_unfinished(folder_->journal());
   if (has_tests_left) {
     code_.restore(folder_->path(), run_);
     take_snapshot();
   }
 
-  const fs::path out = open_output(moved && report::owner_of(*arguments_.text("out")) != folder_->id()
-                                       ? report::Opening::new_run
-                                       : report::Opening::resumed_run);
+  const fs::path out =
+      open_output(moved && report::owner_of(*options_.out) != folder_->id() ? report::Opening::new_run
+                                                                            : report::Opening::resumed_run);
   journal_.emplace(folder_->journal());
   if (out != run_.started.out) {
     run_.started.out = out;
@@ -212,7 +189,8 @@ terminal::Reports LiveRun::write_reports() {
 
 /// Wait, apply what came, start what fits, record, answer.
 void LiveRun::conduct() {
-  agents_->start(arguments_, run_.nodes.empty() ? 0 : run_.nodes.rbegin()->first + 1);
+  agents_->start(cli::forwarded_offer_options(arguments_),
+                 run_.nodes.empty() ? 0 : run_.nodes.rbegin()->first + 1);
   if (settings_.setup.prepare.empty()) {  // Otherwise the steps may have to write in the checkout first.
     if (folder_) code_.read_ahead();
     fingerprint();  // Waiting for it in the loop would look to other machines like a lost coordinator.

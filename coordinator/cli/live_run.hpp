@@ -16,8 +16,6 @@
 
 namespace coord::commands {
 
-enum class Reach { as_asked, this_machine };
-
 /// A run with real sockets, files and a terminal: the I/O around a `Conductor`.
 class LiveRun : private cluster::Host {
  public:
@@ -30,7 +28,7 @@ class LiveRun : private cluster::Host {
   /// Goes only as far as the plan, runs no step and stores nothing.
   ExitCode survey();
 
-  const cli::Arguments& arguments() const { return arguments_; }
+  const RunOptions& options() const { return options_; }
   const RunRecord& record() const { return run_; }
   const Planner& planner() const { return planner_; }
   const Strings& listed_files() const { return listed_files_; }
@@ -64,12 +62,13 @@ class LiveRun : private cluster::Host {
   void flush_journal(cluster::Conductor& conductor);
   /// Runs a step whose failure must not cost the others. Returns whether it worked.
   bool try_to(const std::function<void()>& step);
-  bool agents_use_this_folder() const { return launch::is_local(kind_) && !arguments_.has("workdir"); }
+  bool agents_use_this_folder() const { return launch::is_local(kind_) && !options_.launch.workdir.is_set(); }
   Seconds now() const { return monotonic_now() - origin_; }
 
   SignalPipe signals_;
   Seconds origin_ = monotonic_now();
-  cli::Arguments arguments_;
+  cli::Arguments arguments_;  ///< For the journal, and for the agents that are started.
+  RunOptions options_;
   Planner planner_;
   SuiteCode code_;
   SecretMask secrets_;

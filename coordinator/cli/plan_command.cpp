@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "common/cli/agent_options.hpp"
 #include "common/model/limits.hpp"
 #include "coordinator/cli/forecast_text.hpp"
 #include "coordinator/cli/live_run.hpp"
@@ -11,8 +10,39 @@
 namespace coord::commands {
 namespace {
 
+struct ListOptions {
+  std::optional<std::string> explain;
+
+  cli::Table table() {
+    return {{"Listing",
+             {{"explain", "FILE", "Say why this file is left out, or which rule set each of its values",
+               &explain}}}};
+  }
+};
+
+struct ModelOptions {
+  int nodes = 1;
+  int gpus_per_node = 8;
+  int slots = 1;
+  std::optional<std::string> actual;
+  std::optional<Seconds> startup;
+  bool json = false;
+
+  cli::Table table() {
+    return {
+        {"Model",
+         {{"nodes", "N", "Machines (default: 1)", cli::Member(&nodes, 1, 10'000)},
+          {"gpus-per-node", "N", "GPUs in each (default: 8)",
+           cli::Member(&gpus_per_node, 0, limits::slots_per_agent)},
+          {"slots", "N", "CPU slots in each (default: 1)", cli::Member(&slots, 1), 'j'},
+          {"actual", "FILE", "Take the files and their true times from here; no suite is needed", &actual},
+          {"startup", "TIME", "What each process start costs (default: what history says)", &startup},
+          {"json", "", "Print JSON", &json}}}};
+  }
+};
+
 ExitCode list_jobs(cli::Arguments arguments) {
-  const auto to_explain = arguments.text("explain");
+  const auto to_explain = cli::parse<ListOptions>(arguments).explain;
   LiveRun live(std::move(arguments), Reach::this_machine);
   const ExitCode code = live.survey();
   const RunRecord& run = live.record();
@@ -29,18 +59,18 @@ ExitCode list_jobs(cli::Arguments arguments) {
   return code;
 }
 
-std::optional<store::Timings> timings_named_by(const cli::Arguments& arguments, const std::string& option) {
-  const auto file = arguments.text(option);
+std::optional<store::Timings> timings_in(const std::optional<std::string>& file,
+                                         const EstimateOptions& options) {
   if (!file) return std::nullopt;
-  store::Timings timings = store::read_timings(*file, arguments.text("history-table"));
+  store::Timings timings = store::read_timings(*file, options.history_table);
   for (const std::string& warning : timings.warnings) fmt::print(stderr, "warning: {}\n", printable(warning));
   return timings;
 }
 
 /// The files and their true times come from `--actual`, and the scheduler knows `--history` alone.
-schedule::Scenario replay(const cli::Arguments& arguments) {
-  const store::Timings actual = *timings_named_by(arguments, "actual");
-  const auto history = timings_named_by(arguments, "history");
+schedule::Scenario replay(const ModelOptions& model, const EstimateOptions& options) {
+  const store::Timings actual = *timings_in(model.actual, options);
+  const auto history = timings_in(options.history, options);
   schedule::Scenario scenario;
   for (const store::FileTiming& file : actual.files) {
     scenario.plan.jobs.push_back(
@@ -52,17 +82,13 @@ schedule::Scenario replay(const cli::Arguments& arguments) {
   return scenario;
 }
 
-std::vector<event::NodeJoined> modelled_nodes(const cli::Arguments& arguments) {
-  const int gpus = arguments.number("gpus-per-node").value_or(8);
-  const int nodes = arguments.number("nodes", 1).value_or(1);
-  if (gpus > limits::slots_per_agent)
-    arguments.refuse("gpus-per-node", fmt::format("at most {}", limits::slots_per_agent));
-  if (nodes > 10'000) arguments.refuse("nodes", "at most 10000");
-  Offer offer{.cpu_slots = std::min(arguments.number("slots", 1).value_or(1), limits::slots_per_agent)};
-  for (int index = 0; index < gpus; ++index) offer.devices.push_back({.index = index, .arch = "GPU"});
+std::vector<event::NodeJoined> modelled_nodes(const ModelOptions& model) {
+  Offer offer{.cpu_slots = std::min(model.slots, limits::slots_per_agent)};
+  for (int index = 0; index < model.gpus_per_node; ++index)
+    offer.devices.push_back({.index = index, .arch = "GPU"});
 
   std::vector<event::NodeJoined> joined;
-  for (NodeId node = 0; std::cmp_less(node, nodes); ++node) {
+  for (NodeId node = 0; std::cmp_less(node, model.nodes); ++node) {
     offer.name = fmt::format("node-{}", node + 1);
     joined.push_back({.node = node, .offer = offer});
   }
@@ -70,10 +96,10 @@ std::vector<event::NodeJoined> modelled_nodes(const cli::Arguments& arguments) {
 }
 
 ExitCode plan_run(const cli::Arguments& arguments) {
-  const auto startup = arguments.duration("startup");
+  const auto model = cli::parse<ModelOptions>(arguments);
   schedule::Scenario scenario;
-  if (arguments.has("actual")) {
-    scenario = replay(arguments);
+  if (model.actual) {
+    scenario = replay(model, cli::parse<EstimateOptions>(arguments));
   } else {
     LiveRun live(arguments, Reach::this_machine);
     if (const ExitCode code = live.survey(); code != ExitCode::success) return code;
@@ -81,45 +107,40 @@ ExitCode plan_run(const cli::Arguments& arguments) {
     scenario.truth = scenario.estimates = live.planner().estimate(live.record(), scenario.plan);
     for (Job& job : scenario.plan.jobs) job.needs.when = {};  // The modelled machines suit every job.
   }
-  for (Estimate& truth : scenario.truth) truth.startup = startup.value_or(truth.startup);
-  scenario.nodes = modelled_nodes(arguments);
+  for (Estimate& truth : scenario.truth) truth.startup = model.startup.value_or(truth.startup);
+  scenario.nodes = modelled_nodes(model);
 
   const schedule::Forecast forecast = schedule::forecast(std::move(scenario));
-  if (arguments.flag("json")) {
+  if (model.json) {
     fmt::print("{}", forecast_json(forecast));
   } else {
     fmt::print(
         "{}Model: a file without times per test is made of equal tests of at most {:.0f}s, and every process "
         "start costs {}.\n",
         forecast_text(forecast), schedule::modelled_test_time.count(),
-        startup ? format_duration(*startup) : "what history says");
+        model.startup ? format_duration(*model.startup) : "what history says");
   }
   return ExitCode::success;
 }
 
-std::vector<cli::OptionGroup> suite_options_with(cli::OptionGroup own) {
-  std::vector<cli::OptionGroup> groups{std::move(own), {"History", estimate_options()}};
-  for (cli::OptionGroup& group : suite::options()) groups.push_back(std::move(group));
-  return groups;
+template <class Own, class... More>
+cli::Table with_suite_options() {
+  return cli::joined({cli::table_of<Own>(), cli::table_of<EstimateOptions>(),
+                      cli::table_of<suite::SuiteOptions>(), cli::table_of<More>()...});
 }
 
 }  // namespace
 
 cli::Command list_command() {
-  cli::Command command{
-      .name = "list",
-      .summary = "List the jobs that `coord run` would run, and what they need",
-      .operands = "[PATH...]",
-      .operands_help = "Folders, files or test ids (default: the whole suite)",
-      .after_dashes_help = "for pytest.",
-      .groups = suite_options_with(
-          {"Listing",
-           {{"explain", "FILE", "Say why this file is left out, or which rule set each of its values"}}}),
-      .examples = {"coord list -i @core", "coord list --explain distributed/test_c10d.py"},
-      .reads_environment = true,
-      .run = list_jobs};
-  command.groups.push_back(cli::offer_options());
-  return command;
+  return {.name = "list",
+          .summary = "List the jobs that `coord run` would run, and what they need",
+          .operands = "[PATH...]",
+          .operands_help = "Folders, files or test ids (default: the whole suite)",
+          .after_dashes_help = "for pytest.",
+          .groups = with_suite_options<ListOptions, cli::OfferOptions>(),
+          .examples = {"coord list -i @core", "coord list --explain distributed/test_c10d.py"},
+          .reads_environment = true,
+          .run = list_jobs};
 }
 
 cli::Command plan_command() {
@@ -128,14 +149,7 @@ cli::Command plan_command() {
       .summary = "Forecast how long a run takes on so many machines",
       .operands = "[PATH...]",
       .operands_help = "Folders or files (default: the whole suite)",
-      .groups = suite_options_with(
-          {"Model",
-           {{"nodes", "N", "Machines (default: 1)"},
-            {"gpus-per-node", "N", "GPUs in each (default: 8)"},
-            {"slots", "N", "CPU slots in each (default: 1)", 'j'},
-            {"actual", "FILE", "Take the files and their true times from here; no suite is needed"},
-            {"startup", "TIME", "What each process start costs (default: what history says)"},
-            {"json", "", "Print JSON"}}}),
+      .groups = with_suite_options<ModelOptions>(),
       .examples = {"coord plan --nodes 4 --gpus-per-node 8",
                    "coord plan --nodes 4 --history last-week.json --actual today.json --startup 10s --json"},
       .reads_environment = true,

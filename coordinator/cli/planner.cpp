@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "coordinator/cli/run_options.hpp"
 #include "coordinator/store/run_folder.hpp"
 
 namespace coord::commands {
@@ -25,12 +24,10 @@ std::string commonest(const Strings& words) {
 
 }  // namespace
 
-Planner::Planner(cli::Arguments& arguments)
-    : suite_(arguments, run_options()),
-      state_(store::state_folder(arguments.text("state"))),
-      history_(state_) {
-  if (const auto file = arguments.text("history")) {
-    timings_ = store::read_timings(*file, arguments.text("history-table"));
+Planner::Planner(suite::Suite suite, const EstimateOptions& options)
+    : suite_(std::move(suite)), state_(store::state_folder(options.state)), history_(state_) {
+  if (options.history) {
+    timings_ = store::read_timings(*options.history, options.history_table);
     warnings_ = timings_->warnings;
   }
 }

@@ -2,17 +2,16 @@
 
 #include <optional>
 
+#include "coordinator/cli/run_options.hpp"
 #include "coordinator/store/history.hpp"
-#include "coordinator/suite/suite.hpp"
 
 namespace coord::commands {
 
 /// The suite and the history together: what to run, and how long it should take.
 class Planner {
  public:
-  /// Fills the suite's `[run]` defaults into `arguments`. Throws an `Error` for all that can be found wrong
-  /// without an agent.
-  explicit Planner(cli::Arguments& arguments);
+  /// Throws an `Error` for a bad `--history`.
+  Planner(suite::Suite suite, const EstimateOptions& options);
 
   const suite::Suite& suite() const { return suite_; }
   const fs::path& state() const { return state_; }

@@ -12,19 +12,21 @@ namespace coord::commands {
 namespace {
 
 /// The options that say where a run writes, whatever else the words hold.
-cli::Arguments places_in(const Strings& words) {
+RunOptions places_in(const Strings& words) {
   cli::Arguments arguments;
-  for (const std::string name : {"out", "state", "config", "profile"}) {
-    const std::string dashed = "--" + name;
+  for (const cli::Option& option :
+       cli::rows(&RunOptions::out, &EstimateOptions::state, &suite::ConfigOptions::config,
+                 &suite::ConfigOptions::profiles)) {
+    const std::string dashed = option.dashed();
     Strings texts;
     for (std::size_t at = 0; at < words.size() && words[at] != "--"; ++at) {
       if (words[at] == dashed && at + 1 < words.size()) texts.push_back(words[at + 1]);
       if (words[at].starts_with(dashed + "=")) texts.push_back(words[at].substr(dashed.size() + 1));
     }
-    if (texts.empty()) texts = split_lines(env_value(cli::variable_for({.name = name})).value_or(""));
-    if (!texts.empty()) arguments.options[name] = {texts, dashed};
+    if (texts.empty()) texts = split_lines(env_value(option.variable()).value_or(""));
+    cli::set(option, texts, arguments);
   }
-  return arguments;
+  return cli::parse<RunOptions>(arguments);
 }
 
 /// When the newest of the folder's reports was written.
@@ -41,12 +43,14 @@ std::optional<fs::file_time_type> reports_time(const fs::path& folder) {
 }  // namespace
 
 EarlierReports::EarlierReports(const Strings& words) {
-  if (std::ranges::count(words, "--dry-run") != 0) return;
+  if (std::ranges::count(words, cli::row(&StopOptions::dry_run).dashed()) != 0) return;
   try {
-    const cli::Arguments arguments = places_in(words);
-    const auto out = suite::named_folder(arguments, "out");
+    const RunOptions options = places_in(words);
+    const auto out =
+        options.out ? options.out : suite::named_folder(options.suite, cli::row(&RunOptions::out));
     is_latest_link_ = !out;
-    folder_ = fs::absolute(out ? fs::path(*out) : state_folder_of(arguments) / "latest");
+    folder_ = fs::absolute(out ? fs::path(*out)
+                               : state_folder_of(options.estimates.state, options.suite) / "latest");
     written_ = reports_time(folder_);
   } catch (const std::runtime_error&) {
     return;  // The run itself explains what is wrong.

@@ -20,22 +20,36 @@ void end_for_now(RunRecord& run, const fs::path& folder) {
              live ? "still going" : "unfinished (coord resume continues it)");
 }
 
+struct ReportCommandOptions {
+  std::optional<std::string> state;
+  std::optional<fs::path> out;
+  cli::Given<bool> junit_locations;
+
+  cli::Table table() {
+    return {{"Options",
+             {{"state", "DIR", "Where runs are kept (default: .coord)", &state},
+              {"out", "DIR", "Write here instead of the run's output folder", &out},
+              {"junit-locations", "", "Add each case's file and line to junit.xml", &junit_locations}}}};
+  }
+};
+
 ExitCode run_report(const cli::Arguments& arguments) {
+  const auto options = cli::parse<ReportCommandOptions>(arguments);
   const auto name = arguments.operands.empty() ? std::nullopt : std::optional(arguments.operands.front());
-  const fs::path folder = store::find_run(state_folder_of(arguments), name);
+  const fs::path folder = store::find_run(state_folder_of(options.state), name);
   RunRecord run = store::read_run(store::journal_in(folder));
   if (!run.ended) end_for_now(run, folder);
 
-  if (const auto out = arguments.text("out")) {
-    run.started.out = fs::absolute(*out);
+  if (options.out) {
+    run.started.out = fs::absolute(*options.out);
   } else if (fs::path(run.started.out).filename() == run.started.id) {
     // The state folder may have moved since, as when it comes from a CI job.
     run.started.out = folder;
   }
-  if (arguments.has("junit-locations")) {
-    run.started.arguments.options["junit-locations"] = arguments.options.at("junit-locations");
-  }
-  if (!arguments.has("out")) report::require_owner(run.started.out, run.started.id);
+  if (options.junit_locations.is_set())
+    cli::set(cli::row(&report::ReportOptions::junit_locations), options.junit_locations.texts,
+             run.started.arguments);
+  if (!options.out) report::require_owner(run.started.out, run.started.id);
   std::optional<report::OutputClaim> claim;
   // A run that is still going holds its own folder.
   if (!store::is_live(folder) || report::owner_of(run.started.out) != run.started.id)
@@ -51,17 +65,13 @@ ExitCode run_report(const cli::Arguments& arguments) {
 }  // namespace
 
 cli::Command report_command() {
-  return {
-      .name = "report",
-      .summary = "Write a run's reports again from its journal, also for an unfinished run",
-      .operands = "[RUN]",
-      .operands_help = "A run's id or folder (default: the newest run)",
-      .groups = {{"Options",
-                  {{.name = "state", .value = "DIR", .help = "Where runs are kept (default: .coord)"},
-                   {.name = "out", .value = "DIR", .help = "Write here instead of the run's output folder"},
-                   {.name = "junit-locations", .help = "Add each case's file and line to junit.xml"}}}},
-      .examples = {"coord report", "coord report --junit-locations --out reports"},
-      .run = run_report};
+  return {.name = "report",
+          .summary = "Write a run's reports again from its journal, also for an unfinished run",
+          .operands = "[RUN]",
+          .operands_help = "A run's id or folder (default: the newest run)",
+          .groups = cli::table_of<ReportCommandOptions>(),
+          .examples = {"coord report", "coord report --junit-locations --out reports"},
+          .run = run_report};
 }
 
 }  // namespace coord::commands

@@ -24,21 +24,33 @@ ExitCode dry_run(LiveRun& live) {
 
 ExitCode start_run(cli::Arguments arguments) {
   LiveRun live(std::move(arguments));
-  return live.arguments().flag("dry-run") ? dry_run(live) : live.run();
+  return live.options().stop.dry_run ? dry_run(live) : live.run();
 }
 
+struct ResumeOptions {
+  std::optional<std::string> state;
+  cli::Given<fs::path> out;
+
+  cli::Table table() {
+    return {{"Options",
+             {{"state", "DIR", "Where history and runs are kept (default: .coord)", &state},
+              {"out", "DIR", "Write here instead of the run's output folder", &out}}}};
+  }
+};
+
 ExitCode resume_run(const cli::Arguments& arguments) {
+  const auto options = cli::parse<ResumeOptions>(arguments);
   const auto name = arguments.operands.empty() ? std::nullopt : std::optional(arguments.operands.back());
-  store::RunFolder folder =
-      store::RunFolder::reopen(store::find_run(state_folder_of(arguments), name, store::Newest::unfinished));
+  store::RunFolder folder = store::RunFolder::reopen(
+      store::find_run(state_folder_of(options.state), name, store::Newest::unfinished));
   if (!store::is_unfinished(folder.journal()) && !store::lacks_reports(folder.path()))
     throw Error("the run {} is finished. `coord report` writes its reports again", folder.id());
   RunRecord record = store::read_run(folder.journal(), store::Ending::leave_open);
 
   cli::Arguments own = record.started.arguments;
   // COORD_OUT may be meant for a new run, so only the command line moves this one.
-  if (arguments.has("out") && arguments.options.at("out").origin == "--out")
-    own.options["out"] = {{fs::absolute(*arguments.text("out"))}, "--out"};
+  if (options.out.is_from_command_line())
+    cli::set(cli::row(&RunOptions::out), {fs::absolute(options.out.value)}, own);
 
   std::error_code error;
   fs::current_path(record.started.cwd, error);
@@ -56,7 +68,7 @@ cli::Command run_command() {
           .operands = "[PATH...]",
           .operands_help = "Folders, files or test ids (default: the whole suite)",
           .after_dashes_help = "for pytest and script jobs, and for others where {args} stands.",
-          .groups = run_options(),
+          .groups = cli::table_of<RunOptions>(),
           .examples = {"coord run", "coord run --nodes 4 --preload torch --retries 2",
                        "coord run --nodes 4 --launcher slurm", "coord run test_nn.py -k conv -- --tb=short"},
           .reads_environment = true,
@@ -68,9 +80,7 @@ cli::Command resume_command() {
           .summary = "Finish a run that was cut short, with its own options",
           .operands = "[RUN]",
           .operands_help = "A run's id or folder (default: the newest, if it is unfinished)",
-          .groups = {{"Options",
-                      {estimate_options().front(),
-                       {"out", "DIR", "Write here instead of the run's output folder"}}}},
+          .groups = cli::table_of<ResumeOptions>(),
           .examples = {"coord resume"},
           .reads_environment = true,
           .run = resume_run};

@@ -1,75 +1,94 @@
 #include "coordinator/cli/run_options.hpp"
 
-#include "common/cli/agent_options.hpp"
-#include "coordinator/launch/launcher.hpp"
 #include "coordinator/store/run_folder.hpp"
 #include "coordinator/suite/config.hpp"
-#include "coordinator/suite/suite.hpp"
-#include "coordinator/terminal/console.hpp"
 
 namespace coord::commands {
-namespace {
 
-cli::OptionGroup joined(cli::OptionGroup group, const std::vector<cli::Option>& more) {
-  group.options.insert(group.options.end(), more.begin(), more.end());
-  return group;
+cli::Table LinkOptions::table() {
+  return {{"Link",
+           {{"listen", "HOST:PORT", "Where agents connect (default: every address, port 7464)", &listen},
+            {"key", "FILE", "The cluster's key (default: ~/.config/coord/cluster.key)", &key}}}};
 }
 
-}  // namespace
-
-std::vector<cli::Option> link_options() {
-  return {{"listen", "HOST:PORT", "Where agents connect (default: every address, port 7464)"},
-          {"key", "FILE", "The cluster's key (default: ~/.config/coord/cluster.key)"}};
+cli::Table ClusterOptions::table() {
+  const cli::Rows own{
+      {"min-nodes", "N", "Start once so many have joined (default: all)", cli::Member(&min_nodes, 1)},
+      {"wait", "TIME", "How long to wait for agents (default: 10m)", &wait},
+      {"node-timeout", "TIME", "Take a silent agent's work back after this (default: 30s)", &node_timeout},
+      {"sync", "", "Send the suite's folder to the agents", &sync},
+      {"sync-also", "PATTERN", "With --sync, send these ignored or secret files too", &sync_also},
+  };
+  return cli::joined({{{"Cluster", own}, {"Cluster", cli::rows_in(link.table())}}});
 }
 
-std::vector<cli::Option> estimate_options() {
-  return {
-      {"state", "DIR", "Where history and runs are kept (default: .coord)"},
-      {"history", "FILE", "Take estimates from coord's export, test-times.json, .test_durations or JUnit"},
-      {"history-table", "ENV/CONFIG", "The table to take from a test-times.json"}};
+int ClusterOptions::least_of(int nodes) const {
+  if (min_nodes.value > nodes)
+    min_nodes.refuse(fmt::format("at most the {} of the run", counted(nodes, "node")));
+  return min_nodes.is_set() ? min_nodes.value : nodes;
 }
 
-cli::OptionGroup cluster_options() {
-  return joined({"Cluster",
-                 {{"nodes", "N", "Use N agents (default: one on this machine)"},
-                  {"min-nodes", "N", "Start once so many have joined (default: all)"},
-                  {"wait", "TIME", "How long to wait for agents (default: 10m)"},
-                  {"node-timeout", "TIME", "Take a silent agent's work back after this (default: 30s)"},
-                  {"sync", "", "Send the suite's folder to the agents"},
-                  {"sync-also", "PATTERN", "With --sync, send these ignored or secret files too", 0,
-                   cli::Arity::repeated}}},
-                link_options());
+cli::Table StopOptions::table() {
+  return {{"When to stop",
+           {{"keep-going", "", "Run everything, whatever fails (default)", &keep_going},
+            {"fail-fast", "", "Stop at the first failure", &fail_fast, 'x'},
+            {"max-failures", "N", "Stop after N failures", cli::Member(&max_failures, 1)},
+            {"run-timeout", "TIME", "Stop the whole run after this", &run_timeout},
+            {"repeat", "N", "Run each test N times; it fails if any of them does", cli::Member(&repeat, 1)},
+            {"dry-run", "", "Print the plan and its forecast, and run nothing", &dry_run}}}};
 }
 
-std::vector<cli::OptionGroup> run_options() {
-  std::vector<cli::OptionGroup> groups = suite::options();
-  groups.push_back(cluster_options());
-  groups.push_back(launch::options());
-  groups.push_back(cli::offer_options());
-  groups.push_back({"When to stop",
-                    {{"keep-going", "", "Run everything, whatever fails (default)"},
-                     {"fail-fast", "", "Stop at the first failure", 'x'},
-                     {"max-failures", "N", "Stop after N failures"},
-                     {"run-timeout", "TIME", "Stop the whole run after this"},
-                     {"repeat", "N", "Run each test N times; it fails if any of them does"},
-                     {"dry-run", "", "Print the plan and its forecast, and run nothing"}}});
-  groups.push_back(
-      joined({"Files",
-              {{"out", "DIR", "Where the reports go (default: .coord/runs/<id>, linked as .coord/latest)"},
-               {"junit-locations", "", "Add each case's file and line to junit.xml"}}},
-             estimate_options()));
-  groups.push_back(terminal::options());
-  return groups;
+int StopOptions::failure_limit() const {
+  // The three are one setting, so any of them on the command line overrides the defaults of all.
+  const bool any_typed = keep_going.is_from_command_line() || fail_fast.is_from_command_line() ||
+                         max_failures.is_from_command_line();
+  const auto holds = [&](const auto& option) {
+    return option.value && option.is_from_command_line() == any_typed;
+  };
+  if (holds(keep_going)) return 0;
+  return holds(max_failures) ? max_failures.value : holds(fail_fast) ? 1 : 0;
 }
 
-fs::path state_folder_of(const cli::Arguments& arguments) {
-  return store::state_folder(suite::named_folder(arguments, "state"));
+cli::Table EstimateOptions::table() {
+  return {{"History",
+           {{"state", "DIR", "Where history and runs are kept (default: .coord)", &state},
+            {"history", "FILE",
+             "Take estimates from coord's export, test-times.json, .test_durations or JUnit", &history},
+            {"history-table", "ENV/CONFIG", "The table to take from a test-times.json", &history_table}}}};
 }
 
-wire::ClusterKey load_key(const cli::Arguments& arguments,
-                          const std::function<void(const std::string&)>& say) {
-  const fs::path file = arguments.text("key").value_or(wire::default_key_file());
-  if (!arguments.has("key") && !fs::exists(file)) {
+cli::Table RunOptions::table() {
+  const cli::Rows own{
+      {"out", "DIR", "Where the reports go (default: .coord/runs/<id>, linked as .coord/latest)", &out}};
+  return cli::joined({suite.table(),
+                      launch.table(),
+                      cluster.table(),
+                      offer.table(),
+                      stop.table(),
+                      {{"Files", own}},
+                      report.table(),
+                      {{"Files", cli::rows_in(estimates.table())}},
+                      terminal.table()});
+}
+
+suite::Suite load_suite(cli::Arguments& arguments, RunOptions& options, Reach reach) {
+  suite::Config config = suite::load_config(arguments, cli::rows_in(cli::table_of<RunOptions>()));
+  if (reach == Reach::this_machine) {
+    for (const cli::Option& option :
+         cli::rows_in(cli::joined({options.launch.table(), options.cluster.table()})))
+      arguments.options.erase(option.name);
+  }
+  options = cli::parse<RunOptions>(arguments);
+  return {std::move(config), options.suite, arguments.operands, arguments.after_dashes};
+}
+
+fs::path state_folder_of(const std::optional<std::string>& named, const suite::ConfigOptions& config) {
+  return store::state_folder(named ? named : suite::named_folder(config, cli::row(&EstimateOptions::state)));
+}
+
+wire::ClusterKey load_key(const LinkOptions& link, const std::function<void(const std::string&)>& say) {
+  const fs::path file = link.key.value_or(wire::default_key_file());
+  if (!link.key && !fs::exists(file)) {
     wire::create_key_files(file);
     say(fmt::format("Created the cluster key {0}. Agents on other machines need a copy of {0}.agent.",
                     file.string()));

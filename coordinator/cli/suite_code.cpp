@@ -57,12 +57,12 @@ fs::path folder_of(const RunSetup& setup) {
 
 }  // namespace
 
-SuiteCode::SuiteCode(const cli::Arguments& arguments, const suite::Suite& suite, const fs::path& state)
-    : arguments_(arguments),
+SuiteCode::SuiteCode(const RunOptions& options, const suite::Suite& suite, const fs::path& state)
+    : options_(options),
       suite_(suite),
       folder_(folder_of(suite.setup())),
-      left_out_{state, arguments.text("key").value_or(wire::default_key_file())} {
-  if (const auto out = arguments.text("out")) left_out_.push_back(fs::absolute(*out));
+      left_out_{state, options.cluster.link.key.value_or(wire::default_key_file())} {
+  if (options.out) left_out_.push_back(fs::absolute(*options.out));
 }
 
 std::string SuiteCode::from_folder(const fs::path& path) const {
@@ -94,7 +94,7 @@ const tree::Snapshot& SuiteCode::snapshot() {
   if (!suite_.config().prepare.empty())
     std::erase_if(rules.wanted, [&](const std::string& path) { return tree::is_compiled(folder_ / path); });
   suite::FileFinder finder(folder_);
-  for (const std::string& pattern : arguments_.list("sync-also")) {
+  for (const std::string& pattern : options_.cluster.sync_also) {
     const Strings found = finder.find(pattern);
     if (found.empty()) throw Error("--sync-also '{}' matches no file under {}", pattern, folder_.string());
     rules.wanted.insert(rules.wanted.end(), found.begin(), found.end());
@@ -107,10 +107,10 @@ const tree::Snapshot& SuiteCode::snapshot() {
 void SuiteCode::read_ahead() {
   if (checkout_ || reading_.valid()) return;
   // No agent reads these, and a resumed run has its own copy of coord.toml.
-  Strings left_out{from_folder(arguments_.text("config").value_or("coord.toml"))};
-  for (const char* option : {"history", "host-file"}) {
-    if (const auto file = arguments_.text(option)) left_out.push_back(from_folder(*file));
-  }
+  Strings left_out{from_folder(options_.suite.config.value_or("coord.toml"))};
+  if (const auto& file = options_.estimates.history) left_out.push_back(from_folder(*file));
+  if (const auto& file = options_.launch.host_file; file.is_set())
+    left_out.push_back(from_folder(file.value));
   std::error_code ignored;
   for (const fs::path& path : left_out_) left_out.push_back(from_folder(fs::weakly_canonical(path, ignored)));
   std::erase_if(left_out, [](const std::string& path) { return !stays_inside(path); });

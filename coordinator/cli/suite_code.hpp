@@ -6,16 +6,16 @@
 #include "common/tree/checkout.hpp"
 #include "common/tree/code_watch.hpp"
 #include "common/tree/snapshot.hpp"
+#include "coordinator/cli/run_options.hpp"
 #include "coordinator/record/run_record.hpp"
-#include "coordinator/suite/suite.hpp"
 
 namespace coord::commands {
 
 /// The one version of the suite's folder that all results of a run come from.
 class SuiteCode {
  public:
-  /// The arguments must outlive it. Reads nothing yet.
-  SuiteCode(const cli::Arguments& arguments, const suite::Suite& suite, const fs::path& state);
+  /// The options must outlive it. Reads nothing yet.
+  SuiteCode(const RunOptions& options, const suite::Suite& suite, const fs::path& state);
 
   /// For `--sync`: copies the folder, and settles the version. Throws an `Error`.
   const tree::Snapshot& snapshot();
@@ -48,7 +48,7 @@ class SuiteCode {
   Strings test_files() const;
   std::string from_folder(const fs::path& path) const;
 
-  const cli::Arguments& arguments_;
+  const RunOptions& options_;
   const suite::Suite& suite_;
   fs::path folder_;  ///< That of coord.toml, or the root where it lies outside.
   std::vector<fs::path> left_out_;

@@ -120,14 +120,12 @@ void add_host_file(const std::string& file, Strings& hosts) {
 
 }  // namespace
 
-Strings chosen_hosts(const cli::Arguments& arguments) {
+Strings chosen_hosts(const LaunchOptions& options) {
   Strings hosts;
-  for (const std::string& list : arguments.list("hosts")) {
-    add_hosts(list, arguments.options.at("hosts").origin, hosts);
-  }
-  if (const auto file = arguments.text("host-file")) {
-    add_host_file(*file, hosts);
-    if (hosts.empty()) throw Error("{} names no host. Write one on each line", *file);
+  for (const std::string& list : options.hosts.value) add_hosts(list, options.hosts.origin, hosts);
+  if (options.host_file.is_set()) {
+    add_host_file(options.host_file.value, hosts);
+    if (hosts.empty()) throw Error("{} names no host. Write one on each line", options.host_file.value);
   }
   if (hosts.empty()) throw Error("--launcher ssh needs hosts. Add --hosts a,b or --host-file FILE");
   return hosts;

@@ -3,31 +3,29 @@
 #include <algorithm>
 #include <csignal>
 
-#include "common/cli/agent_options.hpp"
 #include "coordinator/launch/starter.hpp"
 
 namespace coord::launch {
 namespace {
 
-AgentOrder order_for(const cli::Arguments& arguments, const Rendezvous& rendezvous) {
-  Strings options = cli::forwarded_offer_options(arguments);
-  options.insert(options.end(), {"--once", "--until-eof", "--quiet"});
-  for (const wire::Address& address : rendezvous.addresses) options.push_back("--connect=" + address.text());
-  if (!rendezvous.agent_key.empty()) options.emplace_back("--key=-");
-  if (const auto workdir = arguments.text("workdir")) options.push_back("--workdir=" + *workdir);
-  return {.options = options, .key = rendezvous.agent_key};
+AgentOrder order_for(const LaunchOptions& options, Strings words, const Rendezvous& rendezvous) {
+  words.insert(words.end(), {"--once", "--until-eof", "--quiet"});
+  for (const wire::Address& address : rendezvous.addresses) words.push_back("--connect=" + address.text());
+  if (!rendezvous.agent_key.empty()) words.emplace_back("--key=-");
+  if (options.workdir.is_set()) words.push_back("--workdir=" + options.workdir.value);
+  return {.options = words, .key = rendezvous.agent_key};
 }
 
-Starters start_agents(const cli::Arguments& arguments, int nodes, const AgentOrder& order) {
-  switch (chosen_kind(arguments)) {
+Starters start_agents(const LaunchOptions& options, int nodes, const AgentOrder& order) {
+  switch (chosen_kind(options)) {
     case Kind::plain:
       return start_plain(order);
     case Kind::local:
       return start_local(order, nodes);
     case Kind::ssh:
-      return start_ssh(order, nodes, arguments);
+      return start_ssh(order, nodes, options);
     case Kind::slurm:
-      return start_slurm(order, nodes, arguments);
+      return start_slurm(order, nodes, options);
     case Kind::none:
       break;
   }
@@ -36,8 +34,9 @@ Starters start_agents(const cli::Arguments& arguments, int nodes, const AgentOrd
 
 }  // namespace
 
-Launcher::Launcher(const cli::Arguments& arguments, int nodes, const Rendezvous& rendezvous)
-    : starters_(start_agents(arguments, nodes, order_for(arguments, rendezvous))) {}
+Launcher::Launcher(const LaunchOptions& options, int nodes, const Strings& offer,
+                   const Rendezvous& rendezvous)
+    : starters_(start_agents(options, nodes, order_for(options, offer, rendezvous))) {}
 
 Launcher::~Launcher() {
   for (const auto& starter : starters_) starter->process().close_input();

@@ -6,13 +6,11 @@
 #include <variant>
 #include <vector>
 
-#include "common/cli/command.hpp"
+#include "common/cli/options.hpp"
 #include "common/wire/address.hpp"
 
 /// Starts the agents of a run: beside `coord`, through ssh or through Slurm.
 namespace coord::launch {
-
-cli::OptionGroup options();
 
 enum class Kind {
   plain,  ///< Neither `--nodes` nor `--launcher`: one agent with the whole machine.
@@ -22,14 +20,27 @@ enum class Kind {
   slurm,
 };
 
+struct LaunchOptions {
+  std::optional<int> nodes;
+  std::optional<Kind> launcher;
+  cli::Given<Strings> hosts;
+  cli::Given<std::string> host_file;
+  cli::Given<Strings> ssh_args;
+  cli::Given<Strings> srun_args;
+  cli::Given<std::string> agent;
+  cli::Given<std::string> workdir;
+
+  cli::Table table();
+};
+
 /// Throws an `Error` if an option belongs to another launcher.
-Kind chosen_kind(const cli::Arguments& arguments);
+Kind chosen_kind(const LaunchOptions& options);
 
 /// Whether its agents run on this machine, and so need neither a port nor a key.
 constexpr bool is_local(Kind kind) { return kind == Kind::plain || kind == Kind::local; }
 
 /// `--nodes`, or else the number of hosts, the size of the Slurm allocation, or 1.
-int node_count(const cli::Arguments& arguments);
+int node_count(const LaunchOptions& options);
 
 /// Where others reach a coordinator that listens on `listening`: for all interfaces, this machine's name
 /// and then its addresses; otherwise just that address.
@@ -62,8 +73,9 @@ class Starter;
 /// Owns the agents that it starts. They end with it, and with this process however that ends.
 class Launcher {
  public:
-  /// Does not wait for the agents. Starts none for `Kind::none`. Throws an `Error`.
-  Launcher(const cli::Arguments& arguments, int nodes, const Rendezvous& rendezvous);
+  /// Does not wait for the agents, which get `offer` on their command lines. Starts none for `Kind::none`.
+  /// Throws an `Error`.
+  Launcher(const LaunchOptions& options, int nodes, const Strings& offer, const Rendezvous& rendezvous);
   Launcher(const Launcher&) = delete;
   Launcher& operator=(const Launcher&) = delete;
   ~Launcher();

@@ -1,5 +1,3 @@
-#include <array>
-
 #include "common/base/environment.hpp"
 #include "coordinator/launch/hosts.hpp"
 #include "coordinator/launch/launcher.hpp"
@@ -7,25 +5,21 @@
 namespace coord::launch {
 namespace {
 
-Kind named_kind(const cli::Arguments& arguments) {
-  if (const auto choice = arguments.choice("launcher", {"local", "ssh", "slurm"})) {
-    return std::array{Kind::local, Kind::ssh, Kind::slurm}.at(*choice);
-  }
-  if (arguments.has("hosts") || arguments.has("host-file")) return Kind::ssh;
-  return arguments.has("nodes") ? Kind::none : Kind::plain;
+Kind named_kind(const LaunchOptions& options) {
+  if (options.launcher) return *options.launcher;
+  if (options.hosts.is_set() || options.host_file.is_set()) return Kind::ssh;
+  return options.nodes ? Kind::none : Kind::plain;
 }
 
 /// A default from coord.toml or the environment may be meant for another launcher; a typed option is not.
-void refuse_if_typed(const cli::Arguments& arguments, const Strings& names, std::string_view needs) {
-  for (const std::string& name : names) {
-    if (arguments.has(name) && arguments.options.at(name).origin.starts_with("-")) {
-      throw Error("--{} needs {}", name, needs);
-    }
+void refuse_if_typed(std::initializer_list<cli::RawValue> values, std::string_view needs) {
+  for (const cli::RawValue& value : values) {
+    if (value.is_from_command_line()) throw Error("{} needs {}", value.origin, needs);
   }
 }
 
-int ssh_node_count(const cli::Arguments& arguments, std::optional<int> asked) {
-  const std::size_t hosts = chosen_hosts(arguments).size();
+int ssh_node_count(const LaunchOptions& options, std::optional<int> asked) {
+  const std::size_t hosts = chosen_hosts(options).size();
   if (asked && static_cast<std::size_t>(*asked) > hosts) {
     throw Error("--nodes {} needs as many hosts, but got {}. Add hosts or leave --nodes out", *asked, hosts);
   }
@@ -44,37 +38,40 @@ int slurm_node_count(std::optional<int> asked) {
 
 }  // namespace
 
-cli::OptionGroup options() {
-  using cli::Arity;
+cli::Table LaunchOptions::table() {
+  const cli::Choices<Kind> kinds{{"local", Kind::local}, {"ssh", Kind::ssh}, {"slurm", Kind::slurm}};
   return {
-      "Starting agents",
-      {
-          {"launcher", "local|ssh|slurm", "Start the agents too; local divides this machine among them"},
-          {"hosts", "A,B", "Start an agent on each of these through ssh", 0, Arity::repeated},
-          {"host-file", "FILE", "More hosts, one a line"},
-          {"ssh-arg", "WORD", "Pass this to ssh, as in --ssh-arg=-p2222", 0, Arity::repeated},
-          {"srun-arg", "WORD", "Pass this to srun, as in --srun-arg=--gres=gpu:8", 0, Arity::repeated},
-          {"agent", "EXE", "coord-agent on the other machines (default: the same path as here, else PATH)"},
-          {"workdir", "DIR", "Where the agents find the folder of coord.toml; with --sync, where copies go"},
-      }};
+      {"Cluster", {{"nodes", "N", "Use N agents (default: one on this machine)", cli::Member(&nodes, 1)}}},
+      {"Starting agents",
+       {
+           {"launcher", "local|ssh|slurm", "Start the agents too; local divides this machine among them",
+            cli::Member(&launcher, kinds)},
+           {"hosts", "A,B", "Start an agent on each of these through ssh", &hosts},
+           {"host-file", "FILE", "More hosts, one a line", &host_file},
+           {"ssh-arg", "WORD", "Pass this to ssh, as in --ssh-arg=-p2222", &ssh_args},
+           {"srun-arg", "WORD", "Pass this to srun, as in --srun-arg=--gres=gpu:8", &srun_args},
+           {"agent", "EXE", "coord-agent on the other machines (default: the same path as here, else PATH)",
+            &agent},
+           {"workdir", "DIR", "Where the agents find the folder of coord.toml; with --sync, where copies go",
+            &workdir},
+       }}};
 }
 
-Kind chosen_kind(const cli::Arguments& arguments) {
-  const Kind kind = named_kind(arguments);
-  if (kind != Kind::ssh) refuse_if_typed(arguments, {"hosts", "host-file", "ssh-arg"}, "--launcher ssh");
-  if (kind != Kind::slurm) refuse_if_typed(arguments, {"srun-arg"}, "--launcher slurm");
-  if (kind != Kind::ssh && kind != Kind::slurm)
-    refuse_if_typed(arguments, {"agent"}, "--launcher ssh or slurm");
-  if (kind == Kind::none)
-    refuse_if_typed(arguments, {"workdir"}, "--launcher. Give it to coord-agent instead");
+Kind chosen_kind(const LaunchOptions& options) {
+  const Kind kind = named_kind(options);
+  if (kind != Kind::ssh)
+    refuse_if_typed({options.hosts, options.host_file, options.ssh_args}, "--launcher ssh");
+  if (kind != Kind::slurm) refuse_if_typed({options.srun_args}, "--launcher slurm");
+  if (kind != Kind::ssh && kind != Kind::slurm) refuse_if_typed({options.agent}, "--launcher ssh or slurm");
+  if (kind == Kind::none) refuse_if_typed({options.workdir}, "--launcher. Give it to coord-agent instead");
   return kind;
 }
 
-int node_count(const cli::Arguments& arguments) {
-  const auto asked = arguments.number("nodes", 1);
-  switch (chosen_kind(arguments)) {
+int node_count(const LaunchOptions& options) {
+  const auto asked = options.nodes;
+  switch (chosen_kind(options)) {
     case Kind::ssh:
-      return ssh_node_count(arguments, asked);
+      return ssh_node_count(options, asked);
     case Kind::slurm:
       return slurm_node_count(asked);
     default:

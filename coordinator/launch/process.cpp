@@ -18,10 +18,8 @@ constexpr auto guard_script =
 /// This process's environment, without the variables that an agent would read as its own options.
 Environment agent_environment() {
   Environment environment = own_environment();
-  for (const cli::Option& option : cli::offer_options().options) environment.erase(cli::variable_for(option));
-  for (const char* name : {"connect", "key", "name", "once", "part", "quiet", "until-eof", "workdir"}) {
-    environment.erase(cli::variable_for({.name = name}));
-  }
+  for (const cli::Option& option : cli::rows_in(cli::table_of<cli::ServeOptions>()))
+    environment.erase(option.variable());
   return environment;
 }
 

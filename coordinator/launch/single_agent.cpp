@@ -53,11 +53,11 @@ std::unique_ptr<Starter> start_here(const std::string& name, const AgentOrder& o
 }
 
 std::unique_ptr<Starter> start_on(const std::string& host, const AgentOrder& order,
-                                  const cli::Arguments& arguments) {
-  const Strings agent = joined(joined(remote_agent(arguments), order.options), {"--name=" + host});
+                                  const LaunchOptions& options) {
+  const Strings agent = joined(joined(remote_agent(options), order.options), {"--name=" + host});
   // ssh keeps the first value of an option, so the user's go first. Nobody could answer a prompt, and a
   // terminal would echo the key.
-  const Strings command = joined(joined({"ssh"}, arguments.list("ssh-arg")),
+  const Strings command = joined(joined({"ssh"}, options.ssh_args.value),
                                  {"-T", "-oBatchMode=yes", "--", host, "exec " + shell_join(agent)});
   // A short grace: ssh may still be connecting, and ending it closes the agent's input just the same.
   return std::make_unique<SingleAgent>(
@@ -81,11 +81,11 @@ Starters start_local(const AgentOrder& order, int nodes) {
   return starters;
 }
 
-Starters start_ssh(const AgentOrder& order, int nodes, const cli::Arguments& arguments) {
+Starters start_ssh(const AgentOrder& order, int nodes, const LaunchOptions& options) {
   require_program("ssh", "ssh");
   Starters starters;
-  for (const std::string& host : chosen_hosts(arguments)) {
-    if (std::ssize(starters) < nodes) starters.push_back(start_on(host, order, arguments));
+  for (const std::string& host : chosen_hosts(options)) {
+    if (std::ssize(starters) < nodes) starters.push_back(start_on(host, order, options));
   }
   return starters;
 }

@@ -131,19 +131,19 @@ Strings gpus_of_all_tasks(int nodes, const Strings& given) {
   return {(on_all_nodes ? "--gpus=" : "--gpus-per-node=") + join(kinds, ",")};
 }
 
-Strings srun_command(const AgentOrder& order, int nodes, const cli::Arguments& arguments) {
+Strings srun_command(const AgentOrder& order, int nodes, const LaunchOptions& options) {
   // The agent binds its workers itself, and tests that use MPI must not take themselves for ranks.
   Strings command{"srun", "--job-name=coord", "--cpu-bind=none", "--mpi=none"};
   const auto add = [&](const Strings& words) { command.insert(command.end(), words.begin(), words.end()); };
   // coord may itself be a step that holds the allocation's resources.
   if (env_value("SLURM_STEP_ID")) add({"--overlap"});
-  add(gpus_of_all_tasks(nodes, arguments.list("srun-arg")));
-  add(arguments.list("srun-arg"));
+  add(gpus_of_all_tasks(nodes, options.srun_args.value));
+  add(options.srun_args.value);
   // srun keeps the last value of an option, and these must hold.
   add({fmt::format("--nodes={}", nodes), fmt::format("--ntasks={}", nodes), "--ntasks-per-node=1", "--label",
        "--input=all", "--kill-on-bad-exit=0", "--wait=0"});
   add({"/bin/sh", "-c", task_script, "coord-task"});
-  add(remote_agent(arguments));
+  add(remote_agent(options));
   add(order.options);
   return command;
 }
@@ -161,14 +161,14 @@ Strings inherited_task_settings() {
 
 }  // namespace
 
-Starters start_slurm(const AgentOrder& order, int nodes, const cli::Arguments& arguments) {
+Starters start_slurm(const AgentOrder& order, int nodes, const LaunchOptions& options) {
   require_program("srun", "slurm");
-  const ProcessOptions options{.command = srun_command(order, nodes, arguments),
+  const ProcessOptions process{.command = srun_command(order, nodes, options),
                                .input = order.key,
                                .guarded = true,
                                .unset = inherited_task_settings()};
   Starters starters;
-  starters.push_back(std::make_unique<SlurmStep>(options, nodes));
+  starters.push_back(std::make_unique<SlurmStep>(process, nodes));
   return starters;
 }
 

@@ -12,8 +12,8 @@ void Starter::take_news(std::vector<News>& news) {
 
 fs::path own_agent() { return own_executable().parent_path() / "coord-agent"; }
 
-Strings remote_agent(const cli::Arguments& arguments) {
-  if (const auto chosen = arguments.text("agent")) return {*chosen};
+Strings remote_agent(const LaunchOptions& options) {
+  if (options.agent.is_set()) return {options.agent.value};
   return {"sh", "-c", R"([ -x "$0" ] && exec "$0" "$@"; exec coord-agent "$@")", own_agent().string()};
 }
 

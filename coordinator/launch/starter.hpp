@@ -42,14 +42,14 @@ struct AgentOrder {
 
 Starters start_plain(const AgentOrder& order);
 Starters start_local(const AgentOrder& order, int nodes);
-Starters start_ssh(const AgentOrder& order, int nodes, const cli::Arguments& arguments);
-Starters start_slurm(const AgentOrder& order, int nodes, const cli::Arguments& arguments);
+Starters start_ssh(const AgentOrder& order, int nodes, const LaunchOptions& options);
+Starters start_slurm(const AgentOrder& order, int nodes, const LaunchOptions& options);
 
 /// The path of the `coord-agent` beside this program.
 fs::path own_agent();
 
 /// Words that start the agent on another machine, given its options after them.
-Strings remote_agent(const cli::Arguments& arguments);
+Strings remote_agent(const LaunchOptions& options);
 
 /// Throws an `Error` unless `program` is in PATH.
 void require_program(const std::string& program, std::string_view launcher);

@@ -4,6 +4,7 @@
 
 #include "coordinator/report/formats.hpp"
 #include "coordinator/report/junit_writer.hpp"
+#include "coordinator/report/reports.hpp"
 
 namespace coord::report {
 namespace {
@@ -111,8 +112,8 @@ void write_junit(const RunRecord& run, AtomicFile& file) {
   for (const auto& [label, suite] : suites) total.add(suite.tally);
 
   begin_junit(file, total);
-  JunitWriter writer(file,
-                     run.started.arguments.flag("junit-locations") ? Locations::include : Locations::omit);
+  const auto options = cli::parse<ReportOptions>(run.started.arguments);
+  JunitWriter writer(file, options.junit_locations ? Locations::include : Locations::omit);
   for (const auto& [label, suite] : suites) {
     writer.begin_suite(head_of(run, label, suite));
     for (const auto& [job, cases] : suite.jobs)

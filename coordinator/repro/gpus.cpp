@@ -20,16 +20,17 @@ int gpus_demanded(const Needs& needs) {
 /// The user's options, then the architecture that the job is bound to, then the run's options.
 Strings device_options(const Target& target, cli::Arguments arguments) {
   const Strings& architectures = target.job.needs.when.arch;
-  if (!architectures.empty()) arguments.options.try_emplace("arch", cli::Arguments::Value{architectures});
-  arguments.options.insert(target.offer.options.begin(), target.offer.options.end());
+  cli::Arguments defaults = target.offer;
+  if (!architectures.empty()) cli::set(cli::row(&cli::OfferOptions::architectures), architectures, defaults);
+  arguments.options.merge(defaults.options);
   return cli::forwarded_offer_options(arguments);
 }
 
 }  // namespace
 
-Gpus choose_gpus(const Target& target, const cli::Arguments& arguments) {
+Gpus choose_gpus(const Target& target, std::optional<int> asked, const cli::Arguments& arguments) {
   Strings command{own_executable().replace_filename("coord-agent"), "env", "--gpus",
-                  std::to_string(arguments.number("gpus").value_or(gpus_wanted(target)))};
+                  std::to_string(asked.value_or(gpus_wanted(target)))};
   for (std::string& word : device_options(target, arguments)) command.push_back(std::move(word));
   const Captured answer = capture({.command = command, .session = Session::shared});
   if (!answer.ok()) throw Error("cannot choose GPUs: {}", trim(answer.err));
@@ -41,7 +42,7 @@ Gpus choose_gpus(const Target& target, const cli::Arguments& arguments) {
     if (equals != std::string::npos) value = line.substr(equals + 1);
   }
   gpus.count = static_cast<int>(split(gpus.env["COORD_GPUS"].value_or(""), ',').size());
-  if (const int demanded = gpus_demanded(target.job.needs); gpus.count < demanded && !arguments.has("gpus")) {
+  if (const int demanded = gpus_demanded(target.job.needs); gpus.count < demanded && !asked) {
     throw Error("{} needs {} and this machine has {}; try it anyway with --gpus {}", target.job.label(),
                 counted(demanded, "GPU"), gpus.count, gpus.count);
   }

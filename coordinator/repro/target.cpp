@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <functional>
 
+#include "common/cli/agent_options.hpp"
+#include "coordinator/record/repro_options.hpp"
 #include "coordinator/store/journal.hpp"
 #include "coordinator/store/run_folder.hpp"
-#include "coordinator/suite/config.hpp"
 #include "coordinator/suite/request.hpp"
 #include "coordinator/suite/skips.hpp"
-#include "coordinator/suite/suite.hpp"
 
 namespace coord::repro {
 namespace {
@@ -91,12 +91,10 @@ Strings ids_before(const RunRecord& run, const AttemptRecord& attempt, const std
 }
 
 cli::Arguments offer_of(const event::RunStarted& started) {
-  cli::Arguments offer;
-  for (const std::string name : {"arch", "devices", "topology", "kfd", "dev"}) {
-    if (!started.arguments.has(name)) continue;
-    Strings& texts = (offer.options[name] = started.arguments.options.at(name)).texts;
-    if (name == "arch" || name == "devices") continue;
-    for (std::string& path : texts) path = fs::path(started.cwd) / path;
+  cli::Arguments offer = cli::only(device_rows(), started.arguments);
+  for (const cli::Option& option : device_rows()) {
+    if (!option.takes_path() || !offer.options.contains(option.name)) continue;
+    for (std::string& path : offer.options[option.name].texts) path = fs::path(started.cwd) / path;
   }
   return offer;
 }
@@ -113,20 +111,14 @@ std::optional<Target> find_in_runs(const fs::path& state, const Strings& profile
     } catch (const Error&) {
       continue;  // One that never began, or of another format, must not hide the older ones.
     }
-    if (!profiles.empty() && run.started.arguments.list("profile") != profiles) continue;
+    if (!profiles.empty() && cli::parse<RunLocation>(run.started.arguments).profiles != profiles) continue;
     if (auto target = find_in_run(run, label)) return target;
   }
   return std::nullopt;
 }
 
 /// For a line from the log of a run that was made elsewhere.
-std::optional<Target> find_in_suite(const cli::Arguments& arguments, const std::string& given,
-                                    const RunOptions& run_options) {
-  cli::Arguments chosen;
-  for (const std::string name : {"config", "profile"}) {
-    if (arguments.has(name)) chosen.options[name] = arguments.options.at(name);
-  }
-  const suite::Suite suite(chosen, run_options);
+std::optional<Target> find_in_suite(const suite::Suite& suite, const std::string& given) {
   const std::string label = label_from_root(given, suite.root());
   const auto at = label.rfind('@');
   const std::string file = label.substr(0, std::min(label.find("::"), at));
@@ -188,17 +180,22 @@ std::optional<Target> find_in_run(const RunRecord& run, const std::string& given
   return target;
 }
 
-Target find_target(const cli::Arguments& arguments, const std::string& label, const RunOptions& run_options) {
-  const fs::path state = store::state_folder(suite::named_folder(arguments, "state"));
-  if (arguments.has("run")) {
-    const RunRecord run = store::read_run(store::journal_in(store::find_run(state, arguments.text("run"))));
+cli::Rows device_rows() {
+  using Options = cli::OfferOptions;
+  return cli::rows(&Options::architectures, &Options::devices, &Options::topology, &Options::kfd,
+                   &Options::dev);
+}
+
+Target find_target(const Search& search, const std::string& label) {
+  if (search.run) {
+    const RunRecord run = store::read_run(store::journal_in(store::find_run(search.state, search.run)));
     if (auto target = find_in_run(run, label)) return *target;
     throw Error("run {} has no test {}; give its id as that run printed it", run.started.id, label);
   }
-  if (auto target = find_in_runs(state, arguments.list("profile"), label)) return *target;
-  if (auto target = find_in_suite(arguments, label, run_options)) return *target;
+  if (auto target = find_in_runs(search.state, search.profiles, label)) return *target;
+  if (auto target = find_in_suite(search.load_suite(), label)) return *target;
   throw Error("neither the runs in {} nor the suite have a test {}; give its id as `coord run` prints it",
-              state.string(), label);
+              search.state.string(), label);
 }
 
 }  // namespace coord::repro

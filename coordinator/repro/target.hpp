@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "common/cli/command.hpp"
 #include "coordinator/record/run_record.hpp"
+#include "coordinator/suite/suite.hpp"
 
 namespace coord::repro {
 
@@ -25,11 +25,18 @@ struct Target {
 /// it stands for several.
 std::optional<Target> find_in_run(const RunRecord& run, const std::string& given);
 
-/// Those of `coord run`, which a coord.toml may name.
-using RunOptions = std::vector<cli::OptionGroup>;
+/// The offer options that say which GPUs there are.
+cli::Rows device_rows();
 
-/// Looks in the run that `--run` names, or else in the runs from the newest on and then in coord.toml.
-/// Throws an `Error` if the test is nowhere.
-Target find_target(const cli::Arguments& arguments, const std::string& label, const RunOptions& run_options);
+struct Search {
+  fs::path state;
+  std::optional<std::string> run;
+  Strings profiles;
+  std::function<suite::Suite()> load_suite;
+};
+
+/// Looks in the run that is named, or else in the runs from the newest on and then in the suite. Throws an
+/// `Error` if the test is nowhere.
+Target find_target(const Search& search, const std::string& label);
 
 }  // namespace coord::repro

@@ -51,7 +51,7 @@ Strings read_pass_env(const Value& value) {
 /// Reads the top level of a document, then any of its profiles, each over what came before.
 class ConfigReader {
  public:
-  ConfigReader(const Value& document, const fs::path& base, const std::vector<cli::OptionGroup>& run_options)
+  ConfigReader(const Value& document, const fs::path& base, const cli::Rows& run_options)
       : run_options_(run_options), check_names_(declared_names(document, "check")) {
     config_.base = config_.root = base;
     config_.skip_names = declared_names(document, "skip");
@@ -147,7 +147,7 @@ class ConfigReader {
     return step;
   }
 
-  const std::vector<cli::OptionGroup>& run_options_;
+  const cli::Rows& run_options_;
   Strings check_names_;
   Config config_;
   cli::Arguments run_defaults_;
@@ -156,18 +156,14 @@ class ConfigReader {
 /// No command has this option. Its origin is the file's path, which is empty if there was none.
 const std::string kept_text = "config-text";
 
-std::optional<fs::path> config_path(const cli::Arguments& arguments) {
-  if (arguments.has(kept_text)) {
-    const std::string& path = arguments.options.at(kept_text).origin;
-    return path.empty() ? std::nullopt : std::optional<fs::path>(path);
-  }
-  if (const auto given = arguments.text("config")) return *given;
+std::optional<fs::path> config_path(const ConfigOptions& options) {
+  if (options.config) return *options.config;
   std::error_code ignored;
   return fs::exists(fs::symlink_status("coord.toml", ignored)) ? std::optional<fs::path>("coord.toml")
                                                                : std::nullopt;
 }
 
-void apply_profiles(const Value& document, const cli::Arguments& arguments, ConfigReader& reader) {
+void apply_profiles(const Value& document, const cli::Given<Strings>& given, ConfigReader& reader) {
   const Value* table = document.find("profile");
   const Value& profiles = table != nullptr ? *table : Value{};
   Strings known;
@@ -175,20 +171,20 @@ void apply_profiles(const Value& document, const cli::Arguments& arguments, Conf
     ConfigReader(reader).apply_profile(profile);
     known.push_back(profile.key);
   }
-  const cli::Arguments chooser = arguments.has("profile") ? arguments : reader.run_defaults();
+  const auto chosen = given.is_set() ? given : cli::parse<ConfigOptions>(reader.run_defaults()).profiles;
   Strings applied;
-  for (const std::string& name : chooser.list("profile")) {
+  for (const std::string& name : chosen.value) {
     const Value* profile = profiles.find(name);
-    if (profile == nullptr) refuse_unknown(chooser.options.at("profile").origin, "profile", name, known);
+    if (profile == nullptr) refuse_unknown(chosen.origin, "profile", name, known);
     if (std::ranges::count(applied, name) == 0) reader.apply_profile(*profile);
     applied.push_back(name);
   }
 }
 
-void settle_root(const cli::Arguments& arguments, Config& config) {
-  if (const auto root = arguments.text("root")) {
-    config.root = fs::current_path() / *root;
-    config.root_origin = arguments.options.at("root").origin;
+void settle_root(const cli::Given<std::string>& root, Config& config) {
+  if (root.is_set()) {
+    config.root = fs::current_path() / root.value;
+    config.root_origin = root.origin;
   }
   config.root = (config.root / "").lexically_normal().parent_path();
   std::error_code ignored;
@@ -236,39 +232,43 @@ const Value* find_inside(const Value* table, std::initializer_list<std::string_v
 
 }  // namespace
 
-Config load_config(cli::Arguments& arguments, const std::vector<cli::OptionGroup>& run_options) {
-  const auto path = config_path(arguments);
-  if (!arguments.has(kept_text))
-    arguments.options[kept_text] = {{path ? read_text(*path, largest_setting_bytes) : ""}, path.value_or("")};
-  const Value document = path ? parse_toml(*arguments.text(kept_text), path->string()) : Value{};
+Config load_config(cli::Arguments& arguments, const cli::Rows& run_options) {
+  const auto options = cli::parse<ConfigOptions>(arguments);
+  if (!arguments.options.contains(kept_text)) {
+    const auto found = config_path(options);
+    arguments.options[kept_text] = {{found ? read_text(*found, largest_setting_bytes) : ""},
+                                    found.value_or("")};
+  }
+  const auto& [texts, path] = arguments.options.at(kept_text);
+  const Value document = path.empty() ? Value{} : parse_toml(texts.back(), path);
   document.allow_only(joined({"suite", "groups", "profile"}, section_keys));
 
-  const fs::path base = path ? fs::canonical(fs::absolute(*path).parent_path()) : fs::current_path();
+  const fs::path base = path.empty() ? fs::current_path() : fs::canonical(fs::absolute(path).parent_path());
   ConfigReader reader(document, base, run_options);
-  apply_profiles(document, arguments, reader);
+  apply_profiles(document, options.profiles, reader);
   arguments.options.insert(reader.run_defaults().options.begin(), reader.run_defaults().options.end());
 
   Config config = std::move(reader).take();
-  settle_root(arguments, config);
+  settle_root(cli::parse<ConfigOptions>(arguments).root, config);
   for (SkipRule& skip : config.skips) load_skip_list(skip, config.base);
   config.env_patterns = env_patterns_in(document);
-  config.variables_used = variables_in(*arguments.text(kept_text));
+  config.variables_used = variables_in(texts.back());
   return config;
 }
 
-std::optional<std::string> named_folder(const cli::Arguments& arguments, const std::string& name) {
-  const auto path = config_path(arguments);
+std::optional<std::string> named_folder(const ConfigOptions& options, const cli::Option& option) {
+  const auto path = config_path(options);
   std::error_code ignored;
-  if (arguments.has(name) || !path || !fs::is_regular_file(*path, ignored)) return arguments.text(name);
+  if (!path || !fs::is_regular_file(*path, ignored)) return std::nullopt;
   const Value document = parse_what_is_sound(read_text(*path, largest_setting_bytes), path->string());
-  Strings profiles = arguments.list("profile");
+  Strings profiles = options.profiles.value;
   if (const Value* chosen = find_inside(&document, {"run", "profile"});
       chosen != nullptr && profiles.empty()) {
     for (const Value* item : chosen->items()) profiles.push_back(item->scalar);
   }
-  const Value* value = find_inside(&document, {"run", name});
+  const Value* value = find_inside(&document, {"run", option.name});
   for (const std::string& profile : profiles) {
-    if (const Value* own = find_inside(&document, {"profile", profile, "run", name})) value = own;
+    if (const Value* own = find_inside(&document, {"profile", profile, "run", option.name})) value = own;
   }
   if (value == nullptr) return std::nullopt;
   return read_path(*value, fs::canonical(fs::absolute(*path).parent_path()));

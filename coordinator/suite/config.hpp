@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "common/base/files.hpp"
-#include "common/cli/command.hpp"
+#include "coordinator/suite/options.hpp"
 #include "coordinator/suite/patterns.hpp"
 #include "coordinator/suite/settings.hpp"
 #include "coordinator/suite/skip_rule.hpp"
@@ -52,9 +52,9 @@ struct Config {
 /// Reads `--config`, or ./coord.toml if there is one, and fills its `[run]` defaults into `arguments`.
 /// Profiles that are not chosen are checked all the same. The file's text is kept in `arguments` too, so
 /// that whoever loads it from those again, as a resumed run does, gets the same.
-Config load_config(cli::Arguments& arguments, const std::vector<cli::OptionGroup>& run_options);
+Config load_config(cli::Arguments& arguments, const cli::Rows& run_options);
 
-/// The option `name`, or else that key of `[run]`. Mistakes elsewhere in the file do not matter.
-std::optional<std::string> named_folder(const cli::Arguments& arguments, const std::string& name);
+/// The folder that `[run]` gives for `option`. Mistakes elsewhere in the file do not matter.
+std::optional<std::string> named_folder(const ConfigOptions& options, const cli::Option& option);
 
 }  // namespace coord::suite

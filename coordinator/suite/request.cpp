@@ -49,109 +49,88 @@ Target read_target(const std::string& given, const Config& config) {
 }
 
 /// Patterns count from the root, but a path that a shell has completed counts from the current folder.
-FilePatterns read_option_patterns(const cli::Arguments& arguments, const std::string& name,
-                                  const Config& config) {
+FilePatterns read_option_patterns(const cli::RawValue& option, const Config& config) {
   FilePatterns patterns;
-  for (std::string text : arguments.list(name)) {
+  for (std::string text : option.texts) {
     const bool from_root = fs::path(text).is_relative() &&
                            (is_there(config.root / text) || is_there(config.root / (text + ".py")));
     if (!from_root && is_there(text) && std::ranges::count(config.jobs, text, &NamedJob::name) == 0) {
       text = path_from_root(text, config.root);
     }
-    patterns.emplace_back(text == "." ? "**" : text, arguments.options.at(name).origin, config.groups);
+    patterns.emplace_back(text == "." ? "**" : text, option.origin, config.groups);
   }
   return patterns;
 }
 
-std::optional<FilePattern> read_bound(const cli::Arguments& arguments, const std::string& name,
-                                      const Config& config) {
-  const FilePatterns patterns = read_option_patterns(arguments, name, config);
+std::optional<FilePattern> read_bound(const cli::RawValue& option, const Config& config) {
+  const FilePatterns patterns = read_option_patterns(option, config);
   return patterns.empty() ? std::nullopt : std::optional(patterns.back());
 }
 
-std::vector<Setting> read_overrides(const cli::Arguments& arguments) {
+std::vector<Setting> read_overrides(const SuiteOptions& options) {
   std::vector<Setting> overrides;
-  const auto add = [&](const std::string& name, std::function<void(Recipe&)> apply) {
-    overrides.push_back(
-        {name, join(arguments.list(name), ", "), arguments.options.at(name).origin, std::move(apply)});
+  const auto add = [&](const char* key, const cli::RawValue& option, std::function<void(Recipe&)> apply) {
+    if (option.is_set())
+      overrides.push_back({key, join(option.texts, ", "), option.origin, std::move(apply)});
   };
-  if (const auto given = arguments.text("python")) {
-    if (given->empty()) arguments.refuse("python", "an interpreter");
-    const std::string path = contains(*given, "/") ? fs::absolute(*given).string() : *given;
-    const Strings python{escape_braces(path)};
-    add("python", [=](Recipe& recipe) { recipe.job.launch.python = python; });
-  }
-  if (arguments.has("preload")) {
-    Strings modules = split(join(arguments.list("preload"), ","), ',');
-    std::erase(modules, "");
-    add("preload", [=](Recipe& recipe) { recipe.job.launch.preload = modules; });
-  }
-  if (arguments.has("cold")) {
-    add("cold", [cold = arguments.flag("cold")](Recipe& recipe) { recipe.job.launch.cold = cold; });
-  }
-  if (const auto timeout = arguments.duration("timeout")) {
-    if (*timeout <= Seconds::zero()) arguments.refuse("timeout", "a time above zero");
-    add("timeout", [=](Recipe& recipe) { recipe.job.launch.timeouts.test = *timeout; });
-  }
-  if (const auto retries = arguments.number("retries")) {
-    add("retries", [=](Recipe& recipe) { recipe.job.retries = *retries; });
-  }
+  const std::string& given = options.python.value;
+  if (options.python.is_set() && given.empty()) options.python.refuse("an interpreter");
+  const Strings python{escape_braces(contains(given, "/") ? fs::absolute(given).string() : given)};
+  add("python", options.python, [=](Recipe& recipe) { recipe.job.launch.python = python; });
+
+  Strings modules = split(join(options.preload.value, ","), ',');
+  std::erase(modules, "");
+  add("preload", options.preload, [=](Recipe& recipe) { recipe.job.launch.preload = modules; });
+  add("cold", options.cold, [cold = options.cold.value](Recipe& recipe) { recipe.job.launch.cold = cold; });
+
+  const Seconds timeout = options.timeout.value;
+  if (options.timeout.is_set() && timeout <= Seconds::zero()) options.timeout.refuse("a time above zero");
+  add("timeout", options.timeout, [=](Recipe& recipe) { recipe.job.launch.timeouts.test = timeout; });
+  add("retries", options.retries,
+      [retries = options.retries.value](Recipe& recipe) { recipe.job.retries = retries; });
   return overrides;
 }
 
-std::vector<Setting> read_env_option(const cli::Arguments& arguments) {
+std::vector<Setting> read_env_option(const cli::Given<Strings>& env) {
   std::vector<Setting> settings;
-  for (const std::string& text : arguments.list("env")) {
-    const std::string& origin = arguments.options.at("env").origin;
+  for (const std::string& text : env.value) {
     const auto equals = text.find('=');
-    if (equals == std::string::npos) throw Error("{} takes NAME=VALUE, not '{}'", origin, text);
-    settings.push_back(env_setting(text.substr(0, equals), text.substr(equals + 1), origin));
+    if (equals == std::string::npos) throw Error("{} takes NAME=VALUE, not '{}'", env.origin, text);
+    settings.push_back(env_setting(text.substr(0, equals), text.substr(equals + 1), env.origin));
   }
   return settings;
 }
 
-std::vector<TestFilter> read_expression_options(const cli::Arguments& arguments) {
+std::vector<TestFilter> read_expression_options(const SuiteOptions& options) {
   std::vector<TestFilter> filters;
-  for (const std::string name : {"k", "m"}) {
-    for (const std::string& text : arguments.list(name)) {
-      check_expression(text, arguments.options.at(name).origin);
-      if (!trim(text).empty()) filters.push_back(name == "k" ? TestFilter{.k = text} : TestFilter{.m = text});
+  for (const auto* option : {&options.k, &options.m}) {
+    for (const std::string& text : option->value) {
+      check_expression(text, option->origin);
+      if (!trim(text).empty())
+        filters.push_back(option == &options.k ? TestFilter{.k = text} : TestFilter{.m = text});
     }
   }
   return filters;
 }
 
-std::map<std::string, SkipUse> read_skip_uses(const cli::Arguments& arguments, const Config& config) {
+std::map<std::string, SkipUse> read_skip_uses(const SuiteOptions& options, const Config& config) {
   std::map<std::string, SkipUse> uses;
-  const auto read = [&](const std::string& option, SkipUse use) {
-    for (std::string name : arguments.list(option)) {
+  const auto read = [&](const cli::Given<Strings>& option, SkipUse use) {
+    for (std::string name : option.value) {
       if (std::ranges::count(config.skip_names, name) == 0) {
         // A variable cannot be present and empty, so it says yes or no instead.
         if (name == "0" || name == "false") continue;
         if (name == "1" || name == "true") name.clear();
-        if (!name.empty())
-          refuse_unknown(arguments.options.at(option).origin, "skip", name, config.skip_names);
+        if (!name.empty()) refuse_unknown(option.origin, "skip", name, config.skip_names);
       }
       if (uses.try_emplace(name, use).first->second != use) {
         throw Error("--only-skipped and --no-skips ask for opposites. Give one of them a skip's name");
       }
     }
   };
-  read("only-skipped", SkipUse::invert);
-  read("no-skips", SkipUse::ignore);
+  read(options.only_skipped, SkipUse::invert);
+  read(options.no_skips, SkipUse::ignore);
   return uses;
-}
-
-std::optional<Shard> read_shard(const cli::Arguments& arguments) {
-  const auto text = arguments.text("shard");
-  if (!text) return std::nullopt;
-  const Strings parts = split(*text, '/');
-  const auto index = parts.size() == 2 ? parse_integer(trim(parts[0])) : std::nullopt;
-  const auto count = parts.size() == 2 ? parse_integer(trim(parts[1])) : std::nullopt;
-  if (!index || !count || *index < 1 || *index > *count || *count > 1'000'000) {
-    arguments.refuse("shard", "I/N with I from 1 to N, such as 2/4");
-  }
-  return Shard{static_cast<int>(*index), static_cast<int>(*count)};
 }
 
 }  // namespace
@@ -169,26 +148,25 @@ SkipUse Request::use_of(const SkipRule& skip) const {
   return found == skip_uses.end() ? SkipUse::apply : found->second;
 }
 
-Request read_request(const cli::Arguments& arguments, const Config& config) {
-  Request request{.extra_args = arguments.after_dashes,
-                  .overrides = read_overrides(arguments),
-                  .env = read_env_option(arguments),
-                  .include = read_option_patterns(arguments, "include", config),
-                  .exclude = read_option_patterns(arguments, "exclude", config),
-                  .expressions = read_expression_options(arguments),
-                  .first = read_bound(arguments, "first", config),
-                  .last = read_bound(arguments, "last", config),
-                  .front = read_option_patterns(arguments, "bring-to-front", config),
-                  .last_failed = arguments.flag("last-failed"),
-                  .skip_uses = read_skip_uses(arguments, config),
-                  .shard = read_shard(arguments),
-                  .coverage = arguments.flag("coverage")};
-  for (const std::string& operand : arguments.operands)
-    request.targets.push_back(read_target(operand, config));
-  if (const auto ref = arguments.text("changed-first")) {
-    request.changed =
-        changed_files(config.root, *ref, arguments.options.at("changed-first").origin, request.warnings);
-  }
+Request read_request(const SuiteOptions& options, const Strings& paths, const Strings& extra_args,
+                     const Config& config) {
+  Request request{.extra_args = extra_args,
+                  .overrides = read_overrides(options),
+                  .env = read_env_option(options.env),
+                  .include = read_option_patterns(options.include, config),
+                  .exclude = read_option_patterns(options.exclude, config),
+                  .expressions = read_expression_options(options),
+                  .first = read_bound(options.first, config),
+                  .last = read_bound(options.last, config),
+                  .front = read_option_patterns(options.bring_to_front, config),
+                  .last_failed = options.last_failed,
+                  .skip_uses = read_skip_uses(options, config),
+                  .coverage = options.coverage};
+  if (const auto& shard = options.shard)
+    request.shard = Shard{static_cast<int>(shard->index), static_cast<int>(shard->count)};
+  for (const std::string& path : paths) request.targets.push_back(read_target(path, config));
+  if (const auto& ref = options.changed_first; ref.is_set())
+    request.changed = changed_files(config.root, ref.value, ref.origin, request.warnings);
   return request;
 }
 

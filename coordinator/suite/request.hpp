@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "common/cli/arguments.hpp"
 #include "coordinator/suite/config.hpp"
 
 namespace coord::suite {
@@ -47,7 +46,8 @@ struct Request {
   SkipUse use_of(const SkipRule& skip) const;
 };
 
-Request read_request(const cli::Arguments& arguments, const Config& config);
+Request read_request(const SuiteOptions& options, const Strings& paths, const Strings& extra_args,
+                     const Config& config);
 
 /// The way from `root` to a path that is given from the current folder.
 std::string path_from_root(const fs::path& given, const fs::path& root);

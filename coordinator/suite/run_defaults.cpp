@@ -1,26 +1,26 @@
 #include "coordinator/suite/run_defaults.hpp"
 
 #include "common/base/environment.hpp"
+#include "coordinator/suite/options.hpp"
 
 namespace coord::suite {
 namespace {
 
-const cli::Option& option_for(const Value& value, const std::vector<cli::OptionGroup>& groups) {
+const cli::Option& option_for(const Value& value, const cli::Rows& options) {
   const std::string name = replace_all(value.key, "_", "-");
   Strings known;
-  for (const cli::OptionGroup& group : groups) {
-    for (const cli::Option& option : group.options) {
-      if (option.name == "config") continue;
-      if (option.name == name) return option;
-      known.push_back(option.name);
-    }
+  const std::string own_name = cli::row(&ConfigOptions::config).name;
+  for (const cli::Option& option : options) {
+    if (option.name == own_name) continue;
+    if (option.name == name) return option;
+    known.push_back(option.name);
   }
   refuse_unknown(value.origin, "key", value.key, known);
 }
 
 std::string option_text(const Value& value, const cli::Option& option, const fs::path& base) {
-  const bool is_path = option.value == "FILE" || option.value == "DIR";
-  if (is_path || (option.value == "EXE" && contains(value.text(), "/"))) return read_path(value, base);
+  if (option.takes_path() || (option.value == "EXE" && contains(value.text(), "/")))
+    return read_path(value, base);
   if (value.is(Value::Kind::integer) || value.is(Value::Kind::real)) return value.scalar;
   if (!value.is(Value::Kind::text)) value.refuse(fmt::format("a string or a number ({})", option.value));
   return value.scalar;
@@ -44,7 +44,7 @@ std::string read_path(const Value& value, const fs::path& base) {
   return home ? *home + value.text().substr(1) : (base / value.text()).string();
 }
 
-void read_run_defaults(const Value& table, const std::vector<cli::OptionGroup>& options, const fs::path& base,
+void read_run_defaults(const Value& table, const cli::Rows& options, const fs::path& base,
                        cli::Arguments& defaults) {
   for (const Value& value : table.members()) {
     const cli::Option& option = option_for(value, options);

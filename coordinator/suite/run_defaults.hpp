@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/base/files.hpp"
-#include "common/cli/command.hpp"
+#include "common/cli/options.hpp"
 #include "coordinator/suite/value.hpp"
 
 namespace coord::suite {
@@ -10,7 +10,7 @@ namespace coord::suite {
 std::string read_path(const Value& value, const fs::path& base);
 
 /// Reads a `[run]` table into `defaults`, over what they hold. Relative paths count from `base`.
-void read_run_defaults(const Value& table, const std::vector<cli::OptionGroup>& options, const fs::path& base,
+void read_run_defaults(const Value& table, const cli::Rows& options, const fs::path& base,
                        cli::Arguments& defaults);
 
 }  // namespace coord::suite

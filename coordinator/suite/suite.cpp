@@ -79,9 +79,9 @@ std::string why_unknown(const std::string& file, const Config& config, const Cat
 
 }  // namespace
 
-Suite::Suite(cli::Arguments& arguments, const std::vector<cli::OptionGroup>& all_run_options)
-    : config_(std::make_unique<Config>(load_config(arguments, all_run_options))),
-      request_(std::make_unique<Request>(read_request(arguments, *config_))) {
+Suite::Suite(Config config, const SuiteOptions& options, const Strings& paths, const Strings& extra_args)
+    : config_(std::make_unique<Config>(std::move(config))),
+      request_(std::make_unique<Request>(read_request(options, paths, extra_args, *config_))) {
   // Mistakes show now, before any agent is awaited, unless files are yet to be listed or built.
   if (!paths_to_list() && config_->prepare.empty()) {
     Catalog catalog = make_catalog(*config_, *request_, {});

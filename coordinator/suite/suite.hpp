@@ -7,13 +7,10 @@
 #include <vector>
 
 #include "common/base/files.hpp"
-#include "common/cli/command.hpp"
 #include "common/model/job.hpp"
+#include "coordinator/suite/options.hpp"
 
 namespace coord::suite {
-
-/// The options that `Suite` reads.
-std::vector<cli::OptionGroup> options();
 
 /// A test that was red in the last run. An `id` equal to `file` stands for the whole file.
 struct Failure {
@@ -42,9 +39,9 @@ struct Request;
 /// A coord.toml and a command line, which together say what to run.
 class Suite {
  public:
-  /// Loads the configuration, if there is one, and fills its `[run]` defaults into `arguments`. Throws an
-  /// `Error` for all that can be found wrong without an agent.
-  Suite(cli::Arguments& arguments, const std::vector<cli::OptionGroup>& all_run_options);
+  /// `paths` are the command's operands, and `extra_args` stand after `--`. Throws an `Error` for all that
+  /// can be found wrong without an agent.
+  Suite(Config config, const SuiteOptions& options, const Strings& paths, const Strings& extra_args);
   Suite(Suite&&) noexcept;
   Suite& operator=(Suite&&) noexcept;
   ~Suite();

@@ -99,19 +99,9 @@ struct Console::State {
   std::optional<Seconds> line_due;
 };
 
-cli::OptionGroup options() {
-  return {"Output",
-          {
-              {"verbose", "", "Print every result, and shorten nothing", 'v'},
-              {"quiet", "", "Print only failures, warnings and the summary", 'q'},
-              {"show-output", "failed|all|live",
-               "Whose output is shown: failed tests' (default), all tests', or all as it is written"},
-          }};
-}
-
-Console::Console(const cli::Arguments& arguments)
+Console::Console(const TerminalOptions& options)
     : state_(std::make_unique<State>(settings_from(
-          arguments, own_environment(), ::isatty(STDOUT_FILENO) != 0 ? Target::terminal : Target::file))) {}
+          options, own_environment(), ::isatty(STDOUT_FILENO) != 0 ? Target::terminal : Target::file))) {}
 
 Console::~Console() = default;
 

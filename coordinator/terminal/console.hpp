@@ -5,21 +5,17 @@
 #include <string>
 #include <string_view>
 
-#include "common/cli/command.hpp"
 #include "coordinator/record/run_record.hpp"
+#include "coordinator/terminal/settings.hpp"
 #include "coordinator/terminal/summary.hpp"
 
 namespace coord::terminal {
-
-/// `-v`, `-q` and `--show-output`.
-cli::OptionGroup options();
 
 /// What a run shows on standard output: lines that stay and, on a terminal, a live view below them.
 /// Times count from the run's start. Once the output is closed, all of this does nothing.
 class Console {
  public:
-  /// Throws an `Error` for a bad option.
-  explicit Console(const cli::Arguments& arguments);
+  explicit Console(const TerminalOptions& options);
   Console(const Console&) = delete;
   Console& operator=(const Console&) = delete;
   ~Console();

@@ -3,19 +3,32 @@
 namespace coord::terminal {
 namespace {
 
-Verbosity verbosity_from(const cli::Arguments& arguments) {
-  const bool verbose = arguments.flag("verbose");
-  const bool quiet = arguments.flag("quiet");
+Verbosity verbosity_from(const TerminalOptions& options) {
+  const bool verbose = options.verbose.value;
+  const bool quiet = options.quiet;
   if (verbose && quiet) {
     // One of them is usually a default from the environment or coord.toml, which the command line overrides.
-    return arguments.options.at("verbose").origin.starts_with('-') ? Verbosity::verbose : Verbosity::quiet;
+    return options.verbose.is_from_command_line() ? Verbosity::verbose : Verbosity::quiet;
   }
   return verbose ? Verbosity::verbose : quiet ? Verbosity::quiet : Verbosity::normal;
 }
 
 }  // namespace
 
-Settings settings_from(const cli::Arguments& arguments, const Environment& environment, Target target) {
+cli::Table TerminalOptions::table() {
+  const cli::Choices<ShowOutput> whose{
+      {"failed", ShowOutput::failed}, {"all", ShowOutput::all}, {"live", ShowOutput::live}};
+  return {{"Output",
+           {
+               {"verbose", "", "Print every result, and shorten nothing", &verbose, 'v'},
+               {"quiet", "", "Print only failures, warnings and the summary", &quiet, 'q'},
+               {"show-output", "failed|all|live",
+                "Whose output is shown: failed tests' (default), all tests', or all as it is written",
+                cli::Member(&show_output, whose)},
+           }}};
+}
+
+Settings settings_from(const TerminalOptions& options, const Environment& environment, Target target) {
   const auto variable = [&](const std::string& name) {
     const auto found = environment.find(name);
     return found == environment.end() ? "" : found->second;
@@ -26,9 +39,8 @@ Settings settings_from(const cli::Arguments& arguments, const Environment& envir
                 : variable("GITLAB_CI") == "true"    ? Ci::gitlab
                                                      : Ci::none;
   return {
-      .verbosity = verbosity_from(arguments),
-      .output =
-          static_cast<ShowOutput>(arguments.choice("show-output", {"failed", "all", "live"}).value_or(0)),
+      .verbosity = verbosity_from(options),
+      .output = options.show_output,
       .style = {.color = (capable || forced) && variable("NO_COLOR").empty()},
       .ci = ci,
       // Some CI services give a job a terminal and keep every frame in its log.

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/base/environment.hpp"
-#include "common/cli/arguments.hpp"
+#include "common/cli/options.hpp"
 #include "coordinator/terminal/style.hpp"
 
 namespace coord::terminal {
@@ -10,6 +10,14 @@ enum class Verbosity { quiet, normal, verbose };
 enum class ShowOutput { failed, all, live };
 enum class Ci { none, github, gitlab };
 enum class Target { terminal, file };
+
+struct TerminalOptions {
+  cli::Given<bool> verbose;
+  bool quiet = false;
+  ShowOutput show_output = ShowOutput::failed;
+
+  cli::Table table();
+};
 
 /// What to show, and to what kind of reader.
 struct Settings {
@@ -23,7 +31,6 @@ struct Settings {
   bool verbose() const { return verbosity == Verbosity::verbose; }
 };
 
-/// Throws an `Error` for a bad option.
-Settings settings_from(const cli::Arguments& arguments, const Environment& environment, Target target);
+Settings settings_from(const TerminalOptions& options, const Environment& environment, Target target);
 
 }  // namespace coord::terminal

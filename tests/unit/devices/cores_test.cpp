@@ -32,7 +32,7 @@ TEST(Parts, CoverEveryItemOnceAndDifferByOneAtMost) {
   for (std::size_t items = 0; items < 20; ++items) {
     for (std::size_t count = 1; count < 9; ++count) {
       std::size_t next = 0;
-      for (Part part{1, count}; part.index <= count; ++part.index) {
+      for (cli::Part part{1, count}; part.index <= count; ++part.index) {
         EXPECT_EQ(part.first(items), next);
         next = part.last(items);
         EXPECT_LE(next - part.first(items) - items / count, 1U);
@@ -49,12 +49,12 @@ TEST(Binding, StaysWithinTheAgentsCoresAndCanBeTurnedOff) {
   Gpus gpus = some_gpus(Vendor::amd, 2);
   gpus[0].cores = {allowed.back(), forbidden};
   gpus[1].cores = {forbidden};
-  const Machine machine(offering(gpus), arguments_of({}));
+  const Machine machine(offering(gpus), {});
   EXPECT_THAT(machine.confinement({.devices = {0}}).cores, ElementsAre(allowed.back()));
   EXPECT_EQ(machine.threads({.devices = {0}}), 1);
   EXPECT_THAT(machine.confinement({.devices = {1}}).cores, IsEmpty());
   EXPECT_THAT(machine.confinement({}).cores, IsEmpty());
-  const Machine unbound(offering(gpus), arguments_of({{"no-bind", "true"}}));
+  const Machine unbound(offering(gpus), {.no_bind = true});
   EXPECT_THAT(unbound.confinement({.devices = {0}}).cores, IsEmpty());
 }
 

@@ -14,12 +14,6 @@ using ::testing::IsEmpty;
 
 constexpr std::uint64_t gib = 1 << 30;
 
-inline cli::Arguments arguments_of(const std::map<std::string, std::string>& options) {
-  cli::Arguments arguments;
-  for (const auto& [name, text] : options) arguments.options[name] = {{text}, "--" + name};
-  return arguments;
-}
-
 inline Gpus some_gpus(Vendor vendor, int count) {
   Gpus gpus;
   for (int number = 0; number < count; ++number) {

@@ -13,12 +13,12 @@ class WatchedGpus : public ::testing::Test {
   }
 
   /// Two GPUs. The first reads as `reading`.
-  Machine machine(const std::string& clean_timeout = "1h") {
+  Machine machine(Seconds clean_timeout = std::chrono::hours(1)) {
     Inventory inventory = offering(some_gpus(Vendor::amd, 2));
     inventory.gpus[0].sensor = [this] { return reading; };
     for (Gpu& gpu : inventory.gpus) gpu.hive = hive;
     inventory.dev = dev.path();
-    return {inventory, arguments_of({{"clean-timeout", clean_timeout}})};
+    return {inventory, cli::OfferOptions{.clean_timeout = clean_timeout}};
   }
 
   void listen_to(Machine& host) {
@@ -58,7 +58,7 @@ TEST_F(WatchedGpus, MemoryThatIsFreedLateIsWaitedForAndIsNoLeak) {
 }
 
 TEST_F(WatchedGpus, ALeakIsBlamedOnItsJobAndNotOnTheNext) {
-  Machine host = machine("1ms");
+  Machine host = machine(Seconds(0.001));
   {
     Tenancy tenancy = host.occupy(first);
     reading.used_bytes = 3 * gib;

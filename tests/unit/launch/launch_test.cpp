@@ -9,10 +9,10 @@ namespace {
 
 using testing::ElementsAre;
 
-cli::Arguments typed(const std::map<std::string, std::string>& options) {
+LaunchOptions typed(const std::map<std::string, std::string>& options) {
   cli::Arguments arguments;
   for (const auto& [name, value] : options) arguments.options[name] = {{value}, "--" + name};
-  return arguments;
+  return cli::parse<LaunchOptions>(arguments);
 }
 
 TEST(Options, ChooseTheKindAndTheNumberOfNodes) {
@@ -26,10 +26,10 @@ TEST(Options, ChooseTheKindAndTheNumberOfNodes) {
 }
 
 TEST(Options, OfAnotherLauncherAreRefusedOnlyIfTyped) {
-  cli::Arguments arguments = typed({{"launcher", "local"}, {"srun-arg", "--exclusive"}});
-  EXPECT_THROW(chosen_kind(arguments), Error);
-  arguments.options["srun-arg"].origin = "coord.toml:3: srun-arg";
-  EXPECT_EQ(chosen_kind(arguments), Kind::local);
+  LaunchOptions options = typed({{"launcher", "local"}, {"srun-arg", "--exclusive"}});
+  EXPECT_THROW(chosen_kind(options), Error);
+  options.srun_args.origin = "coord.toml:3: srun-arg";
+  EXPECT_EQ(chosen_kind(options), Kind::local);
 }
 
 TEST(Hosts, AreNeverOptionsOrShellWords) {

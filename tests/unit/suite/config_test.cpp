@@ -85,10 +85,11 @@ TEST_F(Configuration, RunDefaultsYieldToTheCommandLineAndCountFromTheFile) {
   write("ci/coord.toml",
         "[run]\nout = 'o'\nnodes = 2\nfail_fast = true\nprofile = 'p'\n[profile.p.run]\nretries = 3");
   load({{"config", {"ci/coord.toml"}}, {"nodes", {"4"}}});
-  EXPECT_EQ(arguments.text("out"), (fs::current_path() / "ci/o").string());
-  EXPECT_EQ(arguments.number("nodes"), 4);
-  EXPECT_EQ(arguments.number("retries"), 3);
-  EXPECT_TRUE(arguments.flag("fail-fast"));
+  const auto other = cli::parse<OtherOptions>(arguments);
+  EXPECT_EQ(other.out, (fs::current_path() / "ci/o").string());
+  EXPECT_EQ(other.nodes, 4);
+  EXPECT_EQ(cli::parse<SuiteOptions>(arguments).retries.value, 3);
+  EXPECT_TRUE(other.fail_fast);
 }
 
 TEST_F(Configuration, TheSetupHasTheRootTheStepsAndThePassedVariables) {

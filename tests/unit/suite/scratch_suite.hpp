@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "common/base/error.hpp"
+#include "coordinator/suite/config.hpp"
 #include "coordinator/suite/suite.hpp"
 
 namespace coord::suite {
@@ -10,6 +11,18 @@ namespace coord::suite {
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
+
+/// Stand for the options of a run that are not the suite's.
+struct OtherOptions {
+  std::string out;
+  int nodes = 0;
+  bool fail_fast = false;
+
+  cli::Table table() {
+    return {
+        {"Other", {{"out", "DIR", "", &out}, {"nodes", "N", "", &nodes}, {"fail-fast", "", "", &fail_fast}}}};
+  }
+};
 
 /// Stands in an empty folder, where a test writes a suite and plans it.
 class ScratchSuite : public testing::Test {
@@ -34,9 +47,9 @@ class ScratchSuite : public testing::Test {
   Suite load(const Options& given = {}, const Strings& paths = {}) {
     arguments = {.operands = paths};
     for (const auto& [name, texts] : given) arguments.options[name] = {texts, "--" + name};
-    std::vector<cli::OptionGroup> known = options();
-    known.push_back({"Other", {{"out", "DIR", ""}, {"nodes", "N", ""}, {"fail-fast", "", ""}}});
-    return {arguments, known};
+    const cli::Table known = cli::joined({cli::table_of<SuiteOptions>(), cli::table_of<OtherOptions>()});
+    Config config = load_config(arguments, cli::rows_in(known));
+    return {std::move(config), cli::parse<SuiteOptions>(arguments), paths, {}};
   }
 
   Plan plan(const Options& given = {}, const Strings& paths = {}) {
