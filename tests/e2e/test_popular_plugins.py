@@ -174,3 +174,52 @@ def test_order_sorts_the_tests_of_all_files(project):
     )
 
     assert agreeing_outcomes(project) == {"test_a": "passed", "test_b": "passed"}
+
+
+def test_dependency_reaches_across_files_from_a_running_fixture(project):
+    use(project, "pytest_dependency", "dependency")
+    project.write(
+        "conftest.py",
+        """
+        import pytest, pytest_dependency
+        @pytest.fixture
+        def exported(request): pytest_dependency.depends(request, ["export"], scope="session")
+        """,
+    )
+    project.write("test_a.py", "import pytest\n@pytest.mark.dependency(name='export')\ndef test_a(): pass")
+    project.write("test_b.py", "def test_b(exported): assert False")
+
+    assert agreeing_outcomes(project) == {"test_a": "passed", "test_b": "failed"}
+
+
+@pytest.mark.parametrize("key", ['isolate = "test"', 'env = { MODE = "other" }'])
+def test_dependency_that_a_rule_breaks_is_refused(project, key):
+    use(project, "pytest_dependency", "dependency")
+    project.write("coord.toml", f'[[rule]]\nfiles = ["test_b.py"]\n{key}')
+    project.write("test_a.py", "import pytest\n@pytest.mark.dependency()\ndef test_a(): pass")
+    mark = "@pytest.mark.dependency(depends=['test_a.py::test_a'], scope='session')"
+    project.write("test_b.py", f"import pytest\n{mark}\ndef test_b(): assert False")
+
+    run = project.run("-j", 2)
+
+    assert run.code == 2 and "depends on test_a.py::test_a" in run.output
+
+
+def test_cov_without_a_source_does_not_measure_the_worker(project):
+    use(project, "pytest_cov", "pytest_cov", addopts="--cov --cov-report=xml")
+    write_files(project, "def test_FILE(): pass")
+
+    assert project.run("-j", 2).code == 0
+    report = (project.root / "coverage.xml").read_text()
+    assert "test_b.py" in report and "coord_worker" not in report
+
+
+def test_syrupy_finds_the_snapshots_of_a_file_that_takes_none_any_more(project):
+    use(project, "syrupy", "syrupy")
+    write_files(project, "def test_one(snapshot): assert snapshot == 1")
+    assert "in one process" in project.run("-j", 2, "--", "--snapshot-update").output
+
+    project.write("test_a.py", "def test_one(): pass")
+    run = project.run("-j", 2)
+
+    assert run.code == 1 and "test_a.ambr" in run.output

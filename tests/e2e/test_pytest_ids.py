@@ -67,7 +67,7 @@ def test_an_id_that_occurs_twice_gives_two_cases(project):
     assert project.run().outcomes == {"test_it": "passed", "test_it[2]": "failed"}
 
 
-def test_all_keyword_expressions_hold_together(project):
+def test_keyword_expressions_hold_together_and_replace_the_one_in_addopts(project):
     project.write("pytest.ini", "[pytest]\naddopts = -k 'not red'\nmarkers = slow\n")
     project.write(
         "test_it.py",
@@ -84,7 +84,7 @@ def test_all_keyword_expressions_hold_together(project):
 
     run = project.run("-k", "apple", "-m", "not slow", "--", "-k", "not blue")
 
-    assert run.outcomes == {"test_green_apple": "passed"}
+    assert run.outcomes == {"test_red_apple": "passed", "test_green_apple": "passed"}
 
 
 def test_a_mark_expression_replaces_the_one_in_addopts(project):

@@ -206,3 +206,33 @@ def test_parameters_that_follow_an_id_as_in_absltest_are_not_part_of_it(project)
     write_script(project, "test_it.py", body, "unittest")
 
     assert project.run("test_it.py::T::test_sum0").outcomes == {"test_sum0": "passed"}
+
+
+@pytest.mark.parametrize(
+    ("ending", "code"),
+    [
+        ("unittest.main(testRunner=Preparing)", 0),
+        ("unittest.main(testRunner=Preparing(warnings='error'))", 1),
+        ("unittest.main(testRunner=Preparing(resultclass=Strict))", 1),
+        ("unittest.main(testRunner=Preparing, exit=False)\nraise SystemExit(5)", 1),
+    ],
+)
+def test_the_runner_of_a_script_keeps_its_say(project, ending, code):
+    project.write("coord.toml", '[suite]\nrunner = "script"\nfiles = ["test_a.py"]')
+    source = """
+import os, unittest, warnings
+class Tests(unittest.TestCase):
+    def test_warns(self): warnings.warn(os.environ["PREPARED"])
+    def test_skips(self): self.skipTest("")
+class Preparing(unittest.TextTestRunner):
+    def run(self, suite):
+        os.environ["PREPARED"] = "yes"
+        return super().run(suite)
+class Strict(unittest.TextTestResult):
+    def wasSuccessful(self): return not self.skipped
+"""
+    project.write("test_a.py", source + ending)
+
+    run = project.run()
+
+    assert run.code == code and run.outcomes["test_skips"] == "skipped"

@@ -1,6 +1,7 @@
 """Plugins and conftest.py files see a true pytest session, and what they make of it counts."""
 
 import json
+import os
 
 import pytest
 from harness.plain import coord_outcomes, plain_outcomes
@@ -71,7 +72,8 @@ def test_the_files_of_one_session_keep_their_own_names_in_reports(project):
 
 def test_a_retry_does_not_clear_what_a_plugin_has_against_the_session(project):
     write_helpers(project)
-    guard = "def pytest_sessionfinish(session):\n    if session.testscollected > 1: session.exitstatus = 1"
+    # Written so that coord does not foresee it, and so retries.
+    guard = "def pytest_sessionfinish(session): vars(session).update(exitstatus=session.testscollected - 1)"
     (project.scratch / "guard.py").write_text(guard)
     project.write(
         "test_a.py", "from helpers import *\ndef test_one(): pass\ndef test_two(): assert note('x') > 1"
@@ -205,3 +207,143 @@ def test_the_x_of_a_rule_stops_only_its_files(project):
 
     assert [run.outcomes[name] for name in ("test_a0", "test_b0", "test_b1")] == ["failed"] * 3
     assert run.outcomes["test_a1"] == "skipped"
+
+
+SKIPS = 'len(session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped", ())) > 1'
+GUARD = f"def pytest_sessionfinish(session):\n    if {SKIPS}: session.exitstatus = 1\n"
+JUDGES = {
+    "helper": {
+        "conftest.py": "import checks\ndef pytest_sessionfinish(session): checks.end(session)",
+        "checks.py": GUARD.replace("pytest_sessionfinish", "end"),
+    },
+    "method": {
+        "conftest.py": f"""
+        class Guard:
+            def check(self, session): assert not {SKIPS}
+            def pytest_sessionfinish(self, session): self.check(session)
+        def pytest_configure(config): config.pluginmanager.register(Guard())
+        """
+    },
+    "conditional": {
+        "conftest.py": f"""
+        def pytest_sessionfinish(session):
+            session.exitstatus = 1 if {SKIPS} else 0
+            print("judged")
+        """
+    },
+    "loop": {
+        "conftest.py": f"""
+        import pytest
+        @pytest.hookimpl(hookwrapper=True)
+        def pytest_runtestloop(session):
+            yield
+            session.testsfailed += {SKIPS}
+        """
+    },
+    "stop": {
+        "conftest.py": f"""
+        def pytest_runtest_teardown(item):
+            session = item.session
+            if {SKIPS}: session.shouldfail = "too many skips"
+        """
+    },
+    "sibling": {"z/conftest.py": f"def pytest_sessionfinish(session): assert not {SKIPS}", "z/test_z.py": ""},
+    "installed": {
+        "conftest.py": "import sys\nsys.path.append('site-packages')\npytest_plugins = 'guard'",
+        "site-packages/guard.py": GUARD,
+    },
+    "count": {"conftest.py": "def pytest_collection_modifyitems(items): assert len(items) < 4"},
+}
+
+
+@pytest.mark.parametrize("files", JUDGES.values(), ids=JUDGES)
+def test_a_hook_that_judges_all_files_is_found_however_it_is_written(project, files):
+    write_two_files(project, "def test_in_{0}(): pytest.skip()\ndef test_after_{0}(): pass")
+    for name, text in files.items():
+        project.write(name, text)
+
+    assert project.run("-j", 2).code == 1
+    assert project.run("test_a.py").code == 0
+
+
+def test_a_floor_on_the_number_of_tests_counts_those_of_all_files(project):
+    write_two_files(project)
+    project.write("conftest.py", "def pytest_collection_finish(session): assert len(session.items) == 2")
+
+    assert project.run("-j", 2).code == 0
+
+
+def test_a_report_that_a_conftest_writes_has_all_tests(project):
+    write_two_files(project)
+    project.write(
+        "conftest.py",
+        "def pytest_sessionfinish(session): print(session.testscollected, file=open('count', 'w'))",
+    )
+
+    assert project.run("-j", 2).code == 0
+    assert (project.root / "count").read_text() == "2\n"
+
+
+def test_the_log_file_has_the_lines_of_all_jobs(project):
+    write_two_files(project, "import logging\ndef test_{0}(): logging.warning('from {0}')")
+    project.write("pytest.ini", "[pytest]\nlog_file = all.log\nlog_file_format = %(message)s")
+    log = project.write("all.log", "")
+    try:
+        os.setxattr(log, "user.probe", b"")
+        log.write_text("of an earlier run\n")
+    except OSError:
+        pass  # Then earlier lines stay.
+
+    assert project.run("-j", 2).code == 0
+    assert sorted(log.read_text().splitlines()) == ["from a", "from b"]
+
+
+@pytest.mark.skipif(pytest.version_tuple < (9, 1), reason="the option is newer")
+def test_the_limit_on_warnings_counts_over_all_files(project):
+    write_two_files(project, "import warnings\ndef test_{0}(): warnings.warn('{0}')")
+    project.write("pytest.ini", "[pytest]\nmax_warnings = 1")
+
+    assert project.run("-j", 2).code == 1
+    assert project.run("test_a.py").code == 0
+
+
+def test_a_mark_of_a_sibling_conftest_is_known(project):
+    project.write(
+        "gpu/conftest.py", "def pytest_configure(config): config.addinivalue_line('markers', 'big')"
+    )
+    project.write("gpu/test_a.py", "def test_a(): pass")
+    project.write("other/test_b.py", "import pytest\n@pytest.mark.big\ndef test_b(): pass")
+
+    assert project.run("--", "--strict-markers").outcomes == {"test_a": "passed", "test_b": "passed"}
+
+
+def test_a_broken_conftest_with_no_known_test_below_it_is_not_green(project):
+    write_two_files(project)
+    project.write("specs/conftest.py", "import collector_of_yaml_files")
+
+    run = project.run()
+
+    assert run.code == 2 and "collector_of_yaml_files" in run.output
+
+
+def test_an_id_among_the_arguments_for_pytest_is_refused_with_the_way_forward(project):
+    write_two_files(project)
+
+    run = project.run("--", "test_a.py::test_a")
+
+    assert run.code == 2 and "before `--`" in run.output
+
+
+def test_what_is_left_out_in_an_xdist_worker_still_happens(project):
+    pytest.importorskip("xdist")
+    write_two_files(
+        project, "@pytest.mark.skipif('PYTEST_XDIST_WORKER' in os.environ, reason='')\ndef test_{0}(): 1 / 0"
+    )
+
+    assert project.run("-j", 2, *XDIST).outcomes == {"test_a": "failed", "test_b": "failed"}
+
+    write_two_files(project)
+    project.write(
+        "conftest.py", "import os\ndef pytest_sessionfinish(): assert os.getenv('PYTEST_XDIST_WORKER')"
+    )
+    assert project.run("-j", 2, *XDIST).code == 1

@@ -73,3 +73,11 @@ def test_a_failure_for_want_of_earlier_tests_does_not_stand_and_the_file_then_st
     project.write("test_a.py", "import os, pytest\nfrom helpers import *\n" + body)
     again = project.run("-j", 2)
     assert [line["purpose"] for line in again.results if line["kind"] == "attempt"] == ["first"]
+
+
+@pytest.mark.parametrize("mode", ["loadfile", "loadscope"])
+def test_what_xdist_is_told_to_keep_together_stays_in_one_process(project, mode):
+    pytest.importorskip("xdist")
+
+    assert run_divided(project, marked("slow"), "--", "-p", "xdist", "-n2", "--dist", mode).code == 0
+    assert len(notes(project, "ran")) == 8 and len(set(notes(project, "ran"))) == 1

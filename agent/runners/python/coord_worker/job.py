@@ -91,7 +91,7 @@ class Job:
         self._stacks: FileIO | None = None
         self._unsent: list[str] = []
         self.collected = False
-        self.any_red = False
+        self.any_red = self.any_passed = False
         self.poisoned = False
         self.testing = False
         self.withdrawn = False  # It runs nothing, and how its session ends means nothing.

@@ -75,14 +75,27 @@ def instead_of_first_conftests(config: pytest.Config, action: Callable[[], None]
     manager._set_initial_conftests = replacement
 
 
-def ignore_broken_conftests(config: pytest.Config) -> None:
+def open_log_file_with(opener: Callable[[str, str], Any]) -> None:
+    """It gets the path and the mode. Sessions that tests start themselves are left alone."""
+    handler = sys.modules["_pytest.logging"]._FileHandler
+
+    def open_once(self: Any) -> Any:
+        del handler._open
+        return opener(self.baseFilename, self.mode)
+
+    handler._open = open_once
+
+
+def ignore_broken_conftests(config: pytest.Config, errors: list[Any]) -> None:
     manager: Any = config.pluginmanager
     import_conftest = manager._importconftest
 
     def import_or_pass(*args: object, **kwargs: object) -> object:
         try:
             return import_conftest(*args, **kwargs)
-        except (conftest_failure(), sys.modules["pytest"].skip.Exception):
+        except (conftest_failure(), sys.modules["pytest"].skip.Exception) as error:
+            if isinstance(error, conftest_failure()):
+                errors.append(error)
             return types.ModuleType("conftest")
 
     manager._importconftest = import_or_pass

@@ -23,7 +23,8 @@ from .worker import Worker
 
 # In a conftest.py, these also concern the tests of other folders.
 REACHES_ALL = re.compile(
-    rb"pytest_addoption|pytest_collection_modifyitems|\.exitstatus *[|+]?=|pytest\.exit\("
+    rb"pytest_(addoption|plugins|collection_(modifyitems|finish)|sessionfinish|terminal_summary|unconfigure)"
+    rb"|addinivalue_line|\.(exitstatus|testsfailed|shouldfail|shouldstop) *[|+]?=[^=]|pytest\.exit\("
 )
 
 

@@ -10,7 +10,7 @@ import pytest
 from . import pytest_internals as internals
 from .model import shorten
 from .pytest_results import collection_result
-from .pytest_setup import Setup, first
+from .pytest_setup import Setup, Wrapper, around, first
 from .worker import Worker
 
 
@@ -18,16 +18,19 @@ class Lister(Setup):
     def __init__(self, worker: Worker) -> None:
         super().__init__(worker)
         self._files: set[str] = set()
+        self._broken: list[Any] = []
         # These stay off the command line, where they would decide which ini file applies.
         self._paths = [os.path.join(self.job.request.root, path) for path in self.job.request.paths]
 
     def before_conftests(self, config: pytest.Config) -> None:
-        internals.ignore_broken_conftests(config)  # The jobs below one report it.
+        internals.ignore_broken_conftests(config, self._broken)
         if self._paths:
             config.known_args_namespace.file_or_dir = self._paths
 
     def before_session(self, config: pytest.Config) -> None:
         config.args = self._paths or config.args
+        for each in (each for each in config.args if "::" in each):
+            self.job.refuse(f"the id {each} is among pytest's arguments; give it to coord, before `--`")
 
     @first
     def pytest_make_collect_report(self, collector: pytest.Collector) -> pytest.CollectReport | None:
@@ -40,9 +43,18 @@ class Lister(Setup):
         if report.failed:
             self.job.report(collection_result(report))
 
-    @first
-    def pytest_runtestloop(self) -> bool:
+    @around
+    def pytest_collection_modifyitems(self) -> Wrapper:
+        """What other hooks make of a session without tests means nothing."""
+        for error in self._broken:  # The jobs below one report it, if there are any.
+            files = (os.path.normpath(os.path.join(self.job.request.root, file)) for file in self._files)
+            if not any(file.startswith(os.path.dirname(error.path) + os.sep) for file in files):
+                self._explain((type(error), error))
         if not self.job.any_red:
             self.job.collected = True
-            self.job.send("Listed", files=sorted(self._files))
+            self.job.withdraw("Listed", files=sorted(self._files))
+        yield
+
+    @first
+    def pytest_runtestloop(self) -> bool:
         return True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from typing import Any, NamedTuple
 
 import pytest
@@ -58,6 +59,7 @@ SESSION_OPTIONS = {
     "splits": SessionOption("--splits", writes=False),
     "test-group-count": SessionOption("--test-group-count", writes=False),
     "session_timeout": SessionOption("--session-timeout", writes=False),
+    "max_warnings": SessionOption("--max-warnings", writes=False),
 }
 
 
@@ -98,3 +100,17 @@ def has_coverage_floor(options: Any) -> bool:
     return bool(
         coverage.Coverage(data_file=None, config_file=options.cov_config).get_option("report:fail_under")
     )
+
+
+def omit_worker_from_coverage() -> None:
+    """`--cov` without a source measures all code that is not installed, and so would count this."""
+    import coverage
+
+    start = coverage.Coverage.start
+
+    def start_once(self: Any) -> None:
+        coverage.Coverage.start = start
+        self.set_option("run:omit", [*(self.get_option("run:omit") or ()), f"{os.path.dirname(__file__)}/*"])
+        start(self)
+
+    coverage.Coverage.start = start_once

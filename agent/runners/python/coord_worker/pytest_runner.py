@@ -14,9 +14,10 @@ from . import pytest_snapshots as snapshots
 from .job import Scope, Task
 from .model import Case, Outcome, Rerun, Result, describe, file_case, make_case
 from .pytest_capture import redirect_capture
+from .pytest_hooks import session_hook
 from .pytest_results import EXCEPTION, add_output, collection_result, result_of, tries_of
 from .pytest_setup import Setup, Wrapper, around, first
-from .pytest_ties import failing_hook_tie, tied_by_marks, ties_to_other_files, unmet_order
+from .pytest_ties import hook_tie, tied_by_marks, ties_to_other_files, unmet_dependency, unmet_order
 from .selection import Candidate
 from .sequence import Limit, TestSequence, script_limit
 from .worker import Worker
@@ -60,10 +61,12 @@ class Runner(Setup):
         self._session: pytest.Session | None = None
         self._selected = self._fixed = self._looping = self._is_judged = self._shared_teardown = False
         self._tests_failed: int | None = None
+        self._stopped_for = ""
 
     def before_session(self, config: pytest.Config) -> None:
         redirect_capture(config, self.job)
         self._sequence: TestSequence[Item] = TestSequence(self.job)
+        self.xdist.avoid_skips([member.path for member in self.job.request.members])
         if not self.xdist.was_asked_for:
             snapshots.check_as_without_xdist()
 
@@ -72,6 +75,10 @@ class Runner(Setup):
         self._session = session
         self.job.watch_stacks()  # pytest has pointed faulthandler at standard error.
         self.xdist.enter(session.config)
+        # Such a hook must not judge the list of this file alone.
+        hook, request = session_hook(session.config), self.job.request
+        if hook and hook.name.startswith("pytest_collection") and request.may_tie and not request.only_first:
+            self.job.withdraw("Tied", ties=[hook_tie(hook)])
 
     def pytest_collectreport(self, report: Any) -> None:
         path, separator, inner = report.nodeid.partition("::")
@@ -109,7 +116,9 @@ class Runner(Setup):
         try:
             self._sequence.run(lambda item, following: self._run_test(session, item, following))
         finally:
-            self.xdist.leave(session.config)
+            self.xdist.leave(session.config, self._is_judged)
+        if self._stopped_for:
+            self.job.report(Result(Outcome.ERROR, "exit", f"the session was stopped: {self._stopped_for}"))
         # A tail that went to another slot.
         keep_only(session.config, session.items, {item.node for item in self._sequence.tests})
         self._tests_failed = session.testsfailed
@@ -123,17 +132,24 @@ class Runner(Setup):
         chosen = self._sequence.select(self._wrap(session.items))
         items = list(chosen)
         nodes = [item.node for item in items]
-        judge = failing_hook_tie(config)
-        self._is_judged = judge is not None and not job.request.only_first
+        judge = session_hook(config)
+        if judge and not job.request.only_first:
+            self._is_judged = judge.can_fail or len(job.request.members) > 1
         may_tie = job.request.may_tie and not job.request.only_first
-        if may_tie and (ties := [*([judge] if judge else []), *ties_to_other_files(config, nodes)]):
+        if may_tie and (
+            ties := [
+                *([hook_tie(judge)] if judge else []),
+                *self.xdist.ties,
+                *ties_to_other_files(config, nodes),
+            ]
+        ):
             job.withdraw("Tied", ties=ties)
-        if job.request.task == Task.PYTEST and (reason := unmet_order(config, nodes)):
+        if job.request.task == Task.PYTEST and (reason := self._unmet_tie(config, nodes)):
             job.refuse(reason)
         if not session.testsfailed or config.option.continue_on_collection_errors:
             self._report_orphans(config, nodes)
             whole = judge or self.needs_whole_session or any(map(snapshots.uses_snapshots, nodes))
-            groups = [list(range(len(items)))] if whole else tied_by_marks(config, nodes)
+            groups = [list(range(len(items)))] if whole else tied_by_marks(config, nodes, self.xdist.dist)
             shared = (
                 each.argname
                 for node in nodes
@@ -147,6 +163,17 @@ class Runner(Setup):
         keep_only(config, session.items, set(wanted))
         session.items[:] = wanted
 
+    def _unmet_tie(self, config: pytest.Config, nodes: list[pytest.Item]) -> str | None:
+        request = self.job.request
+        # Where the user has left a dependency out, plain pytest skips too.
+        is_all = request.scope == Scope.ALL and not (request.has_paths or self._sequence.narrows)
+        is_all &= not (
+            config.option.keyword or config.option.markexpr or config.option.deselect or config.option.ignore
+        )
+        if (is_all or request.only_first) and (reason := unmet_dependency(config, nodes, request.only_first)):
+            return reason
+        return unmet_order(config, nodes)
+
     def _limit(self) -> Limit:
         if self.job.request.task == Task.SCRIPT:
             return script_limit(self.max_failures, self.job.request.args)
@@ -158,7 +185,7 @@ class Runner(Setup):
         if is_whole_suite and request.task == Task.PYTEST and request.scope == Scope.ALL:
             for path in snapshots.orphans(config, nodes):
                 name = os.path.relpath(path, request.root)
-                message = f"{name} holds unused snapshots, since its test file is gone; delete it"
+                message = f"{name} holds unused snapshots, since its tests are gone; delete it"
                 case = make_case(f"{request.file}::{path.name}", f"{request.file}::{path.name}")
                 self.job.report(Result(Outcome.ERROR, "collection", message), case)
 
@@ -171,9 +198,11 @@ class Runner(Setup):
             self._sequence.stop()
             tries = [result_of(self._reports) if self._reports else Result(Outcome.PASSED)]
             tries[0].add(Result.of_exception(type(error).__name__, error))
-        if session.shouldstop or session.shouldfail:
-            self._sequence.stop()
         result = tries[-1]
+        if cause := session.shouldstop or session.shouldfail:
+            self._sequence.stop()
+            if not result.red:
+                self._stopped_for = str(cause)
         if item.skipped_by_coord and result.outcome == Outcome.SKIPPED:
             result.kind, result.text = "coord.skip", ""
         if self._is_judged:
@@ -208,7 +237,7 @@ class Runner(Setup):
 
     @around
     def pytest_sessionfinish(self, session: pytest.Session) -> Wrapper:
-        self.xdist.leave(session.config)
+        self.xdist.leave(session.config, self._is_judged)
         if session.exitstatus == pytest.ExitCode.TESTS_FAILED and session.testsfailed == self._tests_failed:
             session.exitstatus = FailedTests(session.exitstatus)
         yield

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import tempfile
 from collections.abc import Generator, Sequence
@@ -12,7 +13,15 @@ import pytest
 from . import pytest_internals as internals
 from .job import Job, Task
 from .model import Outcome, Result, describe
-from .pytest_options import SessionOption, has_coverage_floor, override, refusal, session_options
+from .pytest_log_file import open_for_run
+from .pytest_options import (
+    SessionOption,
+    has_coverage_floor,
+    omit_worker_from_coverage,
+    override,
+    refusal,
+    session_options,
+)
 from .pytest_ties import SessionTie
 from .pytest_xdist import XdistWorker
 from .worker import Worker
@@ -54,8 +63,8 @@ class Setup:
         self._explain((yield).excinfo)
 
     @around
-    def pytest_load_initial_conftests(self, early_config: pytest.Config, args: list[str]) -> Wrapper:
-        self._keywords = keyword_expressions(args)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Wrapper:
+        self._keywords = keyword_expressions(early_config.invocation_params.args)
         options, request = early_config.known_args_namespace, self.job.request
         self.xdist = XdistWorker(request.identity, options)
         override(options)
@@ -65,6 +74,7 @@ class Setup:
                 options.cov_source = []
             else:
                 self.worker.share_nothing("--cov has to see the lines that run on import")
+                omit_worker_from_coverage()
         self.before_conftests(early_config)
         yield
 
@@ -75,6 +85,8 @@ class Setup:
     def pytest_cmdline_main(self, config: pytest.Config) -> Wrapper:
         if reason := refusal(config):
             self.job.refuse(reason)
+        if getattr(config.option, "max_warnings", "") is None:  # pytest 9.1 and later.
+            config.option.max_warnings = config.getini("max_warnings") or None
         self._meet_session_options(config.option)
         if self.job.withdrawn:
             raise pytest.UsageError("coord does not start this session")
@@ -87,6 +99,7 @@ class Setup:
         # TMPDIR is the job's own. The short name leaves as much room for a socket's path as pytest does.
         config.option.basetemp = os.path.join(tempfile.gettempdir(), "p")
         internals.set_ini(config, "cache_dir", os.path.join(tempfile.gettempdir(), "pytest-cache"))
+        internals.open_log_file_with(functools.partial(open_for_run, self.job.request.identity.run))
         self.before_session(config)
         self._explain((yield).excinfo)
 
@@ -146,7 +159,7 @@ def tie_of(option: SessionOption, value: object) -> SessionTie:
 
 
 def keyword_expressions(args: Sequence[str]) -> list[str]:
-    """Every `-k`, of which pytest would keep the last."""
+    """Every `-k` of the rules and the command line, of which pytest would keep the last."""
     found = [value for option, value in zip(args, args[1:]) if option == "-k"]
     found += [word[2:].removeprefix("=") for word in args if word.startswith("-k")]
     return list(filter(str.strip, found))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -31,12 +30,22 @@ def fails_over_unused(config: Any) -> bool:
 
 
 def orphans(config: pytest.Config, items: Sequence[pytest.Item]) -> Iterator[Path]:
-    """The snapshots whose test file is gone. Only a session of the whole suite would find them."""
+    """The snapshots whose tests are all gone. Only a session of the whole suite would find them."""
     if not hasattr(config, "_syrupy") or config.option.warn_unused_snapshots:
         return
-    for folder in {item.path.parent for item in items if uses_snapshots(item)}:
-        stored = folder / getattr(config.option, "snapshot_dirname", "__snapshots__")
-        for path in sorted(stored.rglob("*")):
-            owner = os.path.splitext(path.relative_to(stored).parts[0])[0]
-            if path.suffix == ".ambr" and not (folder / f"{owner}.py").exists():
+    name = getattr(config.option, "snapshot_dirname", "__snapshots__")
+    using = {item.path for item in items if uses_snapshots(item)}
+    for folder in {file.parent for file in using}:
+        for path in sorted((folder / name).glob("*")):
+            is_a_files = path.suffix == ".ambr" or (path.name.startswith("test_") and any(path.glob("*")))
+            if is_a_files and not (folder / f"{path.stem}.py").exists():
                 yield path
+    # syrupy looks into a folder only for a test that still takes snapshots there.
+    for file in sorted({item.path for item in items} - using):
+        others = {file.with_name(f"{path.stem}.py") for path in (file.parent / name).glob("*.ambr")}
+        if file in others and not names_snapshots(file) and any(map(names_snapshots, others)):
+            yield file.parent / name / f"{file.stem}.ambr"
+
+
+def names_snapshots(file: Path) -> bool:
+    return file.exists() and b"snapshot" in file.read_bytes()

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import dis
 import functools
-import os
 import re
-import types
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Sequence
 from typing import Any, TypedDict
 
 import pytest
 
 from . import pytest_internals as internals
+from .pytest_hooks import OWN_FOLDERS, SessionHook, implementations, is_own_file
+from .pytest_snapshots import uses_snapshots
 
 # They concern their own test alone.
 HARMLESS_MARKS = {
@@ -29,8 +29,6 @@ DECIDING_HOOKS = (
     "runtest_call",
     "pyfunc_call",
 )
-CLOSING_HOOKS = ("sessionfinish", "terminal_summary", "unconfigure")
-OWN_FOLDERS = (os.path.dirname(__file__), internals.source_folder())
 
 
 class SessionTie(TypedDict):
@@ -39,11 +37,15 @@ class SessionTie(TypedDict):
     only_once: bool
 
 
-def tied_by_marks(config: pytest.Config, items: Sequence[pytest.Item]) -> list[list[int]]:
-    """Groups of places in `items`."""
+def tied_by_marks(config: pytest.Config, items: Sequence[pytest.Item], dist: str) -> list[list[int]]:
+    """Groups of places in `items`. `dist` is the mode that xdist was given."""
+    if dist == "loadfile" or sources_calling_depends():
+        return [list(range(len(items)))]
     groups: dict[str, list[int]] = {}
     unknown: dict[str, pytest.Item] = {}
     for place, item in enumerate(items):
+        if dist == "loadscope":
+            groups.setdefault(item.nodeid.partition("[")[0].rpartition("::")[0], []).append(place)
         for mark in item.iter_markers():
             if mark.name == "xdist_group":
                 groups.setdefault(f"group {group_name(mark)}", []).append(place)
@@ -70,8 +72,17 @@ def ties_to_other_files(config: pytest.Config, items: Sequence[pytest.Item]) -> 
     reasons: dict[str, str] = {}
     has_dependency = hasattr(config.option, "ignore_unknown_dependency")
     orders_session = getattr(config.option, "order_scope", "") in (None, "session")
+    if callers := sources_calling_depends():
+        text = b"".join([*callers, *map(source_of, {str(item.path) for item in items})]).decode(
+            errors="replace"
+        )
+        if re.search(r"""["'](session|package)["']""", text):  # Then any string may name a test.
+            for name in re.findall(r"""["']([^"'\n:]+)(?=["']|::)""", text):
+                reasons[f"dependency {name}"] = "tests depend on those of other files"
     for item in items:
         file = item.nodeid.partition("::")[0]
+        if getattr(config.option, "update_snapshots", False) and uses_snapshots(item):
+            reasons["snapshots"] = "two processes that update one file of snapshots would lose some"
         if has_dependency and marks_all_as_dependencies(config):
             reasons[f"dependency {file}"] = "tests depend on those of other files"
         for mark in item.iter_markers():
@@ -105,56 +116,43 @@ def unmet_order(config: pytest.Config, items: Sequence[pytest.Item]) -> str | No
     return None
 
 
-def failing_hook_tie(config: pytest.Config) -> SessionTie | None:
-    """A hook of the suite's own that can end a session red. It may go by all that the session has seen."""
-    for hook in CLOSING_HOOKS:
-        for function in own_implementations(config, hook):
-            if can_end_red(function.__code__, function.__globals__, set()):
-                file = os.path.relpath(function.__code__.co_filename, config.rootpath)
-                reason = (
-                    f"pytest_{hook} in {file} can fail the session over all their tests. "
-                    'If it need not see them all, set `session = "file"`'
-                )
-                return SessionTie(name=f"judge {file}", reason=reason, only_once=False)
+def unmet_dependency(config: pytest.Config, items: Sequence[pytest.Item], isolates: bool) -> str | None:
+    """pytest-dependency would skip a test for good, since what it depends on runs in another process."""
+    if getattr(config.option, "ignore_unknown_dependency", True):
+        return None
+    files = {item.nodeid.partition("::")[0] for item in items}
+    for item in items:
+        for mark in item.iter_markers("dependency"):
+            for other in mark.kwargs.get("depends") or ():
+                file = other.partition("::")[0]
+                if isolates or (file not in files and (config.rootpath / file).is_file()):
+                    return (
+                        f"{item.nodeid} depends on {other}, which does not run in its process; select both, "
+                        f'with the same `env` and `args` and without `isolate = "test"`'
+                    )
     return None
 
 
-def can_end_red(code: types.CodeType, names: dict[str, Any], seen: set[types.CodeType]) -> bool:
-    seen.add(code)
-    values: list[Any] = []  # What the last few instructions have loaded.
-    for step in dis.get_instructions(code):
-        if step.opname == "STORE_ATTR" and step.argval in ("exitstatus", "testsfailed"):
-            if values[-2:-1] not in ([0], ["OK"]):
-                return True
-        elif (
-            step.opname == "RAISE_VARARGS"
-            and step.arg
-            or step.argval in ("exit", "_exit", "fail")
-            and "CONST" not in step.opname
-        ):
-            return True
-        elif step.opname.startswith("LOAD"):
-            values.append(step.argval)
-    helpers = [getattr(names.get(name), "__code__", None) for name in code.co_names]
-    inner = [each for each in (*code.co_consts, *helpers) if isinstance(each, types.CodeType)]
-    return any(
-        each.co_filename == code.co_filename and each not in seen and can_end_red(each, names, seen)
-        for each in inner
+def hook_tie(hook: SessionHook) -> SessionTie:
+    deed = "can fail the session" if hook.can_fail else "writes a file"
+    reason = (
+        f"{hook.name} in {hook.file} {deed} over all their tests. "
+        'If it need not see them all, set `session = "file"`'
     )
+    return SessionTie(name=f"judge {hook.file}", reason=reason, only_once=False)
 
 
-def implementations(config: pytest.Config, hook: str) -> list[Any]:
-    caller = getattr(config.hook, f"pytest_{hook}", None)
-    return [each.function for each in caller.get_hookimpls()] if caller else []
-
-
-def own_implementations(config: pytest.Config, hook: str) -> Iterator[Any]:
-    """Those of a conftest.py, or of a plugin that lies in the project."""
-    for function in implementations(config, hook):
-        file = getattr(getattr(function, "__code__", None), "co_filename", "")
-        inside = file.startswith(f"{config.rootpath}{os.sep}") and "-packages/" not in file
-        if (inside or os.path.basename(file) == "conftest.py") and not file.startswith(OWN_FOLDERS):
-            yield function
+def sources_calling_depends() -> list[bytes]:
+    """pytest-dependency's `depends()` ties tests as they run, with no mark to show it."""
+    if "pytest_dependency" not in sys.modules:
+        return []
+    files = (
+        str(getattr(module, "__dict__", {}).get("__file__") or "") for module in list(sys.modules.values())
+    )
+    sources = (source_of(file) for file in files if is_own_file(file) and file.endswith(".py"))
+    return [
+        each for each in sources if b"pytest_dependency" in each and re.search(rb"\bdepends(\(| as )", each)
+    ]
 
 
 def group_name(mark: Any) -> str:

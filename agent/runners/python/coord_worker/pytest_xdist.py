@@ -4,13 +4,20 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 from types import SimpleNamespace
 from typing import Any
 
 import pytest
 
 from .job import Identity
-from .pytest_ties import own_implementations
+from .pytest_hooks import file_of, implementations, is_own_file
+from .pytest_ties import SessionTie, source_of
+
+IN_WORKER = rb"(XDIST_WORKER|worker_id|workerinput|is_xdist_worker)"
+SKIPS_IN_WORKER = re.compile(
+    rb"skip(if|If|Unless)\(\s*.*" + IN_WORKER + rb"|if .*" + IN_WORKER + rb".*:\s*(raise )?[\w.]*[sS]kip"
+)
 
 
 class XdistWorker:
@@ -18,6 +25,8 @@ class XdistWorker:
 
     def __init__(self, identity: Identity, options: Any) -> None:
         self.was_asked_for = bool(getattr(options, "numprocesses", None))
+        self.dist = str(getattr(options, "dist", "no"))
+        self.ties: list[SessionTie] = []
         self._input: dict[str, Any] = {}
         if getattr(options, "numprocesses", 0) == 0:  # Without the plugin, or with `-n0`.
             return
@@ -27,16 +36,36 @@ class XdistWorker:
         os.environ["PYTEST_XDIST_WORKER_COUNT"] = str(identity.workers)
         os.environ["PYTEST_XDIST_TESTRUNUID"] = run
 
+    def avoid_skips(self, paths: list[str]) -> None:
+        """Plain pytest runs the tests that are skipped in a worker. Only one process can be no worker."""
+        if (
+            self._input
+            and not self.was_asked_for
+            and any(SKIPS_IN_WORKER.search(source_of(path)) for path in paths)
+        ):
+            self._input = {}
+            for name in ("WORKER", "WORKER_COUNT", "TESTRUNUID"):
+                os.environ.pop(f"PYTEST_XDIST_{name}", None)
+            self.ties = [
+                SessionTie(
+                    name="no worker", reason="their tests are skipped in an xdist worker", only_once=False
+                )
+            ]
+
     def enter(self, config: pytest.Config) -> None:
         if not self._input:
             return
         node = SimpleNamespace(
             config=config, workerinput=self._input, gateway=SimpleNamespace(id=self._input["workerid"])
         )
-        for function in own_implementations(config, "configure_node"):
-            function(node)
+        for function in implementations(config, "configure_node"):
+            if is_own_file(file_of(function)):
+                function(node)
         vars(config).update(workerinput=self._input, workeroutput={})
 
-    def leave(self, config: pytest.Config) -> None:
+    def leave(self, config: pytest.Config, is_judged: bool) -> None:
+        """A hook that judges the session often leaves that to the process without a worker's variable."""
         if self._input:
             vars(config).pop("workerinput", None)
+            if is_judged:
+                os.environ.pop("PYTEST_XDIST_WORKER", None)

@@ -45,8 +45,16 @@ class FrameworkHooks:
                 self._waiting.pop(name)(sys.modules[name])
 
     def _enter_unittest(self, unittest: Any) -> None:
-        self._replace(unittest.TestProgram, "runTests", lambda program: self._run_program(program))
-        self._replace(unittest.TextTestRunner, "run", lambda runner, suite: self._run(suite, runner.failfast))
+        run_program, run_suite = unittest.TestProgram.runTests, unittest.TextTestRunner.run
+
+        def run_tests(program: Any) -> None:
+            program.test = self._job_suite(program.test)
+            run_program(program)
+
+        self._replace(unittest.TestProgram, "runTests", run_tests)
+        self._replace(
+            unittest.TextTestRunner, "run", lambda runner, test: run_suite(runner, self._job_suite(test))
+        )
 
     def _enter_pytest(self, module: Any) -> None:
         self._original_start = getattr(module, internals.START_FUNCTION)
@@ -63,16 +71,12 @@ class FrameworkHooks:
         for owner, name, value in self._originals:
             setattr(owner, name, value)
 
-    def _run(self, suite: object, failfast: bool | None) -> Any:
-        from .unittest_job import run_suite
+    def _job_suite(self, suite: object) -> object:
+        from .unittest_job import JobSuite
 
-        self._begin()
-        return run_suite(self._worker.job, suite, bool(failfast))
-
-    def _run_program(self, program: Any) -> None:
-        program.result = self._run(program.test, program.failfast)
-        if program.exit:
-            sys.exit(not program.result.wasSuccessful())
+        if self.were_called or isinstance(suite, JobSuite):
+            return suite
+        return JobSuite(self._worker.job, suite, self._begin)
 
     def _prepare_pytest(self, args: Any = None, plugins: Any = None, **options: Any) -> object:
         from .pytest_runner import Runner
@@ -138,5 +142,5 @@ def run_script(worker: Worker) -> None:
         job.report(
             Result(Outcome.ERROR, "collection", f"the script {message} before its tests were collected")
         )
-    elif status not in (0, NO_TESTS):
+    elif status != 0 and (status != NO_TESTS or job.any_passed):
         job.report(Result(Outcome.ERROR, "exit", f"no test failed, but the script {message}"))

@@ -125,6 +125,7 @@ class TestSequence(Generic[Test]):
             *earlier, result = (self._job.publish(entry.case, each) for each in tries)
             # A teardown has already run, so nothing of the user's stands between this and the next event.
             self._job.queue("TestEnded", position=position, result=result, earlier=earlier)
+            self._job.any_passed |= tries[-1].outcome == Outcome.PASSED
             if tries[-1].red:
                 self._after_failure(tries[-1])
             position += 1

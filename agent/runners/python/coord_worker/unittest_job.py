@@ -50,11 +50,13 @@ def mark_names(holder: object) -> list[str]:
 
 
 class Recorder(unittest.TestResult):
-    """Keeps the lists that a script may look at afterwards, and the result of the running test."""
+    """Hears what the script's own result object is told, and keeps the result of the running test."""
 
-    def __init__(self) -> None:
+    def __init__(self, result: unittest.TestResult) -> None:
         super().__init__()
         self.current = Result(Outcome.PASSED)
+        for name in (name for name in vars(Recorder) if name.startswith("add") and hasattr(result, name)):
+            setattr(result, name, calling_both(getattr(self, name), getattr(result, name)))
 
     def addError(self, test: Any, err: Any) -> None:
         super().addError(test, err)
@@ -88,6 +90,14 @@ class Recorder(unittest.TestResult):
             self.current.add(Result(Outcome.FAILED, err[0].__name__, describe(err[1]), text))
         else:  # A class's or a module's fixture.
             self.current.add(Result(Outcome.ERROR, err[0].__name__, f"{test}: {describe(err[1])}", text))
+
+
+def calling_both(one: Callable[..., None], other: Callable[..., None]) -> Callable[..., None]:
+    def both(*arguments: object) -> None:
+        one(*arguments)
+        other(*arguments)
+
+    return both
 
 
 class Capture:
@@ -126,9 +136,10 @@ class Capture:
 class Session:
     """unittest's own handling of class and module fixtures, one test at a time."""
 
-    def __init__(self, capture: Capture, sequence: TestSequence[Method]) -> None:
+    def __init__(self, capture: Capture, sequence: TestSequence[Method], result: Any) -> None:
         self._sequence = sequence
-        self.recorder: Any = Recorder()
+        self._result = result
+        self.recorder = Recorder(result)
         self._capture = capture
         self._fixtures: Any = unittest.TestSuite()
         self._set_up = Result(Outcome.PASSED)  # How the fixtures of the current class came out.
@@ -140,7 +151,7 @@ class Session:
             ready = self._enter(method.test)
             self.recorder.current = result
             if ready:
-                method.test(self.recorder)
+                method.test(self._result)
             else:
                 result.add(self._set_up)
             if following is None or type(following.test) is not type(method.test):
@@ -153,34 +164,46 @@ class Session:
         return [result]
 
     def leave(self, following: object) -> None:
-        self._fixtures._tearDownPreviousClass(following, self.recorder)
+        self._fixtures._tearDownPreviousClass(following, self._result)
         if following is None:
-            self._fixtures._handleModuleTearDown(self.recorder)
-            self.recorder._previousTestClass = None
+            self._fixtures._handleModuleTearDown(self._result)
+            self._result._previousTestClass = None
 
     def _enter(self, test: unittest.TestCase) -> bool:
         recorder = self.recorder
         recorder.current = Result(Outcome.PASSED)
-        self._fixtures._handleModuleFixture(test, recorder)
-        self._fixtures._handleClassSetUp(test, recorder)
-        recorder._previousTestClass = type(test)
+        self._fixtures._handleModuleFixture(test, self._result)
+        self._fixtures._handleClassSetUp(test, self._result)
+        self._result._previousTestClass = type(test)
         if recorder.current.outcome == Outcome.PASSED:
-            return not (getattr(test, "_classSetupFailed", False) or recorder._moduleSetUpFailed)
+            return not (getattr(test, "_classSetupFailed", False) or self._result._moduleSetUpFailed)
         self._set_up = recorder.current
         return False
 
 
-def run_suite(job: Job, suite: Any, failfast: bool) -> unittest.TestResult:
-    sequence: TestSequence[Method] = TestSequence(job)
-    methods = [Method(job.request.file, test) for test in flatten(suite)]
-    sequence.note_ids(method.case["id"] for method in methods)
-    sequence.fix_list(sequence.select(methods), script_limit(int(failfast), job.request.args))
-    with contextlib.closing(Capture(job)) as capture:
-        session = Session(capture, sequence)
-        sequence.run(session.run_test)
-    session.leave(None)
-    recorder: unittest.TestResult = session.recorder
-    return recorder
+class JobSuite(unittest.TestSuite):
+    """Takes the place of the script's suite, so that its runner, result class and warning filters count."""
+
+    def __init__(self, job: Job, suite: Any, on_start: Callable[[], None]) -> None:
+        super().__init__([suite])
+        self._job, self._on_start = job, on_start
+
+    def run(self, result: Any, debug: bool = False) -> Any:
+        self._on_start()
+        job = self._job
+        result.dots = result.showAll = False  # They would count as the output of each test.
+        sequence: TestSequence[Method] = TestSequence(job)
+        methods = [Method(job.request.file, test) for test in flatten(self)]
+        sequence.note_ids(method.case["id"] for method in methods)
+        sequence.fix_list(
+            sequence.select(methods),
+            script_limit(int(bool(getattr(result, "failfast", False))), job.request.args),
+        )
+        with contextlib.closing(Capture(job)) as capture:
+            session = Session(capture, sequence, result)
+            sequence.run(session.run_test)
+        session.leave(None)
+        return result
 
 
 def flatten(suite: Any) -> Iterator[unittest.TestCase]:
