@@ -10,9 +10,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   target_compile_options(coord_settings INTERFACE -Wno-restrict -Wno-maybe-uninitialized)
 endif()
 
-# Makes the static library coord_<name> of the sources in <folder>. It sees only the targets after it.
+# Makes the static library coord_<name> of the sources below <folder>. It sees only the targets after it.
 function(coord_library name folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(coord_${name} STATIC ${sources})
   target_link_libraries(coord_${name} PUBLIC coord_settings ${ARGN})

@@ -10,8 +10,8 @@ target_link_libraries(coord_store PRIVATE SQLiteCpp ZLIB::ZLIB)
 
 coord_library(report report coord_record coord_junit coord_tree)
 target_link_libraries(coord_report PRIVATE PkgConfig::sodium ZLIB::ZLIB)
-coord_embed(coord_report page report/page)
-coord_embed(coord_report scripts report/scripts)
+coord_embed(coord_report page report/html/assets)
+coord_embed(coord_report scripts report/folder/scripts)
 
 coord_library(terminal terminal coord_record)
 

@@ -2,14 +2,14 @@
 #include "agent/devices/probe.hpp"
 #include "agent/devices/reset_listener.hpp"
 #include "agent/jobs/worker.hpp"
-#include "agent/process/keeper.hpp"
-#include "agent/runners/gtest_worker.hpp"
+#include "agent/process/supervisor.hpp"
+#include "agent/runners/gtest/worker.hpp"
 
 int main(int argc, char** argv) {
   using namespace coord;
   // The agent starts its own program again for these roles, so that one file is all there is to install.
   const std::string_view role = argc > 1 ? argv[1] : "";
-  if (role == process::keeper_role) return process::keeper_main({argv + 2, argv + argc});
+  if (role == process::supervisor_role) return process::supervisor_main({argv + 2, argv + argc});
   if (role == jobs::gtest_role) return runners::gtest_worker_main();
   if (role == devices::probe_role) return devices::probe_main();
   if (role == devices::reset_listener_role) return devices::reset_listener_main();

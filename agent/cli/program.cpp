@@ -9,7 +9,7 @@
 
 #include "agent/cli/devices_command.hpp"
 #include "agent/cli/env_command.hpp"
-#include "agent/process/family.hpp"
+#include "agent/process/descendants.hpp"
 #include "agent/serve/agent.hpp"
 #include "common/base/glob.hpp"
 #include "common/cli/agent_options.hpp"
@@ -83,7 +83,7 @@ ExitCode serve_runs(const cli::Arguments& arguments) {
   std::vector<wire::Address> addresses;
   for (const std::string& text : options.connect) addresses.push_back(wire::Address::parse(text));
   if (addresses.empty()) throw Error("name the coordinator with --connect HOST[:PORT], or see --help");
-  process::leave_init_behind();
+  process::fork_if_init();
   std::optional<wire::ClusterKey> key;
   if (std::ranges::any_of(addresses, &wire::Address::is_tcp)) key = load_key(options.key);
 
@@ -94,14 +94,14 @@ ExitCode serve_runs(const cli::Arguments& arguments) {
   for (const std::string& warning : machine.warnings()) serve::complain("warning: " + warning);
   raise_file_limit(machine.offer().slots());
 
-  serve::Home home{.machine = machine, .env = environment_for_workers()};
-  if (options.workdir) home.workdir = fs::absolute(*options.workdir);
+  serve::AgentContext context{.machine = machine, .env = environment_for_workers()};
+  if (options.workdir) context.workdir = fs::absolute(*options.workdir);
   wire::AgentLink link(std::move(addresses), std::move(key));
   serve::AgentOptions own{.name = options.name.value_or(host_name()),
                           .once = options.once,
                           .until_eof = options.until_eof,
                           .quiet = options.quiet};
-  return serve::Agent(std::move(own), home, link, signals).serve();
+  return serve::Agent(std::move(own), context, link, signals).serve();
 }
 
 }  // namespace

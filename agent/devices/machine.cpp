@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "agent/devices/cores.hpp"
+#include "agent/devices/device_tracker.hpp"
 #include "agent/devices/inventory.hpp"
-#include "agent/devices/watch.hpp"
 #include "common/base/child.hpp"
 #include "common/base/error.hpp"
 
@@ -80,7 +80,7 @@ Machine::Machine(const cli::OfferOptions& options, const Environment& inherited)
 
 Machine::Machine(Inventory inventory, const cli::OfferOptions& options)
     : inventory_(std::make_unique<Inventory>(std::move(inventory))),
-      watch_(std::make_unique<Watch>(*inventory_, options.clean_timeout)),
+      tracker_(std::make_unique<DeviceTracker>(*inventory_, options.clean_timeout)),
       allowed_cores_(allowed_cores()),
       core_count_(share_of_cores(allowed_cores_.size(), options.part)),
       binds_(!options.no_bind),
@@ -103,7 +103,7 @@ std::string Machine::confinement_mode() const { return hiding_ == Hiding::none ?
 EnvChanges Machine::visibility(const Lease& lease) const {
   std::vector<const Gpu*> leased;
   leased.reserve(lease.devices.size());
-  for (const int device : lease.devices) leased.push_back(&watch_->gpu(device));
+  for (const int device : lease.devices) leased.push_back(&tracker_->gpu(device));
   return masks_for(leased, inventory_->gpus,
                    hiding_ == Hiding::none ? OtherFiles::present : OtherFiles::hidden);
 }
@@ -123,9 +123,9 @@ int Machine::threads(const Lease& lease) const {
   return std::max(1, near > 0 ? std::min(share, near) : share);
 }
 
-Tenancy Machine::occupy(const Lease& lease) { return {*watch_, lease.devices}; }
+DeviceUse Machine::occupy(const Lease& lease) { return {*tracker_, lease.devices}; }
 
-msg::DeviceHealth Machine::health(int device) { return watch_->vet(device); }
+msg::DeviceHealth Machine::health(int device) { return tracker_->vet(device); }
 
 Machine::Hiding Machine::choose_hiding(cli::Confine confine) const {
   if (confine == cli::Confine::by_env) return Hiding::none;
@@ -150,7 +150,7 @@ Confinement Machine::hide_others(const Lease& lease, Hiding hiding) const {
   if (hiding == Hiding::none) return {};
   std::set<std::string> files = gpu_files(*inventory_->dev);
   for (const int device : lease.devices) {
-    const Gpu& gpu = watch_->gpu(device);
+    const Gpu& gpu = tracker_->gpu(device);
     files.erase(gpu.file);
     // On a partitioned AMD card, the card's render node is the first partition's.
     for (const std::string& file : gpu.display_files) {
@@ -167,7 +167,7 @@ std::vector<int> Machine::cores_near(const Lease& lease) const {
   std::set<int> near;
   for (const int device : lease.devices) {
     std::vector<int> own;
-    std::ranges::set_intersection(watch_->gpu(device).cores, allowed_cores_, std::back_inserter(own));
+    std::ranges::set_intersection(tracker_->gpu(device).cores, allowed_cores_, std::back_inserter(own));
     if (own.empty()) return {};
     near.insert(own.begin(), own.end());
   }

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "agent/devices/confinement.hpp"
+#include "agent/devices/device_use.hpp"
 #include "agent/devices/masks.hpp"
-#include "agent/devices/tenancy.hpp"
 #include "common/base/environment.hpp"
 #include "common/cli/agent_options.hpp"
 #include "common/model/device.hpp"
@@ -43,11 +43,11 @@ class Machine {
   /// The lease's share of the cores, for `OMP_NUM_THREADS`.
   int threads(const Lease& lease) const;
 
-  /// Takes the lease's devices for one attempt. See `Tenancy::refusals`. Free for a lease without devices.
-  Tenancy occupy(const Lease& lease);
+  /// Takes the lease's devices for one attempt. See `DeviceUse::refusals`. Free for a lease without devices.
+  DeviceUse occupy(const Lease& lease);
   /// Whether `occupy` would succeed now.
   msg::DeviceHealth health(int device);
-  Watch& watch() { return *watch_; }
+  DeviceTracker& watch() { return *tracker_; }
   /// False under `--no-proof`.
   bool proves_leases() const { return proves_leases_; }
   bool hides_files() const { return hiding_ != Hiding::none; }
@@ -60,7 +60,7 @@ class Machine {
   std::vector<int> cores_near(const Lease& lease) const;
 
   std::unique_ptr<Inventory> inventory_;
-  std::unique_ptr<Watch> watch_;
+  std::unique_ptr<DeviceTracker> tracker_;
   Offer offer_;
   std::vector<int> allowed_cores_;
   int core_count_ = 1;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "agent/devices/watch.hpp"
+#include "agent/devices/device_tracker.hpp"
 #include "common/base/error.hpp"
 
 namespace coord::devices {

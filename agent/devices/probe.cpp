@@ -14,7 +14,7 @@ namespace coord::devices {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Confinement, cores, hidden, user_namespace)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RuntimeDevice, pci, uuid)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RuntimeFailure, text, cause)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProbeOrder, vendor, wanted, allows_others, bytes, confinement)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProbeRequest, vendor, wanted, allows_others, bytes, confinement)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProbeReport, stage, runtime, seen, failure, wrong_data)
 
 namespace {
@@ -37,7 +37,7 @@ std::string list_devices(const std::vector<RuntimeDevice>& devices, bool with_uu
 }
 
 /// The runtime's numbers for them. No other device is touched: it may be someone else's.
-std::vector<int> find_wanted(const ProbeOrder& order, const std::vector<RuntimeDevice>& seen) {
+std::vector<int> find_wanted(const ProbeRequest& order, const std::vector<RuntimeDevice>& seen) {
   std::vector<int> numbers;
   for (int number = 0; number < std::ssize(seen); ++number) {
     const auto is_it = [&](const RuntimeDevice& wanted) { return may_be(seen[number], wanted); };
@@ -54,13 +54,13 @@ bool copies_truly(Runtime& runtime, int device, std::size_t bytes) {
   std::string block(4093, '\0');
   std::ranges::generate(block, std::minstd_rand(::getpid() + device));
   std::string pattern;
-  while (pattern.size() + block.size() <= std::min(bytes, ProbeOrder{}.bytes)) pattern += block;
+  while (pattern.size() + block.size() <= std::min(bytes, ProbeRequest{}.bytes)) pattern += block;
   std::string back(pattern.size(), '\0');
   runtime.copy_there_and_back(device, bytes, pattern, back);
   return back == pattern;
 }
 
-void run_probe(const ProbeOrder& order, ProbeReport& report) {
+void run_probe(const ProbeRequest& order, ProbeReport& report) {
   const auto reach = [&](ProbeStage stage) {
     report.stage = stage;
     write_all(helper_fd, line_of(report));
@@ -83,7 +83,7 @@ void run_probe(const ProbeOrder& order, ProbeReport& report) {
 
 }  // namespace
 
-Probe::Probe(const ProbeOrder& order, const Environment& env, Seconds limit)
+Probe::Probe(const ProbeRequest& order, const Environment& env, Seconds limit)
     : process_(std::in_place, probe_role, env), limit_(limit), deadline_(monotonic_now() + limit) {
   process_->send(line_of(order));
 }
@@ -119,7 +119,7 @@ int probe_main() {
   }
   ProbeReport report;
   try {
-    run_probe(nlohmann::json::parse(input).get<ProbeOrder>(), report);
+    run_probe(nlohmann::json::parse(input).get<ProbeRequest>(), report);
   } catch (const RuntimeFailure& failure) {
     report.failure = failure;
   } catch (const std::exception& error) {

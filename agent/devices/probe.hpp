@@ -9,7 +9,7 @@ namespace coord::devices {
 /// The first argument that makes `coord-agent` call `probe_main`.
 inline constexpr const char* probe_role = "--as-probe";
 
-struct ProbeOrder {
+struct ProbeRequest {
   Vendor vendor = Vendor::amd;
   std::vector<RuntimeDevice> wanted;  ///< The devices to use. One without a UUID goes by its address.
   bool allows_others = false;         ///< Otherwise the runtime must show exactly those, in that order.
@@ -36,7 +36,7 @@ struct ProbeReport {
 class Probe {
  public:
   /// Throws an `Error` if no process can be started.
-  Probe(const ProbeOrder& order, const Environment& env, Seconds limit);
+  Probe(const ProbeRequest& order, const Environment& env, Seconds limit);
 
   /// Waits for the outcome, or until `stop_fd` is readable.
   ProbeReport report(int stop_fd = -1);

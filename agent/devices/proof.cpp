@@ -79,7 +79,7 @@ Proof Prover::judge(int device, const ProbeReport& masked, const ProbeReport& un
 
 std::unique_ptr<Probe> Prover::start_probe(Vendor vendor, const Lease& lease, std::size_t bytes,
                                            Seconds limit) const {
-  ProbeOrder order{.vendor = vendor, .bytes = bytes, .confinement = machine_.confinement(lease)};
+  ProbeRequest order{.vendor = vendor, .bytes = bytes, .confinement = machine_.confinement(lease)};
   for (const int device : lease.devices) order.wanted.push_back(as_runtime_shows(gpu(device)));
   Environment env = env_;
   apply_changes(machine_.visibility(lease), env);
@@ -93,7 +93,8 @@ const Gpu& Prover::gpu(int device) const { return machine_.inventory().gpus.at(d
 Prover::Reports Prover::try_leases(const std::vector<int>& devices, Seconds limit) const {
   Probes probes;
   for (const int device : devices)
-    probes[device] = start_probe(gpu(device).device.vendor, {.devices = {device}}, ProbeOrder{}.bytes, limit);
+    probes[device] =
+        start_probe(gpu(device).device.vendor, {.devices = {device}}, ProbeRequest{}.bytes, limit);
   return gather(probes);
 }
 
@@ -102,9 +103,9 @@ Prover::Reports Prover::try_without_masks(const std::vector<int>& devices) const
   for (const std::string& variable : visibility_variables()) env.erase(variable);
   Probes probes;
   for (const int device : devices) {
-    const ProbeOrder order{.vendor = gpu(device).device.vendor,
-                           .wanted = {as_runtime_shows(gpu(device))},
-                           .allows_others = true};
+    const ProbeRequest order{.vendor = gpu(device).device.vendor,
+                             .wanted = {as_runtime_shows(gpu(device))},
+                             .allows_others = true};
     probes[device] = std::make_unique<Probe>(order, env, machine_.inventory().library_limit);
   }
   return gather(probes);

@@ -62,11 +62,11 @@ void Artifacts::look_at(const fs::path& path, const std::string& pattern, Versio
   }
 }
 
-bool send_file(Vigil& vigil, const fs::path& file, msg::FilePiece piece) {
+bool send_file(AttemptPoller& poller, const fs::path& file, msg::FilePiece piece) {
   const Fd fd(::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (!fd) return false;
   while (read_some(fd.get(), piece.bytes) == ReadStatus::data || piece.offset == 0) {
-    vigil.send(piece);
+    poller.send(piece);
     if (piece.bytes.empty()) break;
     piece.offset += piece.bytes.size();
     piece.bytes.clear();

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "agent/jobs/vigil.hpp"
+#include "agent/jobs/attempt_poller.hpp"
 
 namespace coord::jobs {
 
@@ -36,6 +36,6 @@ class Artifacts {
 };
 
 /// Sends a file in pieces like `piece`. False if it cannot be opened.
-bool send_file(Vigil& vigil, const fs::path& file, msg::FilePiece piece);
+bool send_file(AttemptPoller& poller, const fs::path& file, msg::FilePiece piece);
 
 }  // namespace coord::jobs

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "agent/runners/gtest_wrapped.hpp"
+#include "agent/runners/gtest/wrapped.hpp"
 #include "common/base/error.hpp"
 
 namespace coord::jobs {
@@ -27,51 +27,52 @@ std::string name_a_few(Strings names) {
 
 }  // namespace
 
-Attempt::Attempt(const Tools& tools, const msg::Assign& assign)
-    : tools_(tools),
-      run_(tools.workplace.run()),
+Attempt::Attempt(const SlotResources& resources, const msg::Assign& assign)
+    : resources_(resources),
+      run_(resources.slot_context.run()),
       assign_(assign),
       launch_(assign.launch),
-      vigil_(tools.keeper, tools.inbox, run_.outbox, assign.attempt),
+      poller_(resources.supervisor, resources.inbox, run_.outbox, assign.attempt),
       finished_{.attempt = assign.attempt} {}
 
 msg::Finished Attempt::run() {
   if (assign_.skip_file) {
-    vigil_.send(msg::Started{assign_.attempt});
+    poller_.send(msg::Started{assign_.attempt});
     report_file(skipped_result(*assign_.skip_file));
     return finished_;
   }
-  vigil_.watch_node(run_.scratch);
-  devices::Tenancy tenancy = run_.machine.occupy(assign_.lease);
-  if (!tenancy.refusals().empty()) return {.attempt = assign_.attempt, .ending = msg::Ending::interrupted};
-  vigil_.send(msg::Started{assign_.attempt});
-  vigil_.watch(&tenancy);
+  poller_.watch_node(run_.scratch);
+  devices::DeviceUse device_use = run_.machine.occupy(assign_.lease);
+  if (!device_use.refusals().empty()) return {.attempt = assign_.attempt, .ending = msg::Ending::interrupted};
+  poller_.send(msg::Started{assign_.attempt});
+  poller_.watch(&device_use);
   const Artifacts artifacts(run_.root, launch_.artifacts);
   run_job();
-  vigil_.finish_log();
+  poller_.finish_log();
   send_files(artifacts);
-  hand_over(tenancy);
-  vigil_.watch(nullptr);
+  hand_over(device_use);
+  poller_.watch(nullptr);
   return finished_;
 }
 
 void Attempt::run_job() {
   try {
-    tools_.servers.prune();
-    tools_.workplace.begin_job();
-    const Setting setting = tools_.workplace.setting(launch_, assign_.lease);
-    if (!run_setup(setting)) return sweep(Leftovers::expected);
-    launch_.collects() ? run_worker(setting) : run_command(setting);
+    resources_.servers.prune();
+    resources_.slot_context.begin_job();
+    const JobContext job_context = resources_.slot_context.job_context(launch_, assign_.lease);
+    if (!run_setup(job_context)) return sweep(Leftovers::expected);
+    launch_.collects() ? run_worker(job_context) : run_command(job_context);
   } catch (const Error& error) {
     sweep(Leftovers::expected);
     report_file(error_result(error_type::crash, error.what()));
   }
 }
 
-bool Attempt::run_setup(const Setting& setting) {
+bool Attempt::run_setup(const JobContext& job_context) {
   for (std::size_t step = 0; step < launch_.setup.size(); ++step) {
-    runners::CommandEnd end = vigil_.run(setting.spawn(setting.start.setup[step]), launch_.timeouts.start);
-    if (vigil_.cancelled()) {
+    runners::CommandEnd end =
+        poller_.run(job_context.spawn(job_context.start.setup[step]), launch_.timeouts.start);
+    if (poller_.cancelled()) {
       finished_.ending = msg::Ending::interrupted;
       return false;
     }
@@ -87,33 +88,33 @@ bool Attempt::run_setup(const Setting& setting) {
   return true;
 }
 
-void Attempt::run_command(const Setting& setting) {
-  Strings words = setting.start.command;
-  if (setting.start.drops_selection && !apply_selection(setting, words)) return;
-  runners::CommandEnd end = vigil_.run(setting.spawn(std::move(words)), launch_.timeouts.test);
+void Attempt::run_command(const JobContext& job_context) {
+  Strings words = job_context.start.command;
+  if (job_context.start.drops_selection && !apply_selection(job_context, words)) return;
+  runners::CommandEnd end = poller_.run(job_context.spawn(std::move(words)), launch_.timeouts.test);
   sweep(end.status ? Leftovers::unexpected : Leftovers::expected);
-  if (!end.status && vigil_.cancelled()) {
+  if (!end.status && poller_.cancelled()) {
     finished_.ending = msg::Ending::interrupted;
     return;
   }
-  for (msg::Reported& reported : runners::judge_command(assign_, end, tools_.workplace.junit())) {
+  for (msg::Reported& reported : runners::judge_command(assign_, end, resources_.slot_context.junit())) {
     if (!is_red(reported.result.outcome) && !run_.setup.keep_all_output) {
       reported.result.out.clear();
       reported.result.err.clear();
     }
-    vigil_.send(std::move(reported));
+    poller_.send(std::move(reported));
   }
 }
 
 /// To the words of a wrapped job. False if that leaves nothing to run.
-bool Attempt::apply_selection(const Setting& setting, Strings& words) {
+bool Attempt::apply_selection(const JobContext& job_context, Strings& words) {
   // The output that the log keeps may be cut, so only the program's report can be taken for its list.
-  runners::GtestCommand command(words, tools_.workplace.folder(), [&](ChildOptions options) {
-    return Captured{.status =
-                        vigil_.run(setting.spawn(std::move(options.command)), launch_.timeouts.start).status};
+  runners::GtestCommand command(words, resources_.slot_context.folder(), [&](ChildOptions options) {
+    return Captured{
+        .status = poller_.run(job_context.spawn(std::move(options.command)), launch_.timeouts.start).status};
   });
   const auto chosen = launch_.runner == Runner::gtest ? choose_wrapped_tests(launch_, command) : std::nullopt;
-  if (vigil_.cancelled()) {
+  if (poller_.cancelled()) {
     finished_.ending = msg::Ending::interrupted;
   } else if (!chosen) {
     warn("runs under a wrapper, where part of its selection or skips cannot be applied");
@@ -128,12 +129,12 @@ bool Attempt::apply_selection(const Setting& setting, Strings& words) {
   return false;
 }
 
-void Attempt::run_worker(const Setting& setting) {
-  AttemptState state(assign_, vigil_.now());
-  Worker worker(vigil_, run_, tools_.servers, launch_, setting, worker_request(setting));
+void Attempt::run_worker(const JobContext& job_context) {
+  AttemptState state(assign_, poller_.now());
+  Worker worker(poller_, run_, resources_.servers, launch_, job_context, worker_request(job_context));
   while (!worker.status() && !state.gave_up()) {
     pass_notes(worker, state);
-    state.on_time(vigil_.now());
+    state.on_time(poller_.now());
     apply_effects(worker, state);
     worker.wait(state.deadline());
     pass_events(worker, state);
@@ -141,9 +142,9 @@ void Attempt::run_worker(const Setting& setting) {
   if (!worker.status()) worker.abandon();
   sweep(state.stopping() ? Leftovers::expected : Leftovers::unexpected);
   while (!stuck_ && worker.read_channel()) pass_events(worker, state);
-  vigil_.drain_log();
+  poller_.drain_log();
   const bool needs_evidence = state.needs_evidence(worker.status());
-  state.on_exit(needs_evidence ? worker.remains() : Remains{.status = worker.status()}, vigil_.now());
+  state.on_exit(needs_evidence ? worker.evidence() : ExitEvidence{.status = worker.status()}, poller_.now());
   apply_effects(worker, state);
 
   finished_.ending = state.ending();
@@ -152,15 +153,15 @@ void Attempt::run_worker(const Setting& setting) {
   finished_.usage.startup = std::max(Seconds(0), state.usage().startup - worker.warmup());
 }
 
-runners::WorkerRequest Attempt::worker_request(const Setting& setting) const {
+runners::WorkerRequest Attempt::worker_request(const JobContext& job_context) const {
   const bool is_gtest = launch_.runner == Runner::gtest;
   return {.task = task_of(launch_.runner),
           .base = run_.base,
           .root = run_.root,
           .file = launch_.file,
-          .command = is_gtest ? setting.start.command : Strings{},
-          .args = is_gtest ? Strings{} : setting.start.args,
-          .folder = tools_.workplace.folder(),
+          .command = is_gtest ? job_context.start.command : Strings{},
+          .args = is_gtest ? Strings{} : job_context.start.args,
+          .folder = resources_.slot_context.folder(),
           .selection = launch_.selection,
           .scope = assign_.scope,
           .tests = assign_.tests,
@@ -179,21 +180,21 @@ runners::WorkerRequest Attempt::worker_request(const Setting& setting) const {
 
 void Attempt::pass_events(Worker& worker, AttemptState& state) {
   try {
-    while (auto event = worker.next_event()) state.on_event(std::move(*event), vigil_.now());
+    while (auto event = worker.next_event()) state.on_event(std::move(*event), poller_.now());
   } catch (const runners::LongId& error) {
-    state.on_fault(error_result(error_type::collection, error.what()), vigil_.now());
+    state.on_fault(error_result(error_type::collection, error.what()), poller_.now());
   } catch (const Error& error) {
-    state.on_breach(error.what(), vigil_.now());
+    state.on_breach(error.what(), poller_.now());
   }
   apply_effects(worker, state);
 }
 
 void Attempt::pass_notes(Worker& worker, AttemptState& state) {
-  if (vigil_.cancelled()) state.on_cancel(vigil_.now());
-  for (msg::ToAgent& note : vigil_.take_notes()) {
+  if (poller_.cancelled()) state.on_cancel(poller_.now());
+  for (msg::ToAgent& note : poller_.take_notes()) {
     if (auto* select = std::get_if<msg::Select>(&note)) {
       worker.write(runners::encode(runners::WorkerSelect{std::move(select->tests)}));
-      state.on_select(vigil_.now());
+      state.on_select(poller_.now());
     } else {
       state.on_release(std::get<msg::Release>(note));
     }
@@ -201,7 +202,7 @@ void Attempt::pass_notes(Worker& worker, AttemptState& state) {
 }
 
 void Attempt::apply_effects(Worker& worker, AttemptState& state) {
-  const Overloaded apply{[&](msg::ToCoordinator& message) { vigil_.send(std::move(message)); },
+  const Overloaded apply{[&](msg::ToCoordinator& message) { poller_.send(std::move(message)); },
                          [&](SendSignal& signal) { worker.signal(signal.number); },
                          [&](TakeTokens& wanted) { state.on_tokens_taken(worker.take_tokens(wanted)); }};
   for (auto effects = state.take_effects(); !effects.empty(); effects = state.take_effects()) {
@@ -211,40 +212,40 @@ void Attempt::apply_effects(Worker& worker, AttemptState& state) {
 
 void Attempt::sweep(Leftovers leftovers) {
   const bool is_leak = leftovers == Leftovers::unexpected;
-  const process::Swept swept =
-      tools_.keeper.sweep({.spare = tools_.servers.spare(), .grace = is_leak ? leftover_grace : Seconds(0)});
+  const process::Swept swept = resources_.supervisor.sweep(
+      {.spare = resources_.servers.spare(), .grace = is_leak ? leftover_grace : Seconds(0)});
   if (is_leak && !swept.killed.empty())
     warn("leaked a process, which was killed: " + name_a_few(swept.killed));
   if (swept.stuck.empty()) return;
   stuck_ = true;
-  vigil_.send(msg::LeaseStuck{assign_.lease, fmt::format("SIGKILL did not end {}, started by {}",
-                                                         name_a_few(swept.stuck), launch_.file)});
+  poller_.send(msg::LeaseStuck{assign_.lease, fmt::format("SIGKILL did not end {}, started by {}",
+                                                          name_a_few(swept.stuck), launch_.file)});
 }
 
 void Attempt::send_files(const Artifacts& artifacts) {
   for (const std::string& path : artifacts.changed()) {
-    if (!send_file(vigil_, run_.root / path, {.attempt = assign_.attempt, .path = path})) {
+    if (!send_file(poller_, run_.root / path, {.attempt = assign_.attempt, .path = path})) {
       warn(fmt::format("cannot read its artifact {}: {}", path, errno_text()));
     }
   }
   if (!run_.setup.coverage) return;
-  send_file(vigil_, tools_.workplace.folder() / runners::coverage_file,
+  send_file(poller_, resources_.slot_context.folder() / runners::coverage_file,
             {.attempt = assign_.attempt, .kind = msg::FileKind::coverage, .path = runners::coverage_file});
 }
 
-void Attempt::hand_over(devices::Tenancy& tenancy) {
-  while (!stuck_ && !tools_.inbox.closed() && !tenancy.settled()) {
-    vigil_.wait(vigil_.now() + devices::Tenancy::settle_period);
+void Attempt::hand_over(devices::DeviceUse& device_use) {
+  while (!stuck_ && !resources_.inbox.closed() && !device_use.settled()) {
+    poller_.wait(poller_.now() + devices::DeviceUse::settle_period);
   }
-  if (auto leak = tenancy.leak()) warn(std::move(*leak));
-  finished_.usage.peak_device_bytes = tenancy.peak_bytes();
-  vigil_.sample_devices();
+  if (auto leak = device_use.leak()) warn(std::move(*leak));
+  finished_.usage.peak_device_bytes = device_use.peak_bytes();
+  poller_.sample_devices();
 }
 
 void Attempt::report_file(Result result) {
-  vigil_.send(msg::Reported{assign_.attempt, file_case(launch_.file), std::move(result)});
+  poller_.send(msg::Reported{assign_.attempt, file_case(launch_.file), std::move(result)});
 }
 
-void Attempt::warn(std::string text) { vigil_.send(msg::Warning{assign_.attempt, std::move(text)}); }
+void Attempt::warn(std::string text) { poller_.send(msg::Warning{assign_.attempt, std::move(text)}); }
 
 }  // namespace coord::jobs

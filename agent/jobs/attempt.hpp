@@ -6,10 +6,10 @@
 namespace coord::jobs {
 
 /// All that a slot lends to the work on it.
-struct Tools {
-  process::Keeper& keeper;
+struct SlotResources {
+  process::Supervisor& supervisor;
   Inbox& inbox;
-  Workplace& workplace;
+  SlotContext& slot_context;
   Servers& servers;
 };
 
@@ -17,7 +17,7 @@ struct Tools {
 /// back.
 class Attempt {
  public:
-  Attempt(const Tools& tools, const msg::Assign& assign);
+  Attempt(const SlotResources& resources, const msg::Assign& assign);
 
   /// Sends all of the attempt's messages but the last, which it returns. Throws if the agent itself fails.
   msg::Finished run();
@@ -28,25 +28,25 @@ class Attempt {
   enum class Leftovers { unexpected, expected };
 
   void run_job();
-  bool run_setup(const Setting& setting);
-  void run_command(const Setting& setting);
-  bool apply_selection(const Setting& setting, Strings& words);
-  void run_worker(const Setting& setting);
-  runners::WorkerRequest worker_request(const Setting& setting) const;
+  bool run_setup(const JobContext& job_context);
+  void run_command(const JobContext& job_context);
+  bool apply_selection(const JobContext& job_context, Strings& words);
+  void run_worker(const JobContext& job_context);
+  runners::WorkerRequest worker_request(const JobContext& job_context) const;
   void pass_events(Worker& worker, AttemptState& state);
   void pass_notes(Worker& worker, AttemptState& state);
   void apply_effects(Worker& worker, AttemptState& state);
   void sweep(Leftovers leftovers);
   void send_files(const Artifacts& artifacts);
-  void hand_over(devices::Tenancy& tenancy);
+  void hand_over(devices::DeviceUse& device_use);
   void report_file(Result result);
   void warn(std::string text);
 
-  Tools tools_;
+  SlotResources resources_;
   const RunContext& run_;
   const msg::Assign& assign_;
   const Launch& launch_;
-  Vigil vigil_;
+  AttemptPoller poller_;
   msg::Finished finished_;
   bool stuck_ = false;
 };

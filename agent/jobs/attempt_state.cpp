@@ -166,9 +166,9 @@ bool AttemptState::needs_evidence(std::optional<ExitStatus> status) const {
   return stop_ == Stop::timeout || verdict(status).has_value();
 }
 
-void AttemptState::on_exit(const Remains& remains, Seconds now) {
-  if (!remains.stacks.empty()) send(msg::Output{attempt_, remains.stacks});
-  std::optional<Result> result = verdict(remains.status);
+void AttemptState::on_exit(const ExitEvidence& evidence, Seconds now) {
+  if (!evidence.stacks.empty()) send(msg::Output{attempt_, evidence.stacks});
+  std::optional<Result> result = verdict(evidence.status);
   if (!result) {
     if (stop_ != Stop::timeout) return;
     send(msg::Warning{attempt_, fmt::format("hung at exit, and was stopped after {} (exit_timeout)",
@@ -176,9 +176,9 @@ void AttemptState::on_exit(const Remains& remains, Seconds now) {
     return;
   }
   result->duration = (stop_ == Stop::timeout ? deadline_ : now) - phase_began_;
-  result->text = remains.stacks;
-  result->out = remains.out;
-  result->err = remains.err;
+  result->text = evidence.stacks;
+  result->out = evidence.out;
+  result->err = evidence.err;
   if (phase_ == Phase::testing) {
     if (in_shared_teardown_ == next_position_ - 1) result->rerun = Rerun::behind_earlier;
     send(msg::TestEnded{attempt_, next_position_ - 1, std::move(*result)});

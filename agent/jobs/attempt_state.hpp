@@ -26,7 +26,7 @@ struct TakeTokens {
 using Effect = std::variant<msg::ToCoordinator, SendSignal, TakeTokens>;
 
 /// What is left of a worker.
-struct Remains {
+struct ExitEvidence {
   std::optional<ExitStatus> status;  ///< Nothing if it outlived SIGKILL.
   std::string stacks;
   std::string out;
@@ -52,7 +52,7 @@ class AttemptState {
   /// Call it after the events that have arrived, and no later than `deadline()`.
   void on_time(Seconds now);
   /// The last event.
-  void on_exit(const Remains& remains, Seconds now);
+  void on_exit(const ExitEvidence& evidence, Seconds now);
 
   std::vector<Effect> take_effects() { return std::exchange(effects_, {}); }
   Seconds deadline() const { return escalation_ ? escalation_->deadline() : std::min(deadline_, cancel_at_); }

@@ -5,7 +5,7 @@
 namespace coord::jobs {
 namespace {
 
-std::optional<msg::ToCoordinator> take_answer(Worker& worker, Vigil& vigil) {
+std::optional<msg::ToCoordinator> take_answer(Worker& worker, AttemptPoller& poller) {
   while (auto event = worker.next_event()) {
     if (auto* listed = std::get_if<runners::event::Listed>(&*event))
       return msg::Listed{std::move(listed->files)};
@@ -13,56 +13,56 @@ std::optional<msg::ToCoordinator> take_answer(Worker& worker, Vigil& vigil) {
       return msg::Unfit{msg::Blame::configuration, refused->reason, refused->output};
     }
     if (const auto* warning = std::get_if<runners::event::Warning>(&*event)) {
-      vigil.send(msg::Warning{.text = warning->text});
+      poller.send(msg::Warning{.text = warning->text});
     }
   }
   return std::nullopt;
 }
 
-msg::ToCoordinator await_listing(Worker& worker, Vigil& vigil, const Timeouts& timeouts) {
+msg::ToCoordinator await_listing(Worker& worker, AttemptPoller& poller, const Timeouts& timeouts) {
   std::optional<msg::ToCoordinator> answer;
-  Seconds deadline = vigil.now() + timeouts.start;
-  while (!worker.status() && !vigil.cancelled() && vigil.now() < deadline) {
+  Seconds deadline = poller.now() + timeouts.start;
+  while (!worker.status() && !poller.cancelled() && poller.now() < deadline) {
     worker.wait(deadline);
     if (answer) continue;
-    answer = take_answer(worker, vigil);
-    if (answer) deadline = vigil.now() + timeouts.exit;
+    answer = take_answer(worker, poller);
+    if (answer) deadline = poller.now() + timeouts.exit;
   }
-  while (!answer && worker.read_channel()) answer = take_answer(worker, vigil);
+  while (!answer && worker.read_channel()) answer = take_answer(worker, poller);
   if (answer) return std::move(*answer);
-  vigil.drain_log();
-  const Remains remains = worker.remains();
+  poller.drain_log();
+  const ExitEvidence evidence = worker.evidence();
   return msg::Unfit{
       msg::Blame::configuration,
       fmt::format("pytest {} while it listed the test files; `files` in coord.toml does without that",
-                  runners::describe_end({.status = remains.status}, timeouts.start)),
-      remains.stacks + remains.out + remains.err};
+                  runners::describe_end({.status = evidence.status}, timeouts.start)),
+      evidence.stacks + evidence.out + evidence.err};
 }
 
 }  // namespace
 
-msg::ToCoordinator list_files(const Tools& tools, const Lease& lease, const msg::List& list) {
-  const RunContext& run = tools.workplace.run();
+msg::ToCoordinator list_files(const SlotResources& resources, const Lease& lease, const msg::List& list) {
+  const RunContext& run = resources.slot_context.run();
   const Launch launch = default_launch(run.setup);
   msg::ToCoordinator answer;
   try {
-    tools.servers.prune();
-    tools.workplace.begin_job();
-    const Setting setting = tools.workplace.setting(launch, lease);
-    Vigil vigil(tools.keeper, tools.inbox, run.outbox);
-    Worker worker(vigil, run, tools.servers, launch, setting,
+    resources.servers.prune();
+    resources.slot_context.begin_job();
+    const JobContext job_context = resources.slot_context.job_context(launch, lease);
+    AttemptPoller poller(resources.supervisor, resources.inbox, run.outbox);
+    Worker worker(poller, run, resources.servers, launch, job_context,
                   {.task = runners::Task::list,
                    .base = run.base,
                    .root = run.root,
                    .paths = list.paths,
-                   .args = setting.start.args,
-                   .folder = tools.workplace.folder()});
-    answer = await_listing(worker, vigil, launch.timeouts);
+                   .args = job_context.start.args,
+                   .folder = resources.slot_context.folder()});
+    answer = await_listing(worker, poller, launch.timeouts);
   } catch (const Error& error) {
     answer =
         msg::Unfit{msg::Blame::configuration, fmt::format("{}; name a Python with --python", error.what())};
   }
-  tools.keeper.sweep({.spare = tools.servers.spare()});
+  resources.supervisor.sweep({.spare = resources.servers.spare()});
   return answer;
 }
 

@@ -25,11 +25,11 @@ bool is_usable(const Server& server) {
 
 }  // namespace
 
-Server& Servers::acquire(const Launch& launch, const Setting& setting) {
+Server& Servers::acquire(const Launch& launch, const JobContext& job_context) {
   // Coverage has to see the lines that run on import.
   const Strings preload = run_.setup.coverage ? Strings{} : launch.preload;
   process::Spawn key =
-      setting.spawn(run_.python.server_command(setting.start.python, launch.runner, preload));
+      job_context.spawn(run_.python.server_command(job_context.start.python, launch.runner, preload));
   const auto found =
       std::ranges::find_if(servers_, [&](const Server& one) { return same_start(one.key, key); });
   if (found == servers_.end()) return servers_.emplace_front(start(std::move(key)));
@@ -45,7 +45,7 @@ Server Servers::start(process::Spawn key) {
   process::Spawn spawn = key;
   spawn.fds = {
       {STDOUT_FILENO, log.get()}, {STDERR_FILENO, log.get()}, {runners::control_fd, control.theirs.get()}};
-  const pid_t pid = keeper_.spawn(std::move(spawn));
+  const pid_t pid = supervisor_.spawn(std::move(spawn));
   return {.key = std::move(key), .pid = pid, .control = std::move(control.ours), .log = log_path};
 }
 
@@ -53,7 +53,7 @@ void Servers::prune() {
   const std::size_t before = servers_.size();
   servers_.remove_if([](const Server& server) { return !is_usable(server); });
   if (servers_.size() > servers_kept) servers_.resize(servers_kept);
-  if (servers_.size() < before) keeper_.sweep({.spare = spare()});
+  if (servers_.size() < before) supervisor_.sweep({.spare = spare()});
 }
 
 std::vector<pid_t> Servers::spare() const {

@@ -3,7 +3,7 @@
 #include <list>
 #include <vector>
 
-#include "agent/jobs/workplace.hpp"
+#include "agent/jobs/contexts.hpp"
 
 namespace coord::jobs {
 
@@ -21,11 +21,11 @@ struct Server {
 /// The last few warm servers of one slot.
 class Servers {
  public:
-  Servers(const RunContext& run, process::Keeper& keeper, int slot)
-      : run_(run), keeper_(keeper), slot_(slot) {}
+  Servers(const RunContext& run, process::Supervisor& supervisor, int slot)
+      : run_(run), supervisor_(supervisor), slot_(slot) {}
 
   /// Starts one if none fits, without waiting for it to come up. Throws an `Error`.
-  Server& acquire(const Launch& launch, const Setting& setting);
+  Server& acquire(const Launch& launch, const JobContext& job_context);
   /// Ends those that are broken, and the least recently used beyond the last few. Only between jobs.
   void prune();
   /// The processes that are not a job's.
@@ -35,7 +35,7 @@ class Servers {
   Server start(process::Spawn key);
 
   const RunContext& run_;
-  process::Keeper& keeper_;
+  process::Supervisor& supervisor_;
   int slot_;
   int started_ = 0;
   std::list<Server> servers_;  ///< The most recently used first.

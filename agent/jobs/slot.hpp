@@ -6,7 +6,8 @@
 
 namespace coord::jobs {
 
-/// Room for one worker: a thread that works through its inbox, with a keeper and the warm servers below it.
+/// Room for one worker: a thread that works through its inbox, with a supervisor and the warm servers below
+/// it.
 class Slot {
  public:
   /// Throws if the system has no thread or descriptor to spare.
@@ -19,8 +20,8 @@ class Slot {
 
  private:
   void serve();
-  void warm(const Tools& tools, const Lease& lease);
-  void carry_out(const Tools& tools, const msg::Assign& assign);
+  void warm(const SlotResources& resources, const Lease& lease);
+  void carry_out(const SlotResources& resources, const msg::Assign& assign);
 
   const RunContext& run_;
   int number_;

@@ -11,12 +11,12 @@
 
 namespace coord::jobs {
 
-Worker::Worker(Vigil& vigil, const RunContext& run, Servers& servers, const Launch& launch,
-               const Setting& setting, const runners::WorkerRequest& request)
-    : vigil_(vigil),
+Worker::Worker(AttemptPoller& poller, const RunContext& run, Servers& servers, const Launch& launch,
+               const JobContext& job_context, const runners::WorkerRequest& request)
+    : poller_(poller),
       folder_(request.folder),
       is_python_(request.task != runners::Task::gtest),
-      started_(vigil.now()),
+      started_(poller.now()),
       tokens_(::eventfd(0, EFD_SEMAPHORE | EFD_NONBLOCK | EFD_CLOEXEC)) {
   if (!tokens_) throw Error("cannot make an eventfd: {}", errno_text());
   process::SocketPair channel;
@@ -24,20 +24,20 @@ Worker::Worker(Vigil& vigil, const RunContext& run, Servers& servers, const Laun
   set_nonblocking(channel_.get());
   write(runners::encode(request));
 
-  const int log = vigil.log_fd();
+  const int log = poller.log_fd();
   if (starts_warm(launch)) {
-    server_ = &servers.acquire(launch, setting);
-    // If the server is gone, the keeper is about to say so.
+    server_ = &servers.acquire(launch, job_context);
+    // If the server is gone, the supervisor is about to say so.
     runners::request_fork(server_->control.get(), {channel.theirs.get(), tokens_.get(), log});
     return;
   }
-  process::Spawn spawn = setting.spawn(is_python_ ? run.python.worker_command(setting.start.python)
-                                                  : Strings{process::this_program, gtest_role});
+  process::Spawn spawn = job_context.spawn(is_python_ ? run.python.worker_command(job_context.start.python)
+                                                      : Strings{process::this_program, gtest_role});
   spawn.fds = {{STDOUT_FILENO, log},
                {STDERR_FILENO, log},
                {runners::channel_fd, channel.theirs.get()},
                {runners::tokens_fd, tokens_.get()}};
-  pid_ = vigil.keeper().spawn(std::move(spawn));
+  pid_ = poller.supervisor().spawn(std::move(spawn));
 }
 
 Worker::~Worker() {
@@ -62,12 +62,12 @@ void Worker::wait(Seconds deadline) {
   const auto channel_events = static_cast<short>(unsent_.empty() ? POLLIN : POLLIN | POLLOUT);
   std::array fds{pollfd{.fd = channel_.get(), .events = channel_events},
                  pollfd{.fd = server_ != nullptr ? server_->control.get() : -1, .events = POLLIN}};
-  vigil_.wait(deadline, fds);
+  poller_.wait(deadline, fds);
   if ((fds[0].revents & POLLOUT) != 0) flush();
   if ((fds[0].revents & ~POLLOUT) != 0) read_channel();
   if (fds[1].revents != 0) read_server();
   if (status_) return;
-  status_ = vigil_.keeper().take_exit(server_ != nullptr ? server_->pid : pid_);
+  status_ = poller_.supervisor().take_exit(server_ != nullptr ? server_->pid : pid_);
   if (status_ && server_ != nullptr) abandon();
 }
 
@@ -93,7 +93,7 @@ std::optional<runners::WorkerEvent> Worker::next_event() {
 
 void Worker::read_server() {
   std::string bytes;
-  // The keeper gives the status of a server that has died.
+  // The supervisor gives the status of a server that has died.
   if (read_some(server_->control.get(), bytes) == ReadStatus::closed) return server_->control.close();
   server_->lines.feed(bytes);
   try {
@@ -106,7 +106,7 @@ void Worker::read_server() {
 void Worker::on_server_event(const runners::ServerEvent& event) {
   if (const auto* forked = std::get_if<runners::server::Forked>(&event)) {
     if (forked->pid <= 1) throw Error("the server named no process");
-    if (!std::exchange(server_->has_forked, true)) warmup_ = vigil_.now() - started_;
+    if (!std::exchange(server_->has_forked, true)) warmup_ = poller_.now() - started_;
     pid_ = forked->pid;
     server_->helpers = forked->spare;
     return;
@@ -144,18 +144,19 @@ void Worker::abandon() {
   server_->control.close();
 }
 
-Remains Worker::read_test_output() const {
+ExitEvidence Worker::read_test_output() const {
   constexpr std::size_t last_log_bytes = std::size_t{16} << 10U;
-  return {.out = file_excerpt(folder_ / runners::stdout_file) + valid_utf8(vigil_.log().last(last_log_bytes)),
-          .err = file_excerpt(folder_ / runners::stderr_file)};
+  return {
+      .out = file_excerpt(folder_ / runners::stdout_file) + valid_utf8(poller_.log().last(last_log_bytes)),
+      .err = file_excerpt(folder_ / runners::stderr_file)};
 }
 
-Remains Worker::remains() const {
-  Remains remains = output_at_timeout_ ? *output_at_timeout_ : read_test_output();
-  remains.status = status_;
-  remains.stacks = file_excerpt(folder_ / runners::stacks_file);
-  if (pid_ == 0) remains.err = file_excerpt(server_->log);
-  return remains;
+ExitEvidence Worker::evidence() const {
+  ExitEvidence evidence = output_at_timeout_ ? *output_at_timeout_ : read_test_output();
+  evidence.status = status_;
+  evidence.stacks = file_excerpt(folder_ / runners::stacks_file);
+  if (pid_ == 0) evidence.err = file_excerpt(server_->log);
+  return evidence;
 }
 
 }  // namespace coord::jobs

@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
+#include "agent/jobs/attempt_poller.hpp"
 #include "agent/jobs/attempt_state.hpp"
 #include "agent/jobs/servers.hpp"
-#include "agent/jobs/vigil.hpp"
 
 namespace coord::jobs {
 
@@ -16,8 +16,8 @@ inline constexpr const char* gtest_role = "--as-gtest-worker";
 class Worker {
  public:
   /// Throws an `Error` if it cannot be started.
-  Worker(Vigil& vigil, const RunContext& run, Servers& servers, const Launch& launch, const Setting& setting,
-         const runners::WorkerRequest& request);
+  Worker(AttemptPoller& poller, const RunContext& run, Servers& servers, const Launch& launch,
+         const JobContext& job_context, const runners::WorkerRequest& request);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker();
@@ -40,15 +40,15 @@ class Worker {
   /// How long it waited for its server to come up.
   Seconds warmup() const { return warmup_; }
   /// Its stacks and its last output.
-  Remains remains() const;
+  ExitEvidence evidence() const;
 
  private:
   void flush();
   void read_server();
   void on_server_event(const runners::ServerEvent& event);
-  Remains read_test_output() const;
+  ExitEvidence read_test_output() const;
 
-  Vigil& vigil_;
+  AttemptPoller& poller_;
   fs::path folder_;
   bool is_python_;
   Seconds started_;
@@ -61,7 +61,7 @@ class Worker {
   std::string unsent_;
   runners::LineBuffer lines_;
   std::optional<ExitStatus> status_;
-  std::optional<Remains> output_at_timeout_;
+  std::optional<ExitEvidence> output_at_timeout_;
 };
 
 }  // namespace coord::jobs

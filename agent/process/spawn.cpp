@@ -49,7 +49,7 @@ class Launcher {
   }
 
  private:
-  /// Copying the keeper's page tables would be much of the cost of a short command.
+  /// Copying the supervisor's page tables would be much of the cost of a short command.
   pid_t start_plain() const {
     const pid_t pid = ::vfork();
     if (pid == 0) execute();

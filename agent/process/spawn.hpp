@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/process/keeper_protocol.hpp"
+#include "agent/process/supervisor_protocol.hpp"
 
 namespace coord::process {
 

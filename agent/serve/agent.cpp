@@ -23,12 +23,12 @@ bool has_closed(const pollfd& input) {
 ExitCode Agent::serve() {
   // With more arenas, an idle agent would keep what its busiest run has used.
   ::mallopt(M_ARENA_MAX, 1);
-  const Offer& offer = home_.machine.offer();
+  const Offer& offer = agent_context_.machine.offer();
   say(fmt::format("{} offers {} and {}{}", options_.name, describe_devices(offer.devices),
                   counted(offer.cpu_slots, "CPU slot"),
-                  offer.devices.empty() ? "" : ", confined by " + home_.machine.confinement_mode()));
+                  offer.devices.empty() ? "" : ", confined by " + agent_context_.machine.confinement_mode()));
   open_session();
-  first_monitor_ = std::make_unique<devices::Monitor>(home_.machine, home_.env);
+  first_monitor_ = std::make_unique<devices::Monitor>(agent_context_.machine, agent_context_.env);
   while (!exit_) step();
   return *exit_;
 }
@@ -63,9 +63,10 @@ void Agent::on_message(msg::ToAgent message) {
   if (const auto* begin = std::get_if<msg::Begin>(&message)) {
     say("joined a run as " + begin->name);
     // Whoever reads the run's output may never see this agent's.
-    for (const std::string& warning : home_.machine.warnings()) link_.send(msg::Warning{.text = warning});
+    for (const std::string& warning : agent_context_.machine.warnings())
+      link_.send(msg::Warning{.text = warning});
   }
-  if (!run_) run_.emplace(home_, take_monitor());
+  if (!run_) run_.emplace(agent_context_, take_monitor());
   run_->on_message(std::move(message));
 }
 
@@ -74,7 +75,7 @@ std::unique_ptr<devices::Monitor> Agent::take_monitor() {
   constexpr Seconds freshness{60};
   if (first_monitor_ && first_monitor_->age() < freshness) return std::move(first_monitor_);
   first_monitor_.reset();
-  return std::make_unique<devices::Monitor>(home_.machine, home_.env);
+  return std::make_unique<devices::Monitor>(agent_context_.machine, agent_context_.env);
 }
 
 void Agent::on_end(const msg::End& end) {
@@ -114,10 +115,10 @@ void Agent::end_run() {
 }
 
 void Agent::open_session() {
-  msg::Hello hello{.offer = home_.machine.offer(), .version = COORD_VERSION, .sick = stuck_devices_};
+  msg::Hello hello{.offer = agent_context_.machine.offer(), .version = COORD_VERSION, .sick = stuck_devices_};
   hello.offer.name = options_.name;
   for (const Device& device : hello.offer.devices) {
-    const msg::DeviceHealth health = home_.machine.health(device.index);
+    const msg::DeviceHealth health = agent_context_.machine.health(device.index);
     if (health.health == msg::Health::sick) hello.sick[device.index] = health.reason;
   }
   link_.open(hello);

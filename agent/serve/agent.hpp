@@ -22,8 +22,8 @@ struct AgentOptions {
 class Agent {
  public:
   /// Any signal of `signals` ends it.
-  Agent(AgentOptions options, const Home& home, wire::AgentLink& link, SignalPipe& signals)
-      : options_(std::move(options)), home_(home), link_(link), signals_(signals) {}
+  Agent(AgentOptions options, const AgentContext& agent_context, wire::AgentLink& link, SignalPipe& signals)
+      : options_(std::move(options)), agent_context_(agent_context), link_(link), signals_(signals) {}
 
   ExitCode serve();
 
@@ -41,7 +41,7 @@ class Agent {
   void say(std::string_view text) const;
 
   AgentOptions options_;
-  const Home& home_;
+  const AgentContext& agent_context_;
   wire::AgentLink& link_;
   SignalPipe& signals_;
   std::unique_ptr<devices::Monitor> first_monitor_;  ///< Until the first run takes it.

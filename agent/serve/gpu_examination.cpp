@@ -95,7 +95,7 @@ class GpuExamination {
   std::vector<Lease> leases_to_try() const {
     std::map<Vendor, Lease> sets;
     std::vector<Lease> leases;
-    for (const auto& [device, tenancy] : tenancies_) {
+    for (const auto& [device, device_use] : device_uses_) {
       if (gpu(device).card_uuid.empty()) {
         sets[gpu(device).device.vendor].devices.push_back(device);
       } else {
@@ -114,8 +114,8 @@ class GpuExamination {
 
   void try_sets_and_memory() {
     for (const int device : proved_) {
-      devices::Tenancy tenancy = machine_.occupy({.devices = {device}});
-      if (tenancy.refusals().empty()) tenancies_.emplace(device, std::move(tenancy));
+      devices::DeviceUse device_use = machine_.occupy({.devices = {device}});
+      if (device_use.refusals().empty()) device_uses_.emplace(device, std::move(device_use));
     }
     const devices::Prover& prover = monitor_.prover();
     std::list<Holder> holders;
@@ -132,16 +132,17 @@ class GpuExamination {
     std::ranges::sort(holding);
     std::erase_if(holding, [&](int device) { return !is_measured(device); });
 
-    const auto has_risen = [](devices::Tenancy& tenancy) {
-      tenancy.sample();
-      return tenancy.peak_bytes() >= held_bytes / 2;
+    const auto has_risen = [](devices::DeviceUse& device_use) {
+      device_use.sample();
+      return device_use.peak_bytes() >= held_bytes / 2;
     };
     const std::vector<int> flat = wait_for_all(holding, Seconds(2), has_risen);
     for (Holder& holder : holders) holder.probe->release();
     for (Holder& holder : holders) holder.probe->finish();
-    std::vector<int> full = wait_for_all(holding, never, [](devices::Tenancy& one) { return one.settled(); });
+    std::vector<int> full =
+        wait_for_all(holding, never, [](devices::DeviceUse& one) { return one.settled(); });
     std::ranges::copy_if(holding, std::back_inserter(full),
-                         [&](int device) { return tenancies_.at(device).leak().has_value(); });
+                         [&](int device) { return device_uses_.at(device).leak().has_value(); });
     describe_memory(holding, flat, full);
   }
 
@@ -149,13 +150,13 @@ class GpuExamination {
 
   /// Gives the devices for which it has not come true.
   std::vector<int> wait_for_all(std::vector<int> devices, Seconds limit,
-                                const std::function<bool(devices::Tenancy&)>& is_done) {
+                                const std::function<bool(devices::DeviceUse&)>& is_done) {
     const Seconds deadline = monotonic_now() + limit;
     pollfd stop{.fd = monitor_.stop_fd(), .events = POLLIN};
     do {
-      std::erase_if(devices, [&](int device) { return is_done(tenancies_.at(device)); });
+      std::erase_if(devices, [&](int device) { return is_done(device_uses_.at(device)); });
     } while (!devices.empty() && monotonic_now() < deadline &&
-             ::poll(&stop, 1, poll_timeout(devices::Tenancy::settle_period)) <= 0);
+             ::poll(&stop, 1, poll_timeout(devices::DeviceUse::settle_period)) <= 0);
     return devices;
   }
 
@@ -200,7 +201,7 @@ class GpuExamination {
   devices::Machine& machine_;
   devices::Monitor& monitor_;
   std::vector<int> proved_;
-  std::map<int, devices::Tenancy> tenancies_;
+  std::map<int, devices::DeviceUse> device_uses_;
   msg::Examined answer_;
 };
 

@@ -7,8 +7,8 @@
 
 namespace coord::serve {
 
-Preparer::Preparer(const Home& home, devices::Monitor& monitor, jobs::Outbox& outbox)
-    : home_(home), monitor_(monitor), outbox_(outbox), thread_([this] { serve(); }) {}
+Preparer::Preparer(const AgentContext& agent_context, devices::Monitor& monitor, jobs::Outbox& outbox)
+    : agent_context_(agent_context), monitor_(monitor), outbox_(outbox), thread_([this] { serve(); }) {}
 
 Preparer::~Preparer() {
   inbox_.close();
@@ -17,7 +17,7 @@ Preparer::~Preparer() {
 
 void Preparer::serve() {
   const Overloaded work{[&](msg::Sync& sync) {
-                          receiver_.emplace(home_.workdir.value_or(tree::default_cache_folder()),
+                          receiver_.emplace(agent_context_.workdir.value_or(tree::default_cache_folder()),
                                             std::move(sync));
                           outbox_.send(receiver_->want());
                         },
@@ -49,9 +49,9 @@ msg::ToCoordinator Preparer::begin(msg::Begin begin) {
                                   (base / begin.setup.root).lexically_normal().string())};
   }
   Environment env = begin.setup.passed_env;
-  env.insert(home_.env.begin(), home_.env.end());
+  env.insert(agent_context_.env.begin(), agent_context_.env.end());
   const fs::path& scratch = scratch_.emplace().path();
-  context_.emplace(jobs::RunContext{.machine = home_.machine,
+  context_.emplace(jobs::RunContext{.machine = agent_context_.machine,
                                     .monitor = monitor_,
                                     .outbox = outbox_,
                                     .node = std::move(begin.name),
@@ -105,16 +105,18 @@ std::optional<std::string> Preparer::compare(const msg::Verify& verify, const fs
 }
 
 msg::Examined Preparer::examine(const msg::Examine& order) {
-  msg::Examined answer = examine_gpus(home_.machine, monitor_);
+  msg::Examined answer = examine_gpus(agent_context_.machine, monitor_);
   const auto root = context_ && order.wants_suite_folder ? std::optional(context_->root) : std::nullopt;
-  std::ranges::move(examine_system(home_.machine.offer(), root), std::back_inserter(answer.diagnoses));
+  std::ranges::move(examine_system(agent_context_.machine.offer(), root),
+                    std::back_inserter(answer.diagnoses));
   answer.system = system_release();
-  if (const std::string driver = home_.machine.driver(); !driver.empty()) answer.system += "; " + driver;
+  if (const std::string driver = agent_context_.machine.driver(); !driver.empty())
+    answer.system += "; " + driver;
   return answer;
 }
 
 fs::path Preparer::find_base(const RunSetup& setup) {
-  return receiver_ ? receiver_->finish() : home_.workdir.value_or(setup.base);
+  return receiver_ ? receiver_->finish() : agent_context_.workdir.value_or(setup.base);
 }
 
 }  // namespace coord::serve

@@ -11,7 +11,7 @@
 namespace coord::serve {
 
 /// What an agent brings to every run.
-struct Home {
+struct AgentContext {
   devices::Machine& machine;
   Environment env;  ///< What workers inherit.
   std::optional<fs::path> workdir;
@@ -21,7 +21,7 @@ struct Home {
 class Preparer {
  public:
   /// It wakes the reader of `outbox` when `context` is there.
-  Preparer(const Home& home, devices::Monitor& monitor, jobs::Outbox& outbox);
+  Preparer(const AgentContext& agent_context, devices::Monitor& monitor, jobs::Outbox& outbox);
   ~Preparer();
 
   /// Closing it interrupts a step.
@@ -38,7 +38,7 @@ class Preparer {
   msg::Examined examine(const msg::Examine& order);
   fs::path find_base(const RunSetup& setup);
 
-  const Home& home_;
+  const AgentContext& agent_context_;
   devices::Monitor& monitor_;
   jobs::Outbox& outbox_;
   jobs::Inbox inbox_;

@@ -23,8 +23,10 @@ int checked_slot(const Lease& lease, const Offer& offer) {
 
 }  // namespace
 
-Run::Run(const Home& home, std::unique_ptr<devices::Monitor> monitor)
-    : home_(home), monitor_(std::move(monitor)), preparer_(home, *monitor_, outbox_) {
+Run::Run(const AgentContext& agent_context, std::unique_ptr<devices::Monitor> monitor)
+    : agent_context_(agent_context),
+      monitor_(std::move(monitor)),
+      preparer_(agent_context, *monitor_, outbox_) {
   monitor_->begin_run([this](msg::ToCoordinator message) { outbox_.send(std::move(message)); });
 }
 
@@ -56,7 +58,7 @@ void Run::on_message(msg::ToAgent message) {
 }
 
 void Run::route(msg::ToAgent message) try {
-  const Offer& offer = home_.machine.offer();
+  const Offer& offer = agent_context_.machine.offer();
   std::optional<int> slot;
   if (const auto* assign = std::get_if<msg::Assign>(&message)) {
     slot = slot_of_[assign->attempt] = checked_slot(assign->lease, offer);

@@ -14,7 +14,7 @@ namespace coord::serve {
 /// them.
 class Run {
  public:
-  Run(const Home& home, std::unique_ptr<devices::Monitor> monitor);
+  Run(const AgentContext& agent_context, std::unique_ptr<devices::Monitor> monitor);
   /// Stops all work, and waits until its processes are gone.
   ~Run();
 
@@ -33,7 +33,7 @@ class Run {
   void route(msg::ToAgent message);
   void post(int slot, msg::ToAgent message);
 
-  const Home& home_;
+  const AgentContext& agent_context_;
   jobs::Outbox outbox_;
   std::unique_ptr<devices::Monitor> monitor_;
   Preparer preparer_;

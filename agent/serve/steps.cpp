@@ -24,10 +24,10 @@ std::vector<Device> devices_of(const jobs::RunContext& run) {
 
 }  // namespace
 
-// This keeper clears the run's scratch folder away if the agent is killed.
+// This supervisor clears the run's scratch folder away if the agent is killed.
 Steps::Steps(const jobs::RunContext& run, jobs::Inbox& inbox)
-    : run_(run), inbox_(inbox), workplace_(run, "steps"), keeper_(run.scratch) {
-  workplace_.tidy();
+    : run_(run), inbox_(inbox), slot_context_(run, "steps"), supervisor_(run.scratch) {
+  slot_context_.tidy();
 }
 
 std::optional<msg::Unfit> Steps::prepare() {
@@ -58,7 +58,7 @@ std::optional<msg::Unfit> Steps::check() {
 }
 
 void Steps::gather_facts() {
-  const jobs::Setting setting = workplace_.setting(run_.setup.defaults, lease_of(0));
+  const jobs::JobContext job_context = slot_context_.job_context(run_.setup.defaults, lease_of(0));
   facts_ = {.host = host_name(),
             .os = "linux",
             .release = system_release(),
@@ -73,10 +73,10 @@ void Steps::gather_facts() {
     if (value && contains(replace_all(*value, "{env:" + name + "}", ""), "{env:"))
       facts_.passed.push_back(name);
     facts_.env.erase(name);
-    if (const auto found = setting.start.env.find(name); found != setting.start.env.end())
+    if (const auto found = job_context.start.env.find(name); found != job_context.start.env.end())
       facts_.env.insert(*found);
   }
-  const auto python = probe_python(setting);
+  const auto python = probe_python(job_context);
   if (!python) return;
   facts_.python = python->version;
   facts_.packages = python->packages;
@@ -88,17 +88,17 @@ void Steps::gather_facts() {
   }
 }
 
-std::optional<runners::PythonFacts> Steps::probe_python(const jobs::Setting& setting) {
-  const fs::path answer = workplace_.folder() / "facts";
+std::optional<runners::PythonFacts> Steps::probe_python(const jobs::JobContext& job_context) {
+  const fs::path answer = slot_context_.folder() / "facts";
   const Fd file(::open(answer.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
   if (!file) throw Error("cannot write {}: {}", answer.string(), errno_text());
-  process::Spawn spawn = setting.spawn(run_.python.facts_command(setting.start.python));
+  process::Spawn spawn = job_context.spawn(run_.python.facts_command(job_context.start.python));
   spawn.cwd = run_.root;
   spawn.fds = {{STDOUT_FILENO, file.get()}};
   try {
     // A short start_timeout is meant for the suite's own imports.
     const Seconds timeout = std::max(run_.setup.defaults.timeouts.start, Timeouts{}.start);
-    jobs::Vigil(keeper_, inbox_, run_.outbox).run(std::move(spawn), timeout);
+    jobs::AttemptPoller(supervisor_, inbox_, run_.outbox).run(std::move(spawn), timeout);
     return runners::decode_python_facts(read_file(answer));
   } catch (const Error&) {
     return std::nullopt;  // A suite of commands needs no Python.
@@ -120,7 +120,7 @@ std::optional<msg::Unfit> Steps::run_with_retries(const Step& step, std::string_
     if (retries == step.retries || inbox_.closed()) return failure;
     run_.outbox.send(msg::Warning{
         .text = fmt::format("{}; trying again in {}", failure->reason, format_duration(back_off))});
-    jobs::Vigil(keeper_, inbox_, run_.outbox).pause(back_off);
+    jobs::AttemptPoller(supervisor_, inbox_, run_.outbox).pause(back_off);
     back_off = std::min(2 * back_off, longest_back_off);
   }
 }
@@ -136,10 +136,11 @@ std::optional<msg::Unfit> Steps::run_once(const Step& step) {
   launch.cwd = step.cwd;
   launch.setup = {step.run};
   try {
-    const jobs::Setting setting = workplace_.setting(launch, lease);
-    process::Spawn spawn = setting.spawn(setting.start.setup.front());
+    const jobs::JobContext job_context = slot_context_.job_context(launch, lease);
+    process::Spawn spawn = job_context.spawn(job_context.start.setup.front());
     spawn.confinement.cores.clear();  // Nothing else runs yet, so a build may have the whole machine.
-    runners::CommandEnd end = jobs::Vigil(keeper_, inbox_, run_.outbox).run(std::move(spawn), step.timeout);
+    runners::CommandEnd end =
+        jobs::AttemptPoller(supervisor_, inbox_, run_.outbox).run(std::move(spawn), step.timeout);
     if (end.status && end.status->ok()) return std::nullopt;
     return msg::Unfit{.reason = runners::describe_end(end, step.timeout), .output = std::move(end.output)};
   } catch (const Error& error) {

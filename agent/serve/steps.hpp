@@ -3,8 +3,8 @@
 #include <optional>
 #include <string_view>
 
-#include "agent/jobs/vigil.hpp"
-#include "agent/jobs/workplace.hpp"
+#include "agent/jobs/attempt_poller.hpp"
+#include "agent/jobs/contexts.hpp"
 
 namespace coord::serve {
 
@@ -21,7 +21,7 @@ class Steps {
 
  private:
   void gather_facts();
-  std::optional<runners::PythonFacts> probe_python(const jobs::Setting& setting);
+  std::optional<runners::PythonFacts> probe_python(const jobs::JobContext& job_context);
   bool applies(const Step& step) const;
   std::optional<msg::Unfit> run_with_retries(const Step& step, std::string_view kind);
   std::optional<msg::Unfit> run_once(const Step& step);
@@ -29,8 +29,8 @@ class Steps {
 
   const jobs::RunContext& run_;
   jobs::Inbox& inbox_;
-  jobs::Workplace workplace_;
-  process::Keeper keeper_;
+  jobs::SlotContext slot_context_;
+  process::Supervisor supervisor_;
   Facts facts_;
   bool has_coverage_ = false;
 };

@@ -93,13 +93,13 @@ bool stays_inside(std::string_view path) {
 
 AtomicFile::AtomicFile(fs::path path, fs::perms mode)
     : path_(std::move(path)),
-      draft_(path_.parent_path() / fmt::format(".draft-{}", random_hex(6))),
-      fd_(::open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, static_cast<mode_t>(mode))) {
+      temporary_(path_.parent_path() / fmt::format(".draft-{}", random_hex(6))),
+      fd_(::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, static_cast<mode_t>(mode))) {
   if (!fd_) throw Error("cannot write {}: {}", path_.string(), errno_text());
 }
 
 AtomicFile::~AtomicFile() {
-  if (fd_) ::unlink(draft_.c_str());
+  if (fd_) ::unlink(temporary_.c_str());
 }
 
 void AtomicFile::write(std::string_view bytes) {
@@ -114,7 +114,7 @@ void AtomicFile::flush() {
 
 void AtomicFile::commit() {
   flush();
-  if (::rename(draft_.c_str(), path_.c_str()) != 0) {
+  if (::rename(temporary_.c_str(), path_.c_str()) != 0) {
     throw Error("cannot write {}: {}", path_.string(), errno_text());
   }
   fd_.close();

@@ -49,7 +49,7 @@ class AtomicFile {
   void flush();
 
   fs::path path_;
-  fs::path draft_;
+  fs::path temporary_;
   Fd fd_;
   std::string buffer_;
 };

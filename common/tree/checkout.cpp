@@ -11,8 +11,8 @@
 
 #include "common/base/digest.hpp"
 #include "common/base/error.hpp"
+#include "common/tree/file_kinds.hpp"
 #include "common/tree/git.hpp"
-#include "common/tree/kinds.hpp"
 #include "common/tree/walk.hpp"
 
 namespace coord::tree {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "common/tree/kinds.hpp"
+#include "common/tree/file_kinds.hpp"
 #include "common/tree/walk.hpp"
 
 namespace coord::tree {

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "common/base/error.hpp"
+#include "common/tree/file_kinds.hpp"
 #include "common/tree/git.hpp"
-#include "common/tree/kinds.hpp"
 #include "common/tree/walk.hpp"
 
 namespace coord::tree {

@@ -10,7 +10,7 @@
 
 #include "common/base/digest.hpp"
 #include "common/base/error.hpp"
-#include "common/tree/kinds.hpp"
+#include "common/tree/file_kinds.hpp"
 
 namespace coord::tree {
 namespace {

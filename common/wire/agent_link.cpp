@@ -65,7 +65,7 @@ class AgentLink::Connection {
       send_due();
       dial();
     }
-    uplink.open(hello, monotonic_now());
+    link_client.open(hello, monotonic_now());
   }
 
   std::vector<LinkEvent> wait(std::span<pollfd> others, Seconds limit) {
@@ -73,28 +73,28 @@ class AgentLink::Connection {
     std::vector<zmq::socket_t*> sockets;
     for (Line& line : lines_) sockets.insert(sockets.end(), {&line.monitor, &line.socket});
     // With nobody to talk to there is no timer either: an idle agent sleeps.
-    const bool timed = uplink.established() || std::ranges::any_of(lines_, &Line::connected);
-    const auto readable =
-        poll_sockets(sockets, others, std::min(limit, timed ? uplink.wake_at() - monotonic_now() : never));
+    const bool timed = link_client.established() || std::ranges::any_of(lines_, &Line::connected);
+    const auto readable = poll_sockets(
+        sockets, others, std::min(limit, timed ? link_client.wake_at() - monotonic_now() : never));
 
     std::vector<LinkEvent> events;
     auto ready = readable.begin();
     for (Line& line : lines_) {
       if (*ready++) watch_handshakes(line, events);
       if (*ready++) read(line, events);
-      if (!settled_ && uplink.established()) {
+      if (!settled_ && link_client.established()) {
         settle_on(line);
         break;
       }
     }
-    uplink.expire(monotonic_now(), events);
+    link_client.expire(monotonic_now(), events);
     if (std::ranges::any_of(events, needs_prompt_answer)) send_due();
     return events;
   }
 
   ~Connection() { send_due(); }
 
-  Uplink uplink{random_hex(12)};
+  LinkClient link_client{random_hex(12)};
 
  private:
   /// The caller may close the session over an `End`, and the coordinator waits to hear that it arrived.
@@ -118,7 +118,7 @@ class AgentLink::Connection {
   }
 
   void send_due() {
-    for (const Frame& due : uplink.flush(monotonic_now())) {
+    for (const Frame& due : link_client.flush(monotonic_now())) {
       const std::string frame = encode(due);
       // A frame that cannot go now is as good as lost, and the session makes up for it.
       for (Line& line : lines_) ::zmq_send(line.socket.handle(), frame.data(), frame.size(), ZMQ_DONTWAIT);
@@ -127,7 +127,7 @@ class AgentLink::Connection {
 
   void read(Line& line, std::vector<LinkEvent>& events) {
     for (zmq::message_t frame; line.socket.recv(frame, zmq::recv_flags::dontwait);) {
-      uplink.receive(frame.to_string_view(), monotonic_now(), events);
+      link_client.receive(frame.to_string_view(), monotonic_now(), events);
     }
   }
 
@@ -139,8 +139,8 @@ class AgentLink::Connection {
       if (line.connected) {
         line.failed_handshakes = 0;
         static_cast<void>(line.socket.get(zmq::sockopt::events));  // Lets the socket learn of its new pipe.
-        uplink.reconnected();
-      } else if (event != ZMQ_EVENT_DISCONNECTED && !uplink.established() &&
+        link_client.reconnected();
+      } else if (event != ZMQ_EVENT_DISCONNECTED && !link_client.established() &&
                  (++line.failed_handshakes == failures_to_believe ||
                   event == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH)) {
         events.emplace_back(Refused{fmt::format(
@@ -163,8 +163,8 @@ AgentLink::AgentLink(std::vector<Address> addresses, std::optional<ClusterKey> k
 AgentLink::~AgentLink() = default;
 
 void AgentLink::open(const msg::Hello& hello) { connection_->open(hello); }
-void AgentLink::send(const msg::ToCoordinator& message) { connection_->uplink.send(message); }
-std::size_t AgentLink::backlog() const { return connection_->uplink.backlog(); }
+void AgentLink::send(const msg::ToCoordinator& message) { connection_->link_client.send(message); }
+std::size_t AgentLink::backlog() const { return connection_->link_client.backlog(); }
 
 std::vector<LinkEvent> AgentLink::wait(std::span<pollfd> others, Seconds limit) {
   return connection_->wait(others, limit);

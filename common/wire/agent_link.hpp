@@ -11,7 +11,7 @@
 #include "common/model/messages.hpp"
 #include "common/wire/address.hpp"
 #include "common/wire/key.hpp"
-#include "common/wire/uplink.hpp"
+#include "common/wire/link_client.hpp"
 
 namespace coord::wire {
 

@@ -8,8 +8,8 @@
 #include <poll.h>
 
 #include "common/wire/address.hpp"
-#include "common/wire/hub.hpp"
 #include "common/wire/key.hpp"
+#include "common/wire/link_server.hpp"
 
 namespace coord::wire {
 

@@ -22,9 +22,9 @@ AgentPool::AgentPool(const RunOptions& options, Say say)
 
 void AgentPool::start(const Strings& offer, NodeId first_node) {
   const auto addresses = launch::reachable_addresses(listener_->address());
-  hub_.emplace(nodes_, node_timeout_, first_node);
+  link_server_.emplace(nodes_, node_timeout_, first_node);
   launcher_.emplace(options_.launch, nodes_, offer,
-                    launch::Rendezvous{addresses, key_ ? key_->agent_text() : ""});
+                    launch::CoordinatorContact{addresses, key_ ? key_->agent_text() : ""});
   if (kind_ != launch::Kind::none) return;
   Strings command{"coord-agent", "--connect", addresses.front().text()};
   if (const auto& key = options_.cluster.link.key) {
@@ -37,13 +37,13 @@ void AgentPool::start(const Strings& offer, NodeId first_node) {
 void AgentPool::see_off(Seconds origin) {
   const auto now = [&] { return monotonic_now() - origin; };
   const Seconds deadline = now() + Seconds(2);
-  std::vector<wire::HubEvent> ignored;
-  while (!hub_->empty() && now() < deadline && launcher_->agents_left() != 0) {
+  std::vector<wire::LinkServerEvent> ignored;
+  while (!link_server_->empty() && now() < deadline && launcher_->agents_left() != 0) {
     for (const wire::Packet& packet :
-         listener_->wait({}, std::min(deadline, hub_->wake_at()) - now()).packets)
-      hub_->receive(packet, now(), ignored);
-    hub_->expire(now(), ignored);
-    listener_->send(hub_->flush(now()));
+         listener_->wait({}, std::min(deadline, link_server_->wake_at()) - now()).packets)
+      link_server_->receive(packet, now(), ignored);
+    link_server_->expire(now(), ignored);
+    listener_->send(link_server_->flush(now()));
   }
 }
 

@@ -19,13 +19,13 @@ class AgentPool {
 
   /// Starts the agents with `offer` on their command lines, or says how to. Throws an `Error`.
   void start(const Strings& offer, NodeId first_node);
-  /// Stays until the agents have heard that it is over, or they would wait out their patience. The hub's
-  /// clock counts from `origin`.
+  /// Stays until the agents have heard that it is over, or they would wait for their timeout. The link
+  /// server's clock counts from `origin`.
   void see_off(Seconds origin);
 
   wire::Listener& listener() { return *listener_; }
   /// These two are there after `start`.
-  wire::Hub& hub() { return *hub_; }
+  wire::LinkServer& link_server() { return *link_server_; }
   launch::Launcher& launcher() { return *launcher_; }
 
  private:
@@ -37,7 +37,7 @@ class AgentPool {
   std::optional<TempFolder> socket_folder_;
   std::optional<wire::ClusterKey> key_;
   std::optional<wire::Listener> listener_;
-  std::optional<wire::Hub> hub_;
+  std::optional<wire::LinkServer> link_server_;
   std::optional<launch::Launcher> launcher_;
 };
 

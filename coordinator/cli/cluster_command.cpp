@@ -36,17 +36,17 @@ struct RollCallOptions {
 std::vector<msg::Hello> call_roll(const RollCallOptions& options) {
   const Seconds deadline = monotonic_now() + options.wait;
   wire::Listener listener(wire::Address::parse(options.link.listen), load_key(options.link, tell));
-  wire::Hub hub(0, never);
+  wire::LinkServer link_server(0, never);
 
   std::map<std::string, msg::Hello> answers;
   std::set<std::string> complaints;
   while (monotonic_now() < deadline && (!options.nodes || std::ssize(answers) < *options.nodes)) {
     wire::Listener::Incoming incoming = listener.wait({}, deadline - monotonic_now());
-    std::vector<wire::HubEvent> events;
+    std::vector<wire::LinkServerEvent> events;
     if (incoming.turned_away) events.emplace_back(*incoming.turned_away);
-    for (const wire::Packet& packet : incoming.packets) hub.receive(packet, monotonic_now(), events);
-    listener.send(hub.flush(monotonic_now()));
-    for (wire::HubEvent& event : events) {
+    for (const wire::Packet& packet : incoming.packets) link_server.receive(packet, monotonic_now(), events);
+    listener.send(link_server.flush(monotonic_now()));
+    for (wire::LinkServerEvent& event : events) {
       if (auto* agent = std::get_if<wire::StandingBy>(&event))
         answers[agent->agent] = std::move(agent->hello);
       const auto* turned_away = std::get_if<wire::TurnedAway>(&event);

@@ -8,7 +8,7 @@
 #include "coordinator/cli/run_options.hpp"
 #include "coordinator/cli/suite_code.hpp"
 #include "coordinator/doctor/node_check.hpp"
-#include "coordinator/store/run_folder.hpp"
+#include "coordinator/store/journal/run_folder.hpp"
 
 namespace coord::commands {
 namespace {
@@ -69,23 +69,23 @@ class Doctor {
       std::vector<pollfd> others{{.fd = signals_.fd(), .events = POLLIN}};
       for (const int fd : agents_.launcher().descriptors()) others.push_back({.fd = fd, .events = POLLIN});
       const Seconds wake_at =
-          std::min(agents_.hub().wake_at(), monotonic_now() < deadline ? deadline : never);
+          std::min(agents_.link_server().wake_at(), monotonic_now() < deadline ? deadline : never);
       wire::Listener::Incoming incoming = agents_.listener().wait(others, wake_at - monotonic_now());
       if (const auto signal = signals_.take()) return signal;
 
-      std::vector<wire::HubEvent> events;
+      std::vector<wire::LinkServerEvent> events;
       if (incoming.turned_away) events.emplace_back(*incoming.turned_away);
       for (const wire::Packet& packet : incoming.packets)
-        agents_.hub().receive(packet, monotonic_now(), events);
-      agents_.hub().expire(monotonic_now(), events);
-      for (wire::HubEvent& event : events) on_event(event);
-      for (const launch::News& news : agents_.launcher().take_news()) on_news(news);
+        agents_.link_server().receive(packet, monotonic_now(), events);
+      agents_.link_server().expire(monotonic_now(), events);
+      for (wire::LinkServerEvent& event : events) on_event(event);
+      for (const launch::LaunchEvent& news : agents_.launcher().take_events()) on_news(news);
       for (auto& [node, check] : checks_) check.advance();
-      if (std::ssize(checks_) >= nodes_) agents_.hub().close_doors();
-      agents_.listener().send(agents_.hub().flush(monotonic_now()));
+      if (std::ssize(checks_) >= nodes_) agents_.link_server().close_doors();
+      agents_.listener().send(agents_.link_server().flush(monotonic_now()));
       if (agents_.launcher().queueing()) deadline = monotonic_now() + wait_;
     }
-    agents_.hub().close_doors();
+    agents_.link_server().close_doors();
     agents_.see_off(Seconds(0));
     return std::nullopt;
   }
@@ -108,10 +108,10 @@ class Doctor {
     return heard_of() >= (left ? nodes_ : min_nodes_) || left == 0 || monotonic_now() >= deadline;
   }
 
-  void on_event(wire::HubEvent& event) {
+  void on_event(wire::LinkServerEvent& event) {
     std::visit(Overloaded{[&](wire::Heard& heard) {
                             if (auto* hello = std::get_if<msg::Hello>(&heard.message)) {
-                              checks_.try_emplace(heard.node, checklist_, agents_.hub(), heard.node,
+                              checks_.try_emplace(heard.node, checklist_, agents_.link_server(), heard.node,
                                                   std::move(*hello));
                             } else if (checks_.contains(heard.node)) {
                               checks_.at(heard.node).on_message(heard.message);
@@ -128,17 +128,17 @@ class Doctor {
                event);
   }
 
-  void on_news(const launch::News& news) {
+  void on_news(const launch::LaunchEvent& news) {
     if (const auto* notice = std::get_if<launch::Notice>(&news)) return say_aside(notice->line);
     const auto& ended = std::get<launch::AgentEnded>(news);
     for (auto& [node, check] : checks_) {
-      if (check.report().name == ended.name) return check.on_lost(ended.last_words);
+      if (check.report().name == ended.name) return check.on_lost(ended.last_line);
     }
-    if (ended.bad_usage && nodes_ == 1) throw Error("{}", ended.last_words);
+    if (ended.bad_usage && nodes_ == 1) throw Error("{}", ended.last_line);
     if (ended.failed) {
       never_came_.push_back(
           {.name = ended.name,
-           .diagnoses = {{"Agent", Grade::problem, "it did not start: " + ended.last_words}}});
+           .diagnoses = {{"Agent", Grade::problem, "it did not start: " + ended.last_line}}});
     }
   }
 

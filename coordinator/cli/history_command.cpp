@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "coordinator/cli/run_options.hpp"
-#include "coordinator/store/findings.hpp"
-#include "coordinator/store/history.hpp"
-#include "coordinator/store/journal.hpp"
-#include "coordinator/store/run_folder.hpp"
+#include "coordinator/store/history/findings.hpp"
+#include "coordinator/store/history/history.hpp"
+#include "coordinator/store/journal/journal.hpp"
+#include "coordinator/store/journal/run_folder.hpp"
 
 namespace coord::commands {
 namespace {

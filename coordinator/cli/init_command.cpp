@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "common/base/environment.hpp"
-#include "coordinator/init/draft.hpp"
+#include "coordinator/init/config_template.hpp"
 
 namespace coord::commands {
 namespace {
@@ -54,7 +54,7 @@ ExitCode run_init(const cli::Arguments& arguments) {
     fmt::print(stderr, "coord: {} could not be imported, such as {}\n",
                counted(survey->broken.size(), "file"), printable(survey->broken.front()));
   }
-  const std::string text = init::draft_config(python, survey);
+  const std::string text = init::config_template(python, survey);
   if (!options.print) create_config(text);
   fmt::print("{}", text);
   if (!options.print) fmt::print("\nWrote this to {}. Next: coord run\n", config_name);

@@ -4,7 +4,7 @@
 #include <csignal>
 
 #include "coordinator/report/reports.hpp"
-#include "coordinator/suite/config.hpp"
+#include "coordinator/suite/config/config.hpp"
 
 namespace coord::commands {
 namespace {
@@ -138,7 +138,7 @@ ExitCode LiveRun::survey() {
   settings_.setup.prepare.clear();
   settings_.setup.checks.clear();
   take_snapshot();
-  conduct();
+  run_loop();
   agents_->see_off(origin_);
   if (run_.ended->stop == Stop::finished)
     return run_.jobs.empty() && !run_.plan.shard ? ExitCode::nothing_selected : ExitCode::success;
@@ -148,7 +148,7 @@ ExitCode LiveRun::survey() {
 
 ExitCode LiveRun::record_and_report() {
   folder_->expect_reports();
-  conduct();
+  run_loop();
   if (run_.ended->stop == Stop::misconfigured) {
     store::note_reported(folder_->path());
     agents_->see_off(origin_);
@@ -173,85 +173,86 @@ ExitCode LiveRun::record_and_report() {
 
 /// A failure goes into the record, from which both the summary and the exit status are made.
 terminal::Reports LiveRun::write_reports() {
-  const auto fall_short = [this](const std::string& reason) {
+  const auto mark_incomplete = [this](const std::string& reason) {
     event::RunEnded& ended = *run_.ended;
     if (ended.stop == Stop::finished || ended.stop == Stop::failure_limit) ended.stop = Stop::incomplete;
     ended.reason += (ended.reason.empty() ? "" : "; ") + reason;
   };
-  if (!journal_ && run_.ended->stop != Stop::incomplete) fall_short("its journal could not be written");
+  if (!journal_ && run_.ended->stop != Stop::incomplete) mark_incomplete("its journal could not be written");
   if (try_to([&] { report::write_reports(run_); })) {
     store::note_reported(folder_->path());
     return terminal::Reports::written;
   }
-  fall_short("not all reports could be written. Mend that and run `coord resume`, or give it another --out");
+  mark_incomplete(
+      "not all reports could be written. Mend that and run `coord resume`, or give it another --out");
   return terminal::Reports::missing;
 }
 
 /// Wait, apply what came, start what fits, record, answer.
-void LiveRun::conduct() {
+void LiveRun::run_loop() {
   agents_->start(cli::forwarded_offer_options(arguments_),
                  run_.nodes.empty() ? 0 : run_.nodes.rbegin()->first + 1);
   if (settings_.setup.prepare.empty()) {  // Otherwise the steps may have to write in the checkout first.
     if (folder_) code_.read_ahead();
     fingerprint();  // Waiting for it in the loop would look to other machines like a lost coordinator.
   }
-  cluster::Conductor conductor(settings_, run_, agents_->hub(), *this, now());
-  std::vector<wire::HubEvent> events;
-  for (Seconds wake_at{}; !conductor.ended(); events.clear()) {
+  cluster::RunController controller(settings_, run_, agents_->link_server(), *this, now());
+  std::vector<wire::LinkServerEvent> events;
+  for (Seconds wake_at{}; !controller.ended(); events.clear()) {
     std::vector<pollfd> others{{.fd = signals_.fd(), .events = POLLIN}};
     for (const int fd : agents_->launcher().descriptors()) others.push_back({.fd = fd, .events = POLLIN});
     wire::Listener::Incoming incoming = agents_->listener().wait(others, wake_at - now());
 
     const Seconds at = now();
     if (incoming.turned_away) events.emplace_back(*incoming.turned_away);
-    for (const wire::Packet& packet : incoming.packets) agents_->hub().receive(packet, at, events);
-    agents_->hub().expire(at, events);
-    for (wire::HubEvent& event : events) conductor.on_event(std::move(event), at);
-    if (others.front().revents != 0) take_signals(conductor);
+    for (const wire::Packet& packet : incoming.packets) agents_->link_server().receive(packet, at, events);
+    agents_->link_server().expire(at, events);
+    for (wire::LinkServerEvent& event : events) controller.on_event(std::move(event), at);
+    if (others.front().revents != 0) take_signals(controller);
     if (std::any_of(others.begin() + 1, others.end(), [](const pollfd& other) { return other.revents != 0; }))
-      take_news(conductor);
-    conductor.advance({agents_->launcher().agents_left(), agents_->launcher().queueing()}, at);
+      take_events(controller);
+    controller.advance({agents_->launcher().agents_left(), agents_->launcher().queueing()}, at);
 
-    flush_journal(conductor);  // Record before acknowledging: the agent then discards its copy.
-    agents_->listener().send(agents_->hub().flush(at));
+    flush_journal(controller);  // Record before acknowledging: the agent then discards its copy.
+    agents_->listener().send(agents_->link_server().flush(at));
     const Seconds redraw_at =
-        settings_.plan_only ? never : console_.tick(run_, at, [&] { return conductor.forecast(at); });
-    wake_at = std::min({conductor.wake_at(at), agents_->hub().wake_at(), redraw_at});
+        settings_.plan_only ? never : console_.tick(run_, at, [&] { return controller.forecast(at); });
+    wake_at = std::min({controller.wake_at(at), agents_->link_server().wake_at(), redraw_at});
   }
 }
 
-void LiveRun::take_signals(cluster::Conductor& conductor) {
+void LiveRun::take_signals(cluster::RunController& controller) {
   while (const auto signal = signals_.take()) {
     if (signal == SIGWINCH) {
       console_.resized();
     } else if (signal == SIGUSR1) {
-      console_.show_status(run_, now(), conductor.why_waiting());
+      console_.show_status(run_, now(), controller.why_waiting());
     } else {
-      conductor.stop(signal == SIGINT ? Stop::interrupted : Stop::terminated,
-                     "the run was stopped by " + signal_name(*signal), now());
+      controller.stop(signal == SIGINT ? Stop::interrupted : Stop::terminated,
+                      "the run was stopped by " + signal_name(*signal), now());
     }
   }
 }
 
-void LiveRun::take_news(cluster::Conductor& conductor) {
-  for (const launch::News& news : agents_->launcher().take_news()) {
+void LiveRun::take_events(cluster::RunController& controller) {
+  for (const launch::LaunchEvent& news : agents_->launcher().take_events()) {
     if (const auto* notice = std::get_if<launch::Notice>(&news)) say(notice->line);
     const auto* ended = std::get_if<launch::AgentEnded>(&news);
     // No timeout would notice that the agent of a plain run has gone, however politely.
     if (ended == nullptr || (!ended->failed && kind_ != launch::Kind::plain)) continue;
     if (ended->bad_usage && !run_.planned) {
-      conductor.stop(Stop::misconfigured,
-                     (kind_ == launch::Kind::plain ? "" : ended->name + ": ") + ended->last_words, now());
+      controller.stop(Stop::misconfigured,
+                      (kind_ == launch::Kind::plain ? "" : ended->name + ": ") + ended->last_line, now());
     } else {
-      conductor.on_agent_ended(ended->name, ended->last_words, now());
+      controller.on_agent_ended(ended->name, ended->last_line, now());
     }
   }
 }
 
-void LiveRun::flush_journal(cluster::Conductor& conductor) {
+void LiveRun::flush_journal(cluster::RunController& controller) {
   if (!journal_ || try_to([&] { journal_->flush(); })) return;
   journal_.reset();  // What it holds stays whole, for `coord resume`.
-  conductor.stop(Stop::incomplete, "its journal could not be written", now());
+  controller.stop(Stop::incomplete, "its journal could not be written", now());
 }
 
 /// Agents with a checkout of their own watch that, and leave the run when it changes.

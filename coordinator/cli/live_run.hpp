@@ -6,18 +6,18 @@
 #include "coordinator/cli/agent_pool.hpp"
 #include "coordinator/cli/planner.hpp"
 #include "coordinator/cli/suite_code.hpp"
-#include "coordinator/cluster/conductor.hpp"
+#include "coordinator/cluster/run_controller.hpp"
 #include "coordinator/record/secrets.hpp"
-#include "coordinator/report/output_claim.hpp"
-#include "coordinator/report/run_files.hpp"
-#include "coordinator/store/journal.hpp"
-#include "coordinator/store/run_folder.hpp"
+#include "coordinator/report/folder/output_claim.hpp"
+#include "coordinator/report/folder/run_files.hpp"
+#include "coordinator/store/journal/journal.hpp"
+#include "coordinator/store/journal/run_folder.hpp"
 #include "coordinator/terminal/console.hpp"
 
 namespace coord::commands {
 
-/// A run with real sockets, files and a terminal: the I/O around a `Conductor`.
-class LiveRun : private cluster::Host {
+/// A run with real sockets, files and a terminal: the I/O around a `RunController`.
+class LiveRun : private cluster::RunIo {
  public:
   /// Checks all that it can and takes the port, before anything is started or written.
   explicit LiveRun(cli::Arguments arguments, Reach reach = Reach::as_asked);
@@ -56,10 +56,10 @@ class LiveRun : private cluster::Host {
   void learn_secrets(const Facts& facts);
   void journal(const Event& event);
   void write_output(const msg::Output& output);
-  void conduct();
-  void take_news(cluster::Conductor& conductor);
-  void take_signals(cluster::Conductor& conductor);
-  void flush_journal(cluster::Conductor& conductor);
+  void run_loop();
+  void take_events(cluster::RunController& controller);
+  void take_signals(cluster::RunController& controller);
+  void flush_journal(cluster::RunController& controller);
   /// Runs a step whose failure must not cost the others. Returns whether it worked.
   bool try_to(const std::function<void()>& step);
   bool agents_use_this_folder() const { return launch::is_local(kind_) && !options_.launch.workdir.is_set(); }

@@ -1,6 +1,6 @@
 #include "coordinator/cli/merge_command.hpp"
 
-#include "coordinator/report/merge.hpp"
+#include "coordinator/report/junit/merge.hpp"
 
 namespace coord::commands {
 namespace {

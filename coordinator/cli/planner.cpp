@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "coordinator/store/run_folder.hpp"
+#include "coordinator/store/journal/run_folder.hpp"
 
 namespace coord::commands {
 namespace {

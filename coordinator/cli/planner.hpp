@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "coordinator/cli/run_options.hpp"
-#include "coordinator/store/history.hpp"
+#include "coordinator/store/history/history.hpp"
 
 namespace coord::commands {
 

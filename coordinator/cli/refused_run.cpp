@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "coordinator/cli/run_options.hpp"
-#include "coordinator/report/output_claim.hpp"
+#include "coordinator/report/folder/output_claim.hpp"
 #include "coordinator/report/reports.hpp"
-#include "coordinator/store/run_folder.hpp"
-#include "coordinator/suite/config.hpp"
+#include "coordinator/store/journal/run_folder.hpp"
+#include "coordinator/suite/config/config.hpp"
 
 namespace coord::commands {
 namespace {

@@ -1,10 +1,10 @@
 #include "coordinator/cli/report_command.hpp"
 
 #include "coordinator/cli/run_options.hpp"
-#include "coordinator/report/output_claim.hpp"
+#include "coordinator/report/folder/output_claim.hpp"
 #include "coordinator/report/reports.hpp"
-#include "coordinator/store/journal.hpp"
-#include "coordinator/store/run_folder.hpp"
+#include "coordinator/store/journal/journal.hpp"
+#include "coordinator/store/journal/run_folder.hpp"
 
 namespace coord::commands {
 namespace {

@@ -3,7 +3,7 @@
 #include "coordinator/cli/run_options.hpp"
 #include "coordinator/record/repro_options.hpp"
 #include "coordinator/repro/foreground.hpp"
-#include "coordinator/store/run_folder.hpp"
+#include "coordinator/store/journal/run_folder.hpp"
 
 namespace coord::commands {
 namespace {
@@ -46,10 +46,10 @@ fs::path checkout_for(const repro::Target& target, const cli::Given<fs::path>& w
 }
 
 /// It needs nothing of coord's, except to pick the tests of a script.
-Strings printed_command(const repro::Recipe& recipe, const fs::path& state) {
-  if (!recipe.selected || !recipe.selected->is_script) return recipe.start.command;
+Strings printed_command(const repro::Invocation& invocation, const fs::path& state) {
+  if (!invocation.selected || !invocation.selected->is_script) return invocation.start.command;
   store::make_state_folder(state);
-  return repro::selecting_command(recipe, state / "repro");
+  return repro::selecting_command(invocation, state / "repro");
 }
 
 ExitCode run_repro(const cli::Arguments& arguments) {
@@ -72,16 +72,16 @@ ExitCode run_repro(const cli::Arguments& arguments) {
   const repro::Gpus gpus = repro::choose_gpus(target, options.gpus, arguments);
   JobPlace place = repro::place_here(target, base, tmp.path(), gpus);
   if (options.print) repro::leave_secrets_to_shell(place.inherited);
-  const repro::Recipe recipe =
-      repro::recipe_for(target.job.launch, ids, std::move(place), arguments.after_dashes);
+  const repro::Invocation invocation =
+      repro::invocation_for(target.job.launch, ids, std::move(place), arguments.after_dashes);
   if (options.print) {
-    fmt::print("{}\n", repro::shell_line(recipe, printed_command(recipe, state)));
+    fmt::print("{}\n", repro::shell_line(invocation, printed_command(invocation, state)));
     return ExitCode::success;
   }
   const std::string earlier = ids.size() > 1 ? " after " + counted(ids.size() - 1, "earlier test") : "";
   fmt::print(stderr, "coord: running {}{} with {}, from {}\n", printable(target.job.with_variant(target.id)),
              earlier, counted(gpus.count, "GPU"), printable(target.source));
-  return repro::run_in_foreground(recipe);
+  return repro::run_in_foreground(invocation);
 }
 
 }  // namespace

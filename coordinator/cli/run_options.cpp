@@ -1,7 +1,7 @@
 #include "coordinator/cli/run_options.hpp"
 
-#include "coordinator/store/run_folder.hpp"
-#include "coordinator/suite/config.hpp"
+#include "coordinator/store/journal/run_folder.hpp"
+#include "coordinator/suite/config/config.hpp"
 
 namespace coord::commands {
 

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <set>
 
-#include "common/tree/kinds.hpp"
+#include "common/tree/file_kinds.hpp"
 #include "common/wire/key.hpp"
 #include "common/wire/packing.hpp"
-#include "coordinator/store/run_folder.hpp"
-#include "coordinator/suite/config.hpp"
-#include "coordinator/suite/file_finder.hpp"
+#include "coordinator/store/journal/run_folder.hpp"
+#include "coordinator/suite/config/config.hpp"
+#include "coordinator/suite/discovery/file_finder.hpp"
 
 namespace coord::commands {
 namespace {

@@ -10,11 +10,11 @@ constexpr Seconds time_to_come_back{10};
 
 }  // namespace
 
-Handovers::Handovers(const Settings& settings, const RunRecord& run, wire::Hub& hub, Host& host,
-                     schedule::Sink& sink, Seconds now)
+Handovers::Handovers(const Settings& settings, const RunRecord& run, wire::LinkServer& link_server,
+                     RunIo& host, schedule::Sink& sink, Seconds now)
     : run_(run),
-      hub_(hub),
-      host_(host),
+      link_server_(link_server),
+      io_(host),
       adoption_(std::in_place, run, sink, settings.repeat, now),
       // Agents that coord starts end with their coordinator.
       deadline_(settings.launched ? now : now + time_to_come_back) {}
@@ -30,7 +30,7 @@ std::optional<NodeId> Handovers::earlier_node(const msg::Hello& hello) const {
 void Handovers::on_hello(NodeId node, const msg::Hello& hello, Seconds now) {
   if (const auto earlier = earlier_node(hello)) {
     asked_[node] = *earlier;
-    return hub_.send(node, msg::HandOver{});
+    return link_server_.send(node, msg::HandOver{});
   }
   if (!adoption_) return;
   // This very agent has nothing, as when its work never reached it.
@@ -57,7 +57,7 @@ bool Handovers::take(NodeId node, msg::ToCoordinator& message, Seconds now) {
   if (!adoption_) return true;  // Too late: its tests are running again.
   const NodeId earlier = asked_.at(node);
   const auto store = [&](const auto& piece) {
-    if (adoption_->takes_output(earlier, piece.attempt, now)) host_.store(piece);
+    if (adoption_->takes_output(earlier, piece.attempt, now)) io_.store(piece);
   };
   if (const auto* output = std::get_if<msg::Output>(&message)) {
     store(*output);

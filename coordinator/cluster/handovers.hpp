@@ -4,8 +4,8 @@
 #include <optional>
 #include <set>
 
-#include "common/wire/hub.hpp"
-#include "coordinator/cluster/host.hpp"
+#include "common/wire/link_server.hpp"
+#include "coordinator/cluster/run_io.hpp"
 #include "coordinator/schedule/adoption.hpp"
 
 namespace coord::cluster {
@@ -14,8 +14,8 @@ namespace coord::cluster {
 /// have kept, and waits a moment for those that have not come yet.
 class Handovers {
  public:
-  Handovers(const Settings& settings, const RunRecord& run, wire::Hub& hub, Host& host, schedule::Sink& sink,
-            Seconds now);
+  Handovers(const Settings& settings, const RunRecord& run, wire::LinkServer& link_server, RunIo& host,
+            schedule::Sink& sink, Seconds now);
 
   bool awaits(const msg::Hello& hello) const { return earlier_node(hello).has_value(); }
   void on_hello(NodeId node, const msg::Hello& hello, Seconds now);
@@ -30,8 +30,8 @@ class Handovers {
   std::optional<NodeId> earlier_node(const msg::Hello& hello) const;
 
   const RunRecord& run_;
-  wire::Hub& hub_;
-  Host& host_;
+  wire::LinkServer& link_server_;
+  RunIo& io_;
   std::optional<schedule::Adoption> adoption_;
   std::map<NodeId, NodeId> asked_;  ///< For each, the node that it was.
   std::set<NodeId> sending_;

@@ -30,7 +30,7 @@ void SpareAgents::invite_one(const std::function<bool(const Offer&)>& wanted, Se
     ++spare.invitations;
     invited_ = agent;
     invited_until_ = now + time_to_ask;
-    return hub_.invite(agent);
+    return link_server_.invite(agent);
   }
 }
 

@@ -5,14 +5,15 @@
 #include <optional>
 #include <string>
 
-#include "common/wire/hub.hpp"
+#include "common/wire/link_server.hpp"
 
 namespace coord::cluster {
 
 /// The standing agents for which the run has no room. One of them may be just what a job needs.
 class SpareAgents {
  public:
-  SpareAgents(wire::Hub& hub, Seconds now) : hub_(hub), listening_since_(now) {}
+  SpareAgents(wire::LinkServer& link_server, Seconds now)
+      : link_server_(link_server), listening_since_(now) {}
 
   void note(const std::string& agent, Offer offer, Seconds now);
   /// For any agent that is admitted.
@@ -32,7 +33,7 @@ class SpareAgents {
     int invitations = 0;
   };
 
-  wire::Hub& hub_;
+  wire::LinkServer& link_server_;
   Seconds listening_since_;
   std::map<std::string, Spare> spares_;
   std::optional<std::string> invited_;

@@ -45,15 +45,15 @@ void add_import_trials(const Plan& plan, Checklist& checklist) {
   }
 }
 
-NodeCheck::NodeCheck(const Checklist& checklist, wire::Hub& hub, NodeId node, msg::Hello hello)
+NodeCheck::NodeCheck(const Checklist& checklist, wire::LinkServer& link_server, NodeId node, msg::Hello hello)
     : checklist_(checklist),
-      hub_(hub),
+      link_server_(link_server),
       node_(node),
       hello_(std::move(hello)),
       report_{.name = hello_.offer.name, .devices = hello_.offer.devices} {
   for (const auto& [name, value] : checklist.setup.passed_env) secrets_.add(name, value);
   if (checklist.copy != nullptr) {
-    hub_.send(node_, checklist.copy->contents());
+    link_server_.send(node_, checklist.copy->contents());
   } else {
     begin();
   }
@@ -72,7 +72,7 @@ void NodeCheck::on_message(const msg::ToCoordinator& message) {
                  [&](const msg::Leaving& leaving) { on_lost(leaving.reason); },
                  [&](const msg::Collected& collected) {
                    trial_.has_collected = true;
-                   hub_.send(node_, msg::Select{collected.attempt});
+                   link_server_.send(node_, msg::Select{collected.attempt});
                  },
                  [&](const msg::Reported& reported) {
                    if (is_red(reported.result.outcome) && !trial_.has_collected)
@@ -96,9 +96,9 @@ void NodeCheck::on_lost(const std::string& reason) {
 
 void NodeCheck::advance() {
   constexpr std::size_t backlog_bytes = std::size_t{4} << 20U;
-  while (!is_over_ && sender_ && hub_.backlog(node_) < backlog_bytes) {
+  while (!is_over_ && sender_ && link_server_.backlog(node_) < backlog_bytes) {
     if (auto blob = sender_->next()) {
-      hub_.send(node_, std::move(*blob));
+      link_server_.send(node_, std::move(*blob));
     } else {
       sender_.reset();
       begin();
@@ -106,7 +106,7 @@ void NodeCheck::advance() {
   }
 }
 
-void NodeCheck::begin() { hub_.send(node_, msg::Begin{report_.name, checklist_.setup}); }
+void NodeCheck::begin() { link_server_.send(node_, msg::Begin{report_.name, checklist_.setup}); }
 
 void NodeCheck::on_ready(const Facts& facts) {
   for (const auto& [name, value] : facts.env) secrets_.add(name, value);
@@ -121,7 +121,7 @@ void NodeCheck::on_ready(const Facts& facts) {
     of_suite_.push_back({"Python", Grade::ok, describe_python(facts)});
   }
   is_examining_ = true;
-  hub_.send(node_, msg::Examine{checklist_.has_suite});
+  link_server_.send(node_, msg::Examine{checklist_.has_suite});
 }
 
 void NodeCheck::on_unfit(const msg::Unfit& unfit) {
@@ -134,7 +134,7 @@ void NodeCheck::on_unfit(const msg::Unfit& unfit) {
   // The GPUs can be checked all the same.
   if (checklist_.has_suite) of_suite_.push_back({"Suite", Grade::problem, without_secrets(unfit.reason)});
   is_examining_ = true;
-  hub_.send(node_, msg::Examine{checklist_.has_suite});
+  link_server_.send(node_, msg::Examine{checklist_.has_suite});
 }
 
 void NodeCheck::on_examined(const msg::Examined& examined) {
@@ -165,12 +165,12 @@ void NodeCheck::start_trial() {
     return end();
   }
   trial_ = {};
-  hub_.send(node_, msg::Assign{.attempt = trials_ended_,
-                               .launch = checklist_.import_trials[trials_ended_],
-                               .lease = *lease_,
-                               .scope = msg::Scope::ask,
-                               .partial = true,
-                               .run_scope = checklist_.scope});
+  link_server_.send(node_, msg::Assign{.attempt = trials_ended_,
+                                       .launch = checklist_.import_trials[trials_ended_],
+                                       .lease = *lease_,
+                                       .scope = msg::Scope::ask,
+                                       .partial = true,
+                                       .run_scope = checklist_.scope});
 }
 
 void NodeCheck::on_trial_ended(msg::Ending ending) {
@@ -196,8 +196,8 @@ void NodeCheck::add(Diagnosis diagnosis) { report_.diagnoses.push_back(std::move
 
 void NodeCheck::end() {
   is_over_ = true;
-  hub_.send(node_, msg::End{});
-  hub_.dismiss(node_);
+  link_server_.send(node_, msg::End{});
+  link_server_.dismiss(node_);
 }
 
 std::string NodeCheck::without_secrets(std::string_view text) {

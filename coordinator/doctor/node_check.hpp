@@ -4,7 +4,7 @@
 
 #include "common/tree/sender.hpp"
 #include "common/tree/snapshot.hpp"
-#include "common/wire/hub.hpp"
+#include "common/wire/link_server.hpp"
 #include "coordinator/doctor/node_report.hpp"
 #include "coordinator/record/secrets.hpp"
 
@@ -27,7 +27,7 @@ void add_import_trials(const Plan& plan, Checklist& checklist);
 /// The talk with one agent. It goes as a run would, up to the first test.
 class NodeCheck {
  public:
-  NodeCheck(const Checklist& checklist, wire::Hub& hub, NodeId node, msg::Hello hello);
+  NodeCheck(const Checklist& checklist, wire::LinkServer& link_server, NodeId node, msg::Hello hello);
 
   void on_message(const msg::ToCoordinator& message);
   void on_lost(const std::string& reason);
@@ -56,7 +56,7 @@ class NodeCheck {
   std::string without_secrets(std::string_view text);
 
   const Checklist& checklist_;
-  wire::Hub& hub_;
+  wire::LinkServer& link_server_;
   NodeId node_;
   msg::Hello hello_;
   NodeReport report_;

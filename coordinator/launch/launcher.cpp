@@ -8,15 +8,15 @@
 namespace coord::launch {
 namespace {
 
-AgentOrder order_for(const LaunchOptions& options, Strings words, const Rendezvous& rendezvous) {
+AgentStart order_for(const LaunchOptions& options, Strings words, const CoordinatorContact& contact) {
   words.insert(words.end(), {"--once", "--until-eof", "--quiet"});
-  for (const wire::Address& address : rendezvous.addresses) words.push_back("--connect=" + address.text());
-  if (!rendezvous.agent_key.empty()) words.emplace_back("--key=-");
+  for (const wire::Address& address : contact.addresses) words.push_back("--connect=" + address.text());
+  if (!contact.agent_key.empty()) words.emplace_back("--key=-");
   if (options.workdir.is_set()) words.push_back("--workdir=" + options.workdir.value);
-  return {.options = words, .key = rendezvous.agent_key};
+  return {.options = words, .key = contact.agent_key};
 }
 
-Starters start_agents(const LaunchOptions& options, int nodes, const AgentOrder& order) {
+Starters start_agents(const LaunchOptions& options, int nodes, const AgentStart& order) {
   switch (chosen_kind(options)) {
     case Kind::plain:
       return start_plain(order);
@@ -35,8 +35,8 @@ Starters start_agents(const LaunchOptions& options, int nodes, const AgentOrder&
 }  // namespace
 
 Launcher::Launcher(const LaunchOptions& options, int nodes, const Strings& offer,
-                   const Rendezvous& rendezvous)
-    : starters_(start_agents(options, nodes, order_for(options, offer, rendezvous))) {}
+                   const CoordinatorContact& contact)
+    : starters_(start_agents(options, nodes, order_for(options, offer, contact))) {}
 
 Launcher::~Launcher() {
   for (const auto& starter : starters_) starter->process().close_input();
@@ -58,9 +58,9 @@ std::vector<int> Launcher::descriptors() const {
   return descriptors;
 }
 
-std::vector<News> Launcher::take_news() {
-  std::vector<News> news;
-  for (const auto& starter : starters_) starter->take_news(news);
+std::vector<LaunchEvent> Launcher::take_events() {
+  std::vector<LaunchEvent> news;
+  for (const auto& starter : starters_) starter->take_events(news);
   return news;
 }
 

@@ -57,13 +57,13 @@ struct AgentEnded {
   std::string name;  ///< "srun" for agents that never got a node.
   bool failed = false;
   bool bad_usage = false;
-  std::string last_words;  ///< One line, never empty: what it last printed, or else how it ended.
+  std::string last_line;  ///< One line, never empty: what it last printed, or else how it ended.
 };
 
-using News = std::variant<Notice, AgentEnded>;
+using LaunchEvent = std::variant<Notice, AgentEnded>;
 
 /// Where the agents find their coordinator.
-struct Rendezvous {
+struct CoordinatorContact {
   std::vector<wire::Address> addresses;
   std::string agent_key;  ///< `ClusterKey::agent_text()`. Empty for a private socket.
 };
@@ -75,15 +75,15 @@ class Launcher {
  public:
   /// Does not wait for the agents, which get `offer` on their command lines. Starts none for `Kind::none`.
   /// Throws an `Error`.
-  Launcher(const LaunchOptions& options, int nodes, const Strings& offer, const Rendezvous& rendezvous);
+  Launcher(const LaunchOptions& options, int nodes, const Strings& offer, const CoordinatorContact& contact);
   Launcher(const Launcher&) = delete;
   Launcher& operator=(const Launcher&) = delete;
   ~Launcher();
 
-  /// One of them is readable when there may be news. The list changes with each `take_news`.
+  /// One of them is readable when there may be news. The list changes with each `take_events`.
   std::vector<int> descriptors() const;
   /// Never blocks.
-  std::vector<News> take_news();
+  std::vector<LaunchEvent> take_events();
 
   /// Whether Slurm has yet to grant the nodes.
   bool queueing() const;

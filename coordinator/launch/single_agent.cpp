@@ -20,19 +20,19 @@ class SingleAgent : public Starter {
 
   // Lines are held back: login banners would drown the run's output, and what an agent has to say during a
   // run comes over the link.
-  void on_line(const std::string& line, std::vector<News>& /*news*/) override {
+  void on_line(const std::string& line, std::vector<LaunchEvent>& /*news*/) override {
     if (line.starts_with("coord-agent: ")) last_lines_.clear();
     if (last_lines_.size() == lines_kept) last_lines_.erase(last_lines_.begin());
     last_lines_.emplace_back(without_program_name(line));
   }
 
-  void on_exit(ExitStatus status, std::vector<News>& news) override {
+  void on_exit(ExitStatus status, std::vector<LaunchEvent>& news) override {
     ended_ = true;
     if (last_lines_.empty() || status.signal()) last_lines_.push_back(status.describe());
     news.emplace_back(AgentEnded{.name = name_,
                                  .failed = !status.ok(),
                                  .bad_usage = status.code() == static_cast<int>(ExitCode::bad_usage),
-                                 .last_words = join(last_lines_, "; ")});
+                                 .last_line = join(last_lines_, "; ")});
   }
 
   std::string name_;
@@ -46,13 +46,13 @@ Strings joined(Strings words, const Strings& more) {
   return words;
 }
 
-std::unique_ptr<Starter> start_here(const std::string& name, const AgentOrder& order, const Strings& more) {
+std::unique_ptr<Starter> start_here(const std::string& name, const AgentStart& order, const Strings& more) {
   const Strings command = joined(joined({own_agent().string(), "--name=" + name}, order.options), more);
   return std::make_unique<SingleAgent>(name, ProcessOptions{.command = command, .input = order.key},
                                        Seconds(10));
 }
 
-std::unique_ptr<Starter> start_on(const std::string& host, const AgentOrder& order,
+std::unique_ptr<Starter> start_on(const std::string& host, const AgentStart& order,
                                   const LaunchOptions& options) {
   const Strings agent = joined(joined(remote_agent(options), order.options), {"--name=" + host});
   // ssh keeps the first value of an option, so the user's go first. Nobody could answer a prompt, and a
@@ -66,13 +66,13 @@ std::unique_ptr<Starter> start_on(const std::string& host, const AgentOrder& ord
 
 }  // namespace
 
-Starters start_plain(const AgentOrder& order) {
+Starters start_plain(const AgentStart& order) {
   Starters starters;
   starters.push_back(start_here(host_name(), order, {}));
   return starters;
 }
 
-Starters start_local(const AgentOrder& order, int nodes) {
+Starters start_local(const AgentStart& order, int nodes) {
   Starters starters;
   for (int part = 1; part <= nodes; ++part) {
     starters.push_back(
@@ -81,7 +81,7 @@ Starters start_local(const AgentOrder& order, int nodes) {
   return starters;
 }
 
-Starters start_ssh(const AgentOrder& order, int nodes, const LaunchOptions& options) {
+Starters start_ssh(const AgentStart& order, int nodes, const LaunchOptions& options) {
   require_program("ssh", "ssh");
   Starters starters;
   for (const std::string& host : chosen_hosts(options)) {

@@ -34,7 +34,7 @@ class SlurmStep : public Starter {
     std::string last_line;
   };
 
-  void on_line(const std::string& line, std::vector<News>& news) override {
+  void on_line(const std::string& line, std::vector<LaunchEvent>& news) override {
     const std::size_t colon = line.find(':');
     const auto rank = parse_integer(std::string_view(line).substr(0, colon));
     if (rank && colon != std::string::npos) {
@@ -46,7 +46,7 @@ class SlurmStep : public Starter {
     if (!line.starts_with("Try \"srun")) last_line_ = after_prefix(line, "srun: ").value_or(line);
   }
 
-  void on_task_line(std::int64_t rank, std::string_view text, std::vector<News>& news) {
+  void on_task_line(std::int64_t rank, std::string_view text, std::vector<LaunchEvent>& news) {
     if (const auto node = after_prefix(text, "coord-task-began ")) {
       tasks_[rank].node = *node;
       unstarted_ = std::max(unstarted_ - 1, 0);
@@ -62,24 +62,24 @@ class SlurmStep : public Starter {
           AgentEnded{.name = task->second.node,
                      .failed = *code != "0",
                      .bad_usage = parse_integer(*code) == static_cast<int>(ExitCode::bad_usage),
-                     .last_words = words.empty() ? fmt::format("exited with status {}", *code) : words});
+                     .last_line = words.empty() ? fmt::format("exited with status {}", *code) : words});
       tasks_.erase(task);
     } else if (!text.empty()) {
       task->second.last_line = without_program_name(text);
     }
   }
 
-  void on_exit(ExitStatus status, std::vector<News>& news) override {
+  void on_exit(ExitStatus status, std::vector<LaunchEvent>& news) override {
     const std::string reason = last_line_.empty() ? "srun " + status.describe() : last_line_;
     for (const auto& [rank, task] : tasks_) {
       news.emplace_back(AgentEnded{
-          .name = task.node, .failed = true, .last_words = task.last_line.empty() ? reason : task.last_line});
+          .name = task.node, .failed = true, .last_line = task.last_line.empty() ? reason : task.last_line});
     }
     if (unstarted_ > 0) {
       news.emplace_back(AgentEnded{.name = "srun",
                                    .failed = true,
                                    .bad_usage = queueing_ && status.code() == bad_option_status,
-                                   .last_words = std::string(without_program_name(reason))});
+                                   .last_line = std::string(without_program_name(reason))});
     }
     tasks_.clear();
     unstarted_ = 0;
@@ -131,7 +131,7 @@ Strings gpus_of_all_tasks(int nodes, const Strings& given) {
   return {(on_all_nodes ? "--gpus=" : "--gpus-per-node=") + join(kinds, ",")};
 }
 
-Strings srun_command(const AgentOrder& order, int nodes, const LaunchOptions& options) {
+Strings srun_command(const AgentStart& order, int nodes, const LaunchOptions& options) {
   // The agent binds its workers itself, and tests that use MPI must not take themselves for ranks.
   Strings command{"srun", "--job-name=coord", "--cpu-bind=none", "--mpi=none"};
   const auto add = [&](const Strings& words) { command.insert(command.end(), words.begin(), words.end()); };
@@ -161,7 +161,7 @@ Strings inherited_task_settings() {
 
 }  // namespace
 
-Starters start_slurm(const AgentOrder& order, int nodes, const LaunchOptions& options) {
+Starters start_slurm(const AgentStart& order, int nodes, const LaunchOptions& options) {
   require_program("srun", "slurm");
   const ProcessOptions process{.command = srun_command(order, nodes, options),
                                .input = order.key,

@@ -4,7 +4,7 @@
 
 namespace coord::launch {
 
-void Starter::take_news(std::vector<News>& news) {
+void Starter::take_events(std::vector<LaunchEvent>& news) {
   const Process::Progress progress = process_.take_progress();
   for (const std::string& line : progress.lines) on_line(line, news);
   if (progress.status) on_exit(*progress.status, news);

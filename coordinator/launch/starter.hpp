@@ -18,7 +18,7 @@ class Starter {
   virtual ~Starter() = default;
 
   Process& process() { return process_; }
-  void take_news(std::vector<News>& news);
+  void take_events(std::vector<LaunchEvent>& news);
 
   virtual int agents_left() const = 0;
   virtual bool queueing() const { return false; }
@@ -26,8 +26,8 @@ class Starter {
   virtual Seconds grace() const = 0;
 
  private:
-  virtual void on_line(const std::string& line, std::vector<News>& news) = 0;
-  virtual void on_exit(ExitStatus status, std::vector<News>& news) = 0;
+  virtual void on_line(const std::string& line, std::vector<LaunchEvent>& news) = 0;
+  virtual void on_exit(ExitStatus status, std::vector<LaunchEvent>& news) = 0;
 
   Process process_;
 };
@@ -35,15 +35,15 @@ class Starter {
 using Starters = std::vector<std::unique_ptr<Starter>>;
 
 /// What is the same for all the agents of a run.
-struct AgentOrder {
+struct AgentStart {
   Strings options;
   std::string key;  ///< For its standard input.
 };
 
-Starters start_plain(const AgentOrder& order);
-Starters start_local(const AgentOrder& order, int nodes);
-Starters start_ssh(const AgentOrder& order, int nodes, const LaunchOptions& options);
-Starters start_slurm(const AgentOrder& order, int nodes, const LaunchOptions& options);
+Starters start_plain(const AgentStart& order);
+Starters start_local(const AgentStart& order, int nodes);
+Starters start_ssh(const AgentStart& order, int nodes, const LaunchOptions& options);
+Starters start_slurm(const AgentStart& order, int nodes, const LaunchOptions& options);
 
 /// The path of the `coord-agent` beside this program.
 fs::path own_agent();

@@ -81,8 +81,8 @@ struct CheckExit {
 
 /// It tries a failure on another GPU, to judge the first.
 struct JudgeGpu {
-  TestIndex witness = 0;
-  COORD_FIELDS(witness)
+  TestIndex sample = 0;
+  COORD_FIELDS(sample)
 };
 
 /// Nothing: it is being cancelled, and its results come too late to count.

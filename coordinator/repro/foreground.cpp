@@ -84,25 +84,26 @@ JobPlace place_here(const Target& target, const fs::path& base, const fs::path& 
   return place;
 }
 
-Strings selecting_command(const Recipe& recipe, const fs::path& folder) {
+Strings selecting_command(const Invocation& invocation, const fs::path& folder) {
   make_folders(folder);
   for (const EmbeddedScript& script : scripts) write_file(folder / script.name, script.text);
   // The ids go by file: there may be more than a command line holds.
   Strings quoted;
-  for (const std::string& id : recipe.selected->ids) quoted.push_back(json_quote(id));
+  for (const std::string& id : invocation.selected->ids) quoted.push_back(json_quote(id));
   const std::string ids = "[" + join(quoted, ",") + "]";
   const fs::path ids_file = folder / fmt::format("ids-{}.json", digest_of(ids).substr(0, 8));
   write_file(ids_file, ids);
-  Strings command = recipe.start.python;
-  command.insert(command.end(), {folder / "select_tests.py", ids_file,
-                                 recipe.selected->is_script ? "script" : "pytest", recipe.start.file});
-  command.insert(command.end(), recipe.start.args.begin(), recipe.start.args.end());
+  Strings command = invocation.start.python;
+  command.insert(command.end(),
+                 {folder / "select_tests.py", ids_file, invocation.selected->is_script ? "script" : "pytest",
+                  invocation.start.file});
+  command.insert(command.end(), invocation.start.args.begin(), invocation.start.args.end());
   return command;
 }
 
-ExitCode run_in_foreground(const Recipe& recipe) {
+ExitCode run_in_foreground(const Invocation& invocation) {
   constexpr int program_not_found = 127;
-  const JobStart& start = recipe.start;
+  const JobStart& start = invocation.start;
   if (!fs::is_directory(start.cwd))
     throw Error("there is no folder {}. Name the checkout with --workdir", start.cwd.string());
   SignalPipe signals({SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM});
@@ -111,9 +112,9 @@ ExitCode run_in_foreground(const Recipe& recipe) {
     const ExitStatus status = run_to_end(step, start, signals);
     if (!status.ok()) throw Error("the setup command `{}` {}", shell_join(step), status.describe());
   }
-  const Strings command = recipe.selected ? selecting_command(recipe, folder.path()) : start.command;
+  const Strings command = invocation.selected ? selecting_command(invocation, folder.path()) : start.command;
   const ExitStatus status = run_to_end(command, start, signals);
-  if (status.ok()) return reports_red(recipe.junit) ? ExitCode::tests_failed : ExitCode::success;
+  if (status.ok()) return reports_red(invocation.junit) ? ExitCode::tests_failed : ExitCode::success;
   if (status.code() == program_not_found)
     throw Error("{}, or a program that it starts, is not on this machine. See --python", command.front());
   if (status.signal() == SIGINT) return ExitCode::interrupted;

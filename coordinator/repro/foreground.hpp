@@ -2,17 +2,17 @@
 
 #include "common/base/error.hpp"
 #include "coordinator/repro/gpus.hpp"
-#include "coordinator/repro/recipe.hpp"
+#include "coordinator/repro/invocation.hpp"
 
 namespace coord::repro {
 
 /// This machine, as an agent would set it up for the target. `base` stands for the folder of coord.toml.
 JobPlace place_here(const Target& target, const fs::path& base, const fs::path& tmp, Gpus gpus);
 
-/// For a recipe with `selected` tests. Writes the files that the command needs into `folder`.
-Strings selecting_command(const Recipe& recipe, const fs::path& folder);
+/// For an invocation with `selected` tests. Writes the files that the command needs into `folder`.
+Strings selecting_command(const Invocation& invocation, const fs::path& folder);
 
 /// Runs it on this terminal, and returns when it has ended. Throws an `Error` if it cannot be started.
-ExitCode run_in_foreground(const Recipe& recipe);
+ExitCode run_in_foreground(const Invocation& invocation);
 
 }  // namespace coord::repro

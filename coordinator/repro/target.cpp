@@ -5,10 +5,10 @@
 
 #include "common/cli/agent_options.hpp"
 #include "coordinator/record/repro_options.hpp"
-#include "coordinator/store/journal.hpp"
-#include "coordinator/store/run_folder.hpp"
-#include "coordinator/suite/request.hpp"
-#include "coordinator/suite/skips.hpp"
+#include "coordinator/store/journal/journal.hpp"
+#include "coordinator/store/journal/run_folder.hpp"
+#include "coordinator/suite/selection/request.hpp"
+#include "coordinator/suite/skips/skips.hpp"
 
 namespace coord::repro {
 namespace {

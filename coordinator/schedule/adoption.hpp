@@ -3,12 +3,13 @@
 #include <map>
 #include <set>
 
-#include "coordinator/schedule/ledger.hpp"
+#include "coordinator/schedule/outcome_recorder.hpp"
 
 namespace coord::schedule {
 
 /// Finishes the journal of a coordinator that died. Its agents went on for a while, and kept what it had not
-/// acknowledged. The ledger judges that as it would have, and a scheduler then starts from the record.
+/// acknowledged. The outcome recorder judges that as it would have, and a scheduler then starts from the
+/// record.
 class Adoption {
  public:
   Adoption(const RunRecord& run, Sink& sink, int repeat, Seconds now);
@@ -36,11 +37,11 @@ class Adoption {
   Open* find(NodeId node, AttemptId id, Seconds now);
   void on_test_ended(Attempt& attempt, msg::TestEnded ended, Seconds now);
   void on_gpu_failed(NodeId node, int device, Seconds now);
-  void close(AttemptId id, Closure closure, Usage usage, Seconds now);
+  void close(AttemptId id, AttemptEnd how, Usage usage, Seconds now);
 
   const RunRecord& run_;
   Sink& sink_;
-  Ledger ledger_;
+  OutcomeRecorder recorder_;
   std::map<AttemptId, Open> open_;
   std::set<NodeId> awaited_;
 };

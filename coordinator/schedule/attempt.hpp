@@ -8,7 +8,7 @@
 
 #include "common/model/messages.hpp"
 #include "coordinator/record/run_record.hpp"
-#include "coordinator/schedule/piece.hpp"
+#include "coordinator/schedule/work_item.hpp"
 
 namespace coord::schedule {
 
@@ -34,11 +34,11 @@ struct GpuReset {
   std::optional<Result> failure;  ///< What the running test went on to fail with.
 };
 
-/// A piece that an agent has been given.
-struct Attempt : Piece {
+/// A work item that an agent has been given.
+struct Attempt : WorkItem {
   AttemptId id = 0;
   Place place;
-  std::size_t needs = 0;  ///< What it holds its place by: see `Board::needs_at`.
+  std::size_t needs = 0;  ///< What it holds its place by: see `SchedulerState::needs_at`.
   Phase phase;
   Seconds since{};  ///< When its phase began.
   bool gave_tail = false;

@@ -6,7 +6,7 @@
 namespace coord::schedule {
 namespace {
 
-constexpr int pieces_to_compare = 8;
+constexpr int items_to_compare = 8;
 
 bool nearly_as_pressing(const Priority& first, const Priority& other) {
   return first.minus_rank == other.minus_rank && first.can_wait == other.can_wait &&
@@ -15,11 +15,11 @@ bool nearly_as_pressing(const Priority& first, const Priority& other) {
 
 }  // namespace
 
-void Backlog::push(std::size_t needs, Priority priority, Piece piece) {
+void Backlog::push(std::size_t needs, Priority priority, WorkItem item) {
   priority.serial = pushed_++;
   work_ -= priority.minus_work;
-  Line& line = lines_[{needs, piece.avoid}];
-  line.emplace(priority, std::move(piece));
+  Line& line = lines_[{needs, item.avoid}];
+  line.emplace(priority, std::move(item));
 }
 
 std::vector<const Backlog::Lines::value_type*> Backlog::by_priority() const {
@@ -30,12 +30,12 @@ std::vector<const Backlog::Lines::value_type*> Backlog::by_priority() const {
   return lines;
 }
 
-Piece Backlog::pop(const LineKey& key, const std::function<bool(const Piece&)>& preferred) {
+WorkItem Backlog::pop(const LineKey& key, const std::function<bool(const WorkItem&)>& preferred) {
   const auto found = lines_.find(key);
   Line& line = found->second;
   auto chosen = line.begin();
   auto other = chosen;
-  for (int seen = 0; seen < pieces_to_compare && other != line.end(); ++seen, ++other) {
+  for (int seen = 0; seen < items_to_compare && other != line.end(); ++seen, ++other) {
     if (!nearly_as_pressing(chosen->first, other->first)) break;
     if (preferred(other->second)) {
       chosen = other;
@@ -43,18 +43,18 @@ Piece Backlog::pop(const LineKey& key, const std::function<bool(const Piece&)>& 
     }
   }
   work_ += chosen->first.minus_work;
-  Piece piece = std::move(line.extract(chosen).mapped());
+  WorkItem item = std::move(line.extract(chosen).mapped());
   if (line.empty()) lines_.erase(found);
-  return piece;
+  return item;
 }
 
-std::vector<Piece> Backlog::pop_all() {
-  std::vector<Piece> pieces;
+std::vector<WorkItem> Backlog::pop_all() {
+  std::vector<WorkItem> items;
   for (auto& [key, line] : std::exchange(lines_, {})) {
-    for (auto& [priority, piece] : line) pieces.push_back(std::move(piece));
+    for (auto& [priority, item] : line) items.push_back(std::move(item));
   }
   work_ = {};
-  return pieces;
+  return items;
 }
 
 }  // namespace coord::schedule

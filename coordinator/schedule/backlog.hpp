@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-#include "coordinator/schedule/piece.hpp"
+#include "coordinator/schedule/work_item.hpp"
 
 namespace coord::schedule {
 
@@ -20,27 +20,27 @@ struct Priority {
   auto operator<=>(const Priority&) const = default;
 };
 
-/// The pieces that wait for a slot. Those with the same needs stand in one line: if its first fits nowhere,
-/// none of the others does, so a long backlog costs nothing to pass over.
+/// The work items that wait for a slot. Those with the same needs stand in one line: if its first fits
+/// nowhere, none of the others does, so a long backlog costs nothing to pass over.
 class Backlog {
  public:
   struct LineKey {
     std::size_t needs = 0;  ///< Equal numbers stand for equal `Needs`.
-    Spots avoid;
+    Resources avoid;
 
     auto operator<=>(const LineKey&) const = default;
   };
-  using Line = std::map<Priority, Piece>;
+  using Line = std::map<Priority, WorkItem>;
   using Lines = std::map<LineKey, Line>;
 
-  void push(std::size_t needs, Priority priority, Piece piece);
+  void push(std::size_t needs, Priority priority, WorkItem item);
 
-  /// The lines, by the priority of their first pieces.
+  /// The lines, by the priority of their first work items.
   std::vector<const Lines::value_type*> by_priority() const;
 
-  /// Removes a line's first piece, or one nearly as long that is `preferred`.
-  Piece pop(const LineKey& key, const std::function<bool(const Piece&)>& preferred);
-  std::vector<Piece> pop_all();
+  /// Removes a line's first work item, or one nearly as long that is `preferred`.
+  WorkItem pop(const LineKey& key, const std::function<bool(const WorkItem&)>& preferred);
+  std::vector<WorkItem> pop_all();
 
   const Lines& lines() const { return lines_; }
   bool empty() const { return lines_.empty(); }

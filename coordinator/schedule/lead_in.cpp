@@ -7,13 +7,13 @@
 namespace coord::schedule {
 namespace {
 
-void add_lead_in(Piece& piece, const JobRecord& job, const std::vector<TestIndex>& wanted) {
-  std::set<TestIndex> tests(piece.tests.begin(), piece.tests.end());
+void add_lead_in(WorkItem& item, const JobRecord& job, const std::vector<TestIndex>& wanted) {
+  std::set<TestIndex> tests(item.tests.begin(), item.tests.end());
   for (const TestIndex test : wanted) {
     if (ended_its_process(job.cases[test])) continue;
-    if (tests.insert(test).second) piece.lead_in.insert(test);
+    if (tests.insert(test).second) item.lead_in.insert(test);
   }
-  piece.tests.assign(tests.begin(), tests.end());
+  item.tests.assign(tests.begin(), tests.end());
 }
 
 bool was_passed_over(const CaseRecord& test) {
@@ -58,25 +58,25 @@ bool is_tied_to(const JobRecord& job, TestIndex test, const std::vector<TestInde
   });
 }
 
-void add_earlier_tests(Piece& piece, const JobRecord& job, TestIndex end) {
+void add_earlier_tests(WorkItem& item, const JobRecord& job, TestIndex end) {
   std::vector<TestIndex> earlier(end - job.collected_from);
   std::iota(earlier.begin(), earlier.end(), job.collected_from);
-  add_lead_in(piece, job, earlier);
+  add_lead_in(item, job, earlier);
 }
 
-void add_tied_tests(Piece& piece, const JobRecord& job) {
-  const std::set<TestIndex> own(piece.tests.begin(), piece.tests.end());
+void add_tied_tests(WorkItem& item, const JobRecord& job) {
+  const std::set<TestIndex> own(item.tests.begin(), item.tests.end());
   std::vector<TestIndex> earlier;
   for (const auto& tie : job.ties) {
     const auto last =
         std::find_if(tie.rbegin(), tie.rend(), [&](TestIndex test) { return own.contains(test); });
     earlier.insert(earlier.end(), last, tie.rend());
   }
-  if (!earlier.empty()) add_lead_in(piece, job, earlier);
+  if (!earlier.empty()) add_lead_in(item, job, earlier);
 }
 
-bool add_dependants(Piece& piece, const JobRecord& job) {
-  std::set<TestIndex> tests(piece.tests.begin(), piece.tests.end());
+bool add_dependants(WorkItem& item, const JobRecord& job) {
+  std::set<TestIndex> tests(item.tests.begin(), item.tests.end());
   for (const auto& tie : job.ties) {
     bool after_failure = false;
     for (const TestIndex test : tie) {
@@ -85,8 +85,8 @@ bool add_dependants(Piece& piece, const JobRecord& job) {
       after_failure |= tests.contains(test) && !known.tries.empty() && is_red(known.result().outcome);
     }
   }
-  if (tests.size() == piece.tests.size()) return false;
-  piece.tests.assign(tests.begin(), tests.end());
+  if (tests.size() == item.tests.size()) return false;
+  item.tests.assign(tests.begin(), tests.end());
   return true;
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "coordinator/record/run_record.hpp"
-#include "coordinator/schedule/piece.hpp"
+#include "coordinator/schedule/work_item.hpp"
 
-/// Adds to a piece the tests that its own may depend on. Those that end a process are left out.
+/// Adds to a work item the tests that its own may depend on. Those that end a process are left out.
 namespace coord::schedule {
 
 bool ended_its_process(const Result& result);
@@ -22,13 +22,13 @@ bool has_dependants(const JobRecord& job, TestIndex test);
 bool is_tied_to(const JobRecord& job, TestIndex test, const std::vector<TestIndex>& others);
 
 /// Adds all of the job's tests that come before `end`.
-void add_earlier_tests(Piece& piece, const JobRecord& job, TestIndex end);
+void add_earlier_tests(WorkItem& item, const JobRecord& job, TestIndex end);
 
-/// Adds the earlier tests that the piece's own are tied to.
-void add_tied_tests(Piece& piece, const JobRecord& job);
+/// Adds the earlier tests that the work item's own are tied to.
+void add_tied_tests(WorkItem& item, const JobRecord& job);
 
-/// Adds the later tests that are tied to a failed one of the piece and did not run. They get a new outcome.
-/// Returns whether there are any.
-bool add_dependants(Piece& piece, const JobRecord& job);
+/// Adds the later tests that are tied to a failed one of the work item and did not run. They get a new
+/// outcome. Returns whether there are any.
+bool add_dependants(WorkItem& item, const JobRecord& job);
 
 }  // namespace coord::schedule

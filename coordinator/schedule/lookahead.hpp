@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "coordinator/schedule/board.hpp"
+#include "coordinator/schedule/scheduler_state.hpp"
 
 namespace coord::schedule {
 
@@ -10,7 +10,7 @@ namespace coord::schedule {
 /// sooner, and a long job could be stuck behind another while other slots idle.
 class Lookahead {
  public:
-  explicit Lookahead(Board& board) : board_(board) {}
+  explicit Lookahead(SchedulerState& state) : state_(state) {}
 
   /// Called when an attempt starts, and when it begins a test.
   void on_progress(const Attempt& attempt, Seconds now);
@@ -23,7 +23,7 @@ class Lookahead {
   void send_ahead(Attempt& leader, Seconds now);
   void recall(Seconds now);
 
-  Board& board_;
+  SchedulerState& state_;
   std::set<AttemptId> nearly_done_;
   std::set<AttemptId> sent_ahead_;
   Seconds usual_time_ = never;  ///< Of recent jobs without history.

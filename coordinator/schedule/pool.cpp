@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "coordinator/schedule/closeness.hpp"
+#include "coordinator/schedule/closest_devices.hpp"
 
 namespace coord::schedule {
 namespace {
@@ -16,10 +16,10 @@ std::size_t least_gpus(const Needs& needs) {
 }
 
 /// A try elsewhere needs as many GPUs as the one that failed: on fewer, its tests may pass or skip.
-std::size_t least_gpus(const Needs& needs, const Spots& avoid) {
+std::size_t least_gpus(const Needs& needs, const Resources& avoid) {
   std::size_t had = 0;
-  for (const Spot& spot : avoid)
-    had = std::max<std::size_t>(had, std::ranges::count(avoid, spot.node, &Spot::node));
+  for (const Resource& resource : avoid)
+    had = std::max<std::size_t>(had, std::ranges::count(avoid, resource.node, &Resource::node));
   if (needs.gpus != GpuCount::all) had = std::min<std::size_t>(had, needs.max_gpus);
   return std::max(least_gpus(needs), had);
 }
@@ -37,11 +37,11 @@ int free_among(std::span<const int> slots) { return static_cast<int>(std::ranges
 
 }  // namespace
 
-Spots Place::spots() const {
-  if (lease.devices.empty()) return {{node, Spot::cpu}};
-  Spots spots;
-  for (const int device : lease.devices) spots.insert({node, device});
-  return spots;
+Resources Place::resources() const {
+  if (lease.devices.empty()) return {{node, Resource::cpu}};
+  Resources resources;
+  for (const int device : lease.devices) resources.insert({node, device});
+  return resources;
 }
 
 bool is_wide(const Needs& needs) {
@@ -63,22 +63,23 @@ void Pool::remove(NodeId node) {
   refresh(node);
 }
 
-void Pool::set_state(Spot spot, DeviceState state) {
-  nodes_.at(spot.node).states.at(spot.device) = state;
-  refresh(spot.node);
+void Pool::set_state(Resource resource, DeviceState state) {
+  nodes_.at(resource.node).states.at(resource.device) = state;
+  refresh(resource.node);
 }
 
-void Pool::set_resetting(Spot spot, bool resetting) {
-  std::set<int>& devices = nodes_.at(spot.node).resetting;
+void Pool::set_resetting(Resource resource, bool resetting) {
+  std::set<int>& devices = nodes_.at(resource.node).resetting;
   if (resetting) {
-    devices.insert(spot.device);
+    devices.insert(resource.device);
   } else {
-    devices.erase(spot.device);
+    devices.erase(resource.device);
   }
 }
 
-DeviceState Pool::state(Spot spot) const {
-  return spot.device == Spot::cpu ? DeviceState::ready : nodes_.at(spot.node).states.at(spot.device);
+DeviceState Pool::state(Resource resource) const {
+  return resource.device == Resource::cpu ? DeviceState::ready
+                                          : nodes_.at(resource.node).states.at(resource.device);
 }
 
 void Pool::retire_slot(NodeId node, int slot) {
@@ -87,7 +88,7 @@ void Pool::retire_slot(NodeId node, int slot) {
   refresh(node);
 }
 
-std::vector<std::vector<int>> Pool::candidates(NodeId id, const Needs& needs, const Spots& avoid,
+std::vector<std::vector<int>> Pool::candidates(NodeId id, const Needs& needs, const Resources& avoid,
                                                Horizon horizon) const {
   const Node& node = nodes_.at(id);
   if (node.came_back || (!node.present && horizon == Horizon::now)) return {};
@@ -95,7 +96,7 @@ std::vector<std::vector<int>> Pool::candidates(NodeId id, const Needs& needs, co
   if (!needs_gpu(needs)) {
     const auto retired =
         std::distance(node.retired_slots.lower_bound(node.offer.gpu_slots()), node.retired_slots.end());
-    const bool fits = node.offer.cpu_slots > retired && !avoid.contains({id, Spot::cpu}) &&
+    const bool fits = node.offer.cpu_slots > retired && !avoid.contains({id, Resource::cpu}) &&
                       holds(needs.when, {node.facts, node.offer.devices});
     return std::vector<std::vector<int>>(fits ? 1 : 0);
   }
@@ -146,7 +147,7 @@ std::optional<Lease> Pool::free_gpus(const Node& node, const Needs& needs, const
   return Lease{.slot = chosen.front() * shares, .devices = chosen};
 }
 
-std::optional<Lease> Pool::free_lease(NodeId id, const Needs& needs, const Spots& avoid) const {
+std::optional<Lease> Pool::free_lease(NodeId id, const Needs& needs, const Resources& avoid) const {
   const Node& node = nodes_.at(id);
   const bool whole_node = needs.exclusive == Exclusive::node;
   if (reserved_ && reserved_->node == id && (reserved_->whole_node || whole_node || needs_gpu(needs)))
@@ -167,7 +168,7 @@ std::optional<Lease> Pool::free_lease(NodeId id, const Needs& needs, const Spots
   return std::nullopt;
 }
 
-std::optional<Place> Pool::find(const Needs& needs, const Spots& avoid) const {
+std::optional<Place> Pool::find(const Needs& needs, const Resources& avoid) const {
   const std::set<NodeId>& open = needs_gpu(needs) ? with_free_gpu_ : with_free_cpu_;
   if (open.empty()) return std::nullopt;
   if (!avoid.empty() && !could_fit(needs, avoid)) return find(needs);
@@ -223,7 +224,8 @@ void Pool::refresh(NodeId id) {
   list(with_free_cpu_, free_cpu);
 }
 
-std::optional<NodeId> Pool::reserve(const Needs& needs, const Spots& avoid, std::optional<NodeId> before) {
+std::optional<NodeId> Pool::reserve(const Needs& needs, const Resources& avoid,
+                                    std::optional<NodeId> before) {
   if (!avoid.empty() && !could_fit(needs, avoid)) return reserve(needs, {}, before);
   const auto suits = [&](NodeId id) { return !candidates(id, needs, avoid, Horizon::now).empty(); };
   const auto busy = [&](NodeId id) {
@@ -249,7 +251,7 @@ bool Pool::may_keep(const Place& place) const {
   });
 }
 
-bool Pool::could_fit(const Needs& needs, const Spots& avoid) const {
+bool Pool::could_fit(const Needs& needs, const Resources& avoid) const {
   return std::ranges::any_of(
       nodes_, [&](const auto& node) { return !candidates(node.first, needs, avoid, Horizon::now).empty(); });
 }

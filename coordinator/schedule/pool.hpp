@@ -12,21 +12,21 @@
 namespace coord::schedule {
 
 /// One GPU, or a node's CPU slots.
-struct Spot {
+struct Resource {
   static constexpr int cpu = -1;
 
   NodeId node = 0;
   int device = cpu;
 
-  auto operator<=>(const Spot&) const = default;
+  auto operator<=>(const Resource&) const = default;
 };
-using Spots = std::set<Spot>;
+using Resources = std::set<Resource>;
 
 struct Place {
   NodeId node = 0;
   Lease lease;
 
-  Spots spots() const;
+  Resources resources() const;
 };
 
 enum class DeviceState {
@@ -45,26 +45,26 @@ class Pool {
   void add(NodeId node, const Offer& offer, const Facts& facts);
   /// The node is remembered for `could_fit_later`, until one of its name is added.
   void remove(NodeId node);
-  void set_state(Spot spot, DeviceState state);
-  DeviceState state(Spot spot) const;
+  void set_state(Resource resource, DeviceState state);
+  DeviceState state(Resource resource) const;
   /// A device that is being reset takes no work, but is expected back in a moment, so jobs wait for it.
-  void set_resetting(Spot spot, bool resetting);
+  void set_resetting(Resource resource, bool resetting);
   /// Takes a slot out of service for good.
   void retire_slot(NodeId node, int slot);
 
   /// A free place. It is on none of `avoid`, unless the job could run nowhere else.
-  std::optional<Place> find(const Needs& needs, const Spots& avoid = {}) const;
+  std::optional<Place> find(const Needs& needs, const Resources& avoid = {}) const;
   void take(const Place& place, const Needs& needs);
   void give_back(const Place& place, const Needs& needs);
 
   /// Keeps other jobs off one machine that could take this one, until `cancel_reservation`. Prefers `before`.
-  std::optional<NodeId> reserve(const Needs& needs, const Spots& avoid, std::optional<NodeId> before);
+  std::optional<NodeId> reserve(const Needs& needs, const Resources& avoid, std::optional<NodeId> before);
   void cancel_reservation() { reserved_.reset(); }
   /// Whether a job may follow the one that holds this place.
   bool may_keep(const Place& place) const;
 
   /// Whether the job could run, away from `avoid`, once the running jobs have ended.
-  bool could_fit(const Needs& needs, const Spots& avoid = {}) const;
+  bool could_fit(const Needs& needs, const Resources& avoid = {}) const;
   /// Whether it could once a lost node or an occupied device is back.
   bool could_fit_later(const Needs& needs) const;
   /// The same without the lost nodes.
@@ -95,9 +95,9 @@ class Pool {
   };
 
   /// The devices that could serve the job together, one list per architecture; an empty list for the CPU.
-  std::vector<std::vector<int>> candidates(NodeId id, const Needs& needs, const Spots& avoid,
+  std::vector<std::vector<int>> candidates(NodeId id, const Needs& needs, const Resources& avoid,
                                            Horizon horizon) const;
-  std::optional<Lease> free_lease(NodeId id, const Needs& needs, const Spots& avoid) const;
+  std::optional<Lease> free_lease(NodeId id, const Needs& needs, const Resources& avoid) const;
   static std::optional<Lease> free_gpus(const Node& node, const Needs& needs,
                                         const std::vector<int>& devices);
   void hold(const Place& place, const Needs& needs, int change);

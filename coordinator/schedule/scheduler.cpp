@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "coordinator/schedule/tail.hpp"
+#include "coordinator/schedule/split_point.hpp"
 
 namespace coord::schedule {
 namespace {
@@ -31,67 +31,67 @@ Condition about_gpus(const Condition& when) {
 }  // namespace
 
 Scheduler::Scheduler(const RunRecord& run, Sink& sink, std::vector<Estimate> estimates, Policy policy)
-    : board_(run, sink, std::move(estimates)),
-      ledger_(run, sink, policy.repeat),
+    : state_(run, sink, std::move(estimates)),
+      recorder_(run, sink, policy.repeat),
       limits_(run, policy.max_failures) {
-  if (board_.has_gpus) restart_on_gpus();
+  if (state_.has_gpus) restart_on_gpus();
   for (JobId job = 0; job < run.jobs.size(); ++job) {
-    if (run.jobs[job].ended || board_.jobs[job].waiting > 0) continue;
-    for (Piece& piece : ledger_.open_pieces(job)) board_.enqueue(std::move(piece));
+    if (run.jobs[job].ended || state_.jobs[job].waiting > 0) continue;
+    for (WorkItem& item : recorder_.open_items(job)) state_.enqueue(std::move(item));
     wind_up(job, run.latest);
   }
 }
 
 void Scheduler::add_node(NodeId node, double speed) {
-  const event::NodeJoined& joined = board_.run.nodes.at(node).joined;
-  board_.pool.add(node, joined.offer, joined.facts);
-  quarantine_.on_node_added(node);
+  const event::NodeJoined& joined = state_.run.nodes.at(node).joined;
+  state_.pool.add(node, joined.offer, joined.facts);
+  gpu_health_.on_node_added(node);
   speeds_[node] = speed;
-  if (!joined.offer.devices.empty() && !std::exchange(board_.has_gpus, true)) restart_on_gpus();
+  if (!joined.offer.devices.empty() && !std::exchange(state_.has_gpus, true)) restart_on_gpus();
 }
 
 /// Without a GPU a file may collect other tests, skip them, or quietly test the CPU, so nothing of it stays.
 void Scheduler::restart_on_gpus() {
-  const RunRecord& run = board_.run;
+  const RunRecord& run = state_.run;
   const auto on_cpu = [&](AttemptId id) { return run.attempts.at(id).started.lease.devices.empty(); };
   std::set<JobId> again;
   for (JobId job = 0; job < run.jobs.size(); ++job) {
     if (!is_automatic(run.plan.jobs[job])) continue;
-    board_.read_job(job);
+    state_.read_job(job);
     const bool begun =
-        !board_.jobs[job].attempts.empty() || std::ranges::any_of(run.jobs[job].attempts, on_cpu);
+        !state_.jobs[job].attempts.empty() || std::ranges::any_of(run.jobs[job].attempts, on_cpu);
     if (begun && !sessions_.holds(job) && !limits_.stop(job)) again.insert(job);
   }
   for (const Job& job : run.plan.jobs) {
     for (const JobId other : job.joined.value_or(std::vector<JobId>{})) again.erase(other);
   }
-  for (Piece& piece : board_.dequeue_all()) {
-    if (!again.contains(piece.job)) board_.enqueue(std::move(piece));
+  for (WorkItem& item : state_.dequeue_all()) {
+    if (!again.contains(item.job)) state_.enqueue(std::move(item));
   }
-  for (auto attempt = board_.attempts.rbegin(); attempt != board_.attempts.rend(); ++attempt) {
-    if (again.contains(attempt->second.job)) board_.discard(attempt->second);
+  for (auto attempt = state_.attempts.rbegin(); attempt != state_.attempts.rend(); ++attempt) {
+    if (again.contains(attempt->second.job)) state_.discard(attempt->second);
   }
   for (const JobId job : again) {
-    for (const AttemptId id : board_.jobs[job].attempts) splitter_.on_gone(board_.attempts.at(id), id);
-    ledger_.restart(job);
-    board_.jobs[job].tied.clear();
-    board_.enqueue({.job = job});
+    for (const AttemptId id : state_.jobs[job].attempts) splitter_.on_gone(state_.attempts.at(id), id);
+    recorder_.restart(job);
+    state_.jobs[job].tied.clear();
+    state_.enqueue({.job = job});
   }
   if (again.empty()) return;
-  board_.sink.emit(event::Warning{
+  state_.sink.emit(event::Warning{
       .text = fmt::format("an agent with GPUs has joined, so what had run on CPUs runs again: {}",
                           counted(again.size(), "job"))});
 }
 
-void Scheduler::remove_node(NodeId node, Closure closure, Seconds now) {
-  board_.pool.remove(node);
-  quarantine_.on_node_removed(node);
+void Scheduler::remove_node(NodeId node, AttemptEnd how, Seconds now) {
+  state_.pool.remove(node);
+  gpu_health_.on_node_removed(node);
   speeds_.erase(node);
   std::vector<AttemptId> there;
-  for (const auto& [id, attempt] : board_.attempts) {
+  for (const auto& [id, attempt] : state_.attempts) {
     if (attempt.place.node == node) there.push_back(id);
   }
-  for (const AttemptId id : there) close(id, closure, {}, now);
+  for (const AttemptId id : there) close(id, how, {}, now);
 }
 
 template <class Message, class Handle>
@@ -105,67 +105,69 @@ void Scheduler::if_it_counts(NodeId node, Message& message, Seconds now, const H
 }
 
 void Scheduler::on_message(NodeId node, msg::ToCoordinator message, Seconds now) {
-  std::visit(
-      Overloaded{
-          [&](msg::Started& m) { attempt_of(node, m.attempt, now); },
-          [&](msg::Collected& m) {
-            if_it_counts(node, m, now, [&](Attempt& attempt) { on_collected(attempt, m, now); });
-          },
-          [&](msg::Tied& m) {
-            auto* starting = std::get_if<phase::Starting>(&attempt_of(node, m.attempt, now).phase);
-            if (starting == nullptr) throw Error("it named ties after it had collected");
-            starting->ties = std::move(m.ties);
-          },
-          [&](msg::TestBegan& m) {
-            if_it_counts(node, m, now, [&](Attempt& attempt) { on_test_began(attempt, m.position, now); });
-          },
-          [&](msg::TestEnded& m) {
-            if_it_counts(node, m, now, [&](Attempt& attempt) { on_test_ended(attempt, m, now); });
-          },
-          [&](msg::Reported& m) {
-            if_it_counts(node, m, now, [&](Attempt& attempt) { ledger_.report(attempt, std::move(m), now); });
-          },
-          [&](msg::Released& m) {
-            Attempt* giver = job_of(node, m.attempt) ? board_.find(m.attempt) : nullptr;
-            if (giver != nullptr && !giver->is<role::Discard>()) splitter_.on_released(*giver, m.count);
-          },
-          [&](msg::Finished& m) {
-            const auto job = job_of(node, m.attempt);
-            if (!job) throw Error("it finished an attempt that it does not hold");
-            if (m.ending == msg::Ending::unshared) board_.jobs[*job].preloads = false;
-            close(m.attempt, m.ending == msg::Ending::ran ? Closure::ran : Closure::interrupted,
-                  std::move(m.usage), now);
-          },
-          [&](msg::DeviceHealth& m) {
-            quarantine_.on_health(spot_of(node, m.device), m.health, m.reason, now);
-          },
-          [&](msg::LeaseStuck& m) { on_stuck(node, m, now); },
-          [](auto&) { throw Error("it sent a message out of turn"); },
-      },
-      message);
+  std::visit(Overloaded{
+                 [&](msg::Started& m) { attempt_of(node, m.attempt, now); },
+                 [&](msg::Collected& m) {
+                   if_it_counts(node, m, now, [&](Attempt& attempt) { on_collected(attempt, m, now); });
+                 },
+                 [&](msg::Tied& m) {
+                   auto* starting = std::get_if<phase::Starting>(&attempt_of(node, m.attempt, now).phase);
+                   if (starting == nullptr) throw Error("it named ties after it had collected");
+                   starting->ties = std::move(m.ties);
+                 },
+                 [&](msg::TestBegan& m) {
+                   if_it_counts(node, m, now,
+                                [&](Attempt& attempt) { on_test_began(attempt, m.position, now); });
+                 },
+                 [&](msg::TestEnded& m) {
+                   if_it_counts(node, m, now, [&](Attempt& attempt) { on_test_ended(attempt, m, now); });
+                 },
+                 [&](msg::Reported& m) {
+                   if_it_counts(node, m, now,
+                                [&](Attempt& attempt) { recorder_.report(attempt, std::move(m), now); });
+                 },
+                 [&](msg::Released& m) {
+                   Attempt* giver = job_of(node, m.attempt) ? state_.find(m.attempt) : nullptr;
+                   if (giver != nullptr && !giver->is<role::Discard>())
+                     splitter_.on_released(*giver, m.count);
+                 },
+                 [&](msg::Finished& m) {
+                   const auto job = job_of(node, m.attempt);
+                   if (!job) throw Error("it finished an attempt that it does not hold");
+                   if (m.ending == msg::Ending::unshared) state_.jobs[*job].preloads = false;
+                   close(m.attempt, m.ending == msg::Ending::ran ? AttemptEnd::ran : AttemptEnd::interrupted,
+                         std::move(m.usage), now);
+                 },
+                 [&](msg::DeviceHealth& m) {
+                   gpu_health_.on_health(resource_of(node, m.device), m.health, m.reason, now);
+                 },
+                 [&](msg::LeaseStuck& m) { on_stuck(node, m, now); },
+                 [](auto&) { throw Error("it sent a message out of turn"); },
+             },
+             message);
 }
 
 /// The first word of an attempt shows that it has started.
 Attempt& Scheduler::attempt_of(NodeId node, AttemptId id, Seconds now) {
   if (!job_of(node, id)) throw Error("it spoke of an attempt that it does not hold");
-  Attempt& attempt = board_.attempts.at(id);
+  Attempt& attempt = state_.attempts.at(id);
   if (!attempt.started()) {
     attempt.phase = phase::Starting{};
     attempt.since = now;
-    board_.sink.emit(event::AttemptStarted{id, now, attempt.job, node, attempt.place.lease, attempt.purpose});
+    state_.sink.emit(event::AttemptStarted{id, now, attempt.job, node, attempt.place.lease, attempt.purpose});
     lookahead_.on_progress(attempt, now);
   }
   return attempt;
 }
 
 std::optional<JobId> Scheduler::job_of(NodeId node, AttemptId attempt) const {
-  const auto found = board_.attempts.find(attempt);
-  if (found == board_.attempts.end() || found->second.place.node != node) return std::nullopt;
+  const auto found = state_.attempts.find(attempt);
+  if (found == state_.attempts.end() || found->second.place.node != node) return std::nullopt;
   return found->second.job;
 }
 
-Spot Scheduler::spot_of(NodeId node, int device) const {
-  if (device < 0 || device >= std::ssize(board_.run.nodes.at(node).joined.offer.devices)) {
+Resource Scheduler::resource_of(NodeId node, int device) const {
+  if (device < 0 || device >= std::ssize(state_.run.nodes.at(node).joined.offer.devices)) {
     throw Error("it spoke of a device that it does not offer");
   }
   return {node, device};
@@ -175,7 +177,7 @@ void Scheduler::on_collected(Attempt& attempt, msg::Collected& collected, Second
   if (attempt.collected()) throw Error("it collected twice");
   attempt.phase = phase::OutsideTests{};
   limits_.on_collected(attempt.job, collected);
-  Board::JobState& job = board_.jobs[attempt.job];
+  SchedulerState::JobState& job = state_.jobs[attempt.job];
   // The quickest start is the best guess for a taker's: the first may have waited for a server.
   if (job.pace.startup() == Seconds(0) || now - attempt.since < job.pace.startup())
     job.pace.observe_startup(now - attempt.since);
@@ -188,9 +190,9 @@ void Scheduler::on_collected(Attempt& attempt, msg::Collected& collected, Second
     return;
   }
   job.splittable = job.splittable && !collected.digest.empty();
-  ledger_.collect(attempt, std::move(collected), now);
-  if (!attempt.tests.empty()) job.pace.weigh(board_.run.jobs[attempt.job]);
-  board_.tie(attempt.job, board_.run.jobs[attempt.job].ties);
+  recorder_.collect(attempt, std::move(collected), now);
+  if (!attempt.tests.empty()) job.pace.weigh(state_.run.jobs[attempt.job]);
+  state_.tie(attempt.job, state_.run.jobs[attempt.job].ties);
   attempt.weight_left = job.pace.weight(attempt.tests);
 }
 
@@ -200,32 +202,32 @@ void Scheduler::on_test_began(Attempt& attempt, std::size_t position, Seconds no
   attempt.phase = phase::InTest{};
   attempt.since = now;
   if (attempt.is<role::RunTests>())
-    board_.sink.emit(event::TestBegan{attempt.id, now, attempt.tests[position]});
+    state_.sink.emit(event::TestBegan{attempt.id, now, attempt.tests[position]});
   lookahead_.on_progress(attempt, now);
 }
 
 void Scheduler::on_test_ended(Attempt& attempt, msg::TestEnded& ended, Seconds now) {
   if (ended.position != attempt.done || attempt.done >= attempt.tests.size())
     throw Error("it ended a test out of turn");
-  Pace& pace = board_.jobs[attempt.job].pace;
+  Pace& pace = state_.jobs[attempt.job].pace;
   const TestIndex test = attempt.tests[attempt.done];
   if (ended.result.outcome != Outcome::error) pace.observe(test, ended.result.duration);
   attempt.weight_left -= pace.weight(test);
   attempt.phase = phase::OutsideTests{};
   attempt.since = now;
   // Results that race with the cancellation are dropped, so that a limit of N failures gives N.
-  if (reached_failure_limit()) return board_.discard(attempt);
+  if (reached_failure_limit()) return state_.discard(attempt);
   if (limits_.stop(attempt.job) && attempt.is<role::RunTests>() && attempt.lead_in.insert(test).second)
     enqueue({attempt.job, Purpose::rest, {test}}, now);
   const bool red = is_red(ended.result.outcome);
   const EarlierTests earlier = red ? weigh_earlier_tests(attempt, now) : EarlierTests::affordable;
-  ledger_.test_ended(attempt, std::move(ended), earlier, now);
+  recorder_.test_ended(attempt, std::move(ended), earlier, now);
   if (red) enforce_limit(attempt.job, now);
 }
 
 EarlierTests Scheduler::weigh_earlier_tests(const Attempt& attempt, Seconds now) const {
   if (!attempt.detached && !attempt.gave_tail) return EarlierTests::affordable;
-  const Pace& pace = board_.jobs[attempt.job].pace;
+  const Pace& pace = state_.jobs[attempt.job].pace;
   double weight = 0;
   for (TestIndex test = 0; test < attempt.tests[attempt.done]; ++test) weight += pace.weight(test);
   const Seconds time = pace.seen_rate() * weight;
@@ -236,64 +238,64 @@ EarlierTests Scheduler::weigh_earlier_tests(const Attempt& attempt, Seconds now)
 
 void Scheduler::enforce_limit(JobId job, Seconds now) {
   if (!limits_.on_failure(job)) return;
-  for (auto attempt = board_.attempts.rbegin(); attempt != board_.attempts.rend(); ++attempt) {
-    if (limits_.stop(attempt->second.job)) board_.withdraw(attempt->second);
+  for (auto attempt = state_.attempts.rbegin(); attempt != state_.attempts.rend(); ++attempt) {
+    if (limits_.stop(attempt->second.job)) state_.withdraw(attempt->second);
   }
   std::set<JobId> stopped;
-  for (Piece& piece : board_.dequeue_all()) {
-    if (limits_.stop(piece.job)) stopped.insert(piece.job);
-    enqueue(std::move(piece), now);
+  for (WorkItem& item : state_.dequeue_all()) {
+    if (limits_.stop(item.job)) stopped.insert(item.job);
+    enqueue(std::move(item), now);
   }
   for (const JobId each : stopped) wind_up(each, now);
 }
 
-void Scheduler::enqueue(Piece piece, Seconds now) {
-  if (!limits_.stop(piece.job)) return board_.enqueue(std::move(piece));
-  splitter_.on_gone(piece);
-  ledger_.abandon(piece, skipped_result("not run: its arguments stop it at a limit of failures"), now);
+void Scheduler::enqueue(WorkItem item, Seconds now) {
+  if (!limits_.stop(item.job)) return state_.enqueue(std::move(item));
+  splitter_.on_gone(item);
+  recorder_.abandon(item, skipped_result("not run: its arguments stop it at a limit of failures"), now);
 }
 
 void Scheduler::wind_up(JobId job, Seconds now) {
-  const Board::JobState& state = board_.jobs[job];
-  if (state.waiting > 0 || !state.attempts.empty() || sessions_.holds(job)) return;
-  for (Piece& piece : ledger_.last_pieces(job)) enqueue(std::move(piece), now);
-  board_.end_if_done(job);
+  const SchedulerState::JobState& job_state = state_.jobs[job];
+  if (job_state.waiting > 0 || !job_state.attempts.empty() || sessions_.holds(job)) return;
+  for (WorkItem& item : recorder_.last_items(job)) enqueue(std::move(item), now);
+  state_.end_if_done(job);
 }
 
 void Scheduler::on_stuck(NodeId node, const msg::LeaseStuck& stuck, Seconds now) {
-  const Offer& offer = board_.run.nodes.at(node).joined.offer;
+  const Offer& offer = state_.run.nodes.at(node).joined.offer;
   if (stuck.lease.slot < 0 || stuck.lease.slot >= offer.slots())
     throw Error("it spoke of a slot that it does not offer");
-  board_.pool.retire_slot(node, stuck.lease.slot);
+  state_.pool.retire_slot(node, stuck.lease.slot);
   for (const int device : stuck.lease.devices)
-    quarantine_.on_health(spot_of(node, device), msg::Health::sick, stuck.reason, now);
+    gpu_health_.on_health(resource_of(node, device), msg::Health::sick, stuck.reason, now);
   if (stuck.lease.devices.empty()) {
-    board_.sink.emit(
+    state_.sink.emit(
         event::Fault{.at = now,
                      .node = offer.name,
                      .text = fmt::format("slot {} is out of service: {}", stuck.lease.slot, stuck.reason)});
   }
 }
 
-void Scheduler::close(AttemptId id, Closure closure, Usage usage, Seconds now) {
-  Attempt attempt = board_.remove(id);
+void Scheduler::close(AttemptId id, AttemptEnd how, Usage usage, Seconds now) {
+  Attempt attempt = state_.remove(id);
   splitter_.on_gone(attempt, id);
   const bool counts = attempt.started() && !attempt.reset && !attempt.is<role::Discard>();
-  if (closure == Closure::ran && !counts) closure = Closure::interrupted;
-  if (closure == Closure::ran && attempt.purpose == Purpose::steal && !attempt.collected())
-    board_.jobs[attempt.job].splittable = false;
+  if (how == AttemptEnd::ran && !counts) how = AttemptEnd::interrupted;
+  if (how == AttemptEnd::ran && attempt.purpose == Purpose::steal && !attempt.collected())
+    state_.jobs[attempt.job].splittable = false;
 
   auto* starting = std::get_if<phase::Starting>(&attempt.phase);
   if (counts && starting != nullptr && !starting->ties.empty() && attempt.purpose != Purpose::steal &&
       attempt.tests.empty()) {
     sessions_.hold(attempt.job, std::move(starting->ties));
   } else if (!reached_failure_limit() || attempt.done > 0) {
-    for (Piece& piece : ledger_.close(attempt, closure, now)) enqueue(std::move(piece), now);
+    for (WorkItem& item : recorder_.close(attempt, how, now)) enqueue(std::move(item), now);
   }
-  board_.sink.emit(event::AttemptEnded{id, now, std::move(usage), closure != Closure::ran});
-  if (closure == Closure::ran) lookahead_.on_job_ran(attempt, now - board_.run.attempts.at(id).started.at);
+  state_.sink.emit(event::AttemptEnded{id, now, std::move(usage), how != AttemptEnd::ran});
+  if (how == AttemptEnd::ran) lookahead_.on_job_ran(attempt, now - state_.run.attempts.at(id).started.at);
   if (stopped_ || reached_failure_limit()) return;
-  quarantine_.on_closed(attempt, closure, now);
+  gpu_health_.on_closed(attempt, how, now);
   enforce_limit(attempt.job, now);
   wind_up(attempt.job, now);
 }
@@ -303,10 +305,10 @@ void Scheduler::advance(Seconds now) {
   if (stopped_) return;
   place_backlog(now);
   if (sessions_.release()) place_backlog(now);
-  if (stranded() && quarantine_.drop_trials()) place_backlog(now);
+  if (stranded() && gpu_health_.drop_cross_checks()) place_backlog(now);
   splitter_.serve_takers(now);
   lookahead_.advance(now);
-  if (board_.pool.has_free_slot()) splitter_.steal(now);
+  if (state_.pool.has_free_slot()) splitter_.steal(now);
 }
 
 void Scheduler::place_backlog(Seconds now) {
@@ -314,26 +316,26 @@ void Scheduler::place_backlog(Seconds now) {
   }
 }
 
-/// Starts the most pressing piece that fits. The first wide one that does not fit reserves a machine.
+/// Starts the most urgent work item that fits. The first wide one that does not fit reserves a machine.
 bool Scheduler::place_one(Seconds now) {
-  board_.pool.cancel_reservation();
+  state_.pool.cancel_reservation();
   std::optional<NodeId> reserved;
-  for (const auto* line : board_.backlog.by_priority()) {
-    const Needs& needs = board_.needs_at(line->first.needs);
-    const auto place = board_.pool.find(needs, line->first.avoid);
+  for (const auto* line : state_.backlog.by_priority()) {
+    const Needs& needs = state_.needs_at(line->first.needs);
+    const auto place = state_.pool.find(needs, line->first.avoid);
     if (!place) {
       if (!reserved && is_wide(needs))
-        reserved = board_.pool.reserve(needs, line->first.avoid, last_reserved_);
+        reserved = state_.pool.reserve(needs, line->first.avoid, last_reserved_);
       if (reserved) last_reserved_ = reserved;
       continue;
     }
     if (!reserved && is_wide(needs)) last_reserved_.reset();
-    Piece piece = board_.dequeue(line->first, *place);
-    if (piece.purpose == Purpose::steal &&
-        (board_.find(piece.giver) == nullptr || !board_.jobs[piece.job].splittable)) {
-      splitter_.on_gone(piece);
-      wind_up(piece.job, now);
-    } else if (Attempt& attempt = board_.assign(std::move(piece), *place, now);
+    WorkItem item = state_.dequeue(line->first, *place);
+    if (item.purpose == Purpose::steal &&
+        (state_.find(item.giver) == nullptr || !state_.jobs[item.job].splittable)) {
+      splitter_.on_gone(item);
+      wind_up(item.job, now);
+    } else if (Attempt& attempt = state_.assign(std::move(item), *place, now);
                attempt.purpose == Purpose::first) {
       splitter_.divide(attempt, now);
     }
@@ -345,66 +347,67 @@ bool Scheduler::place_one(Seconds now) {
 void Scheduler::stop() {
   if (std::exchange(stopped_, true)) return;
   // Newest first, or a job that was sent ahead would start in the place of the one before it.
-  for (auto attempt = board_.attempts.rbegin(); attempt != board_.attempts.rend(); ++attempt)
-    board_.withdraw(attempt->second);
+  for (auto attempt = state_.attempts.rbegin(); attempt != state_.attempts.rend(); ++attempt)
+    state_.withdraw(attempt->second);
 }
 
 void Scheduler::give_up(Seconds now, const std::function<std::optional<std::string>(JobId)>& why_skipped) {
-  const std::vector<Piece> pieces = board_.dequeue_all();
+  const std::vector<WorkItem> items = state_.dequeue_all();
   std::set<JobId> jobs;
-  for (const Piece& piece : pieces) {
-    const Needs& needs = board_.needs_of(piece.job);
+  for (const WorkItem& item : items) {
+    const Needs& needs = state_.needs_of(item.job);
     std::optional<std::string> skip;
-    if (piece.purpose == Purpose::first && !held_on_any_node(needs.when, board_.run)) {
+    if (item.purpose == Purpose::first && !held_on_any_node(needs.when, state_.run)) {
       skip = fmt::format("{}{}", no_agent_has, describe_condition(needs.when));
-    } else if (piece.purpose == Purpose::first && why_skipped) {
-      skip = why_skipped(piece.job);
+    } else if (item.purpose == Purpose::first && why_skipped) {
+      skip = why_skipped(item.job);
     }
-    ledger_.abandon(piece,
-                    skip ? skipped_result(*skip)
-                         : error_result(error_type::not_run, "not run: " + board_.pool.explain_misfit(needs)),
-                    now);
-    jobs.insert(piece.job);
+    recorder_.abandon(
+        item,
+        skip ? skipped_result(*skip)
+             : error_result(error_type::not_run, "not run: " + state_.pool.explain_misfit(needs)),
+        now);
+    jobs.insert(item.job);
   }
-  for (const JobId job : jobs) board_.end_if_done(job);
+  for (const JobId job : jobs) state_.end_if_done(job);
 }
 
 bool Scheduler::could_go_on_later() const {
-  return std::ranges::any_of(board_.backlog.lines(), [&](const auto& line) {
-    return board_.pool.could_fit_later(board_.needs_at(line.first.needs));
+  return std::ranges::any_of(state_.backlog.lines(), [&](const auto& line) {
+    return state_.pool.could_fit_later(state_.needs_at(line.first.needs));
   });
 }
 
 bool Scheduler::has_work_only_for(const Offer& offer) const {
-  const RunRecord& run = board_.run;
+  const RunRecord& run = state_.run;
   const auto earlier = std::find_if(run.nodes.rbegin(), run.nodes.rend(), [&](const auto& node) {
     return node.second.left_at && node.second.name() == offer.name;
   });
   const bool is_known = earlier != run.nodes.rend();
-  Pool trial;
-  trial.add(0, offer, is_known ? earlier->second.joined.facts : Facts{});
+  Pool cross_check;
+  cross_check.add(0, offer, is_known ? earlier->second.joined.facts : Facts{});
   for (const Device& device : offer.devices) {
     if (retirement_of(run, offer, device) != nullptr)
-      trial.set_state({0, device.index}, DeviceState::retired);
+      cross_check.set_state({0, device.index}, DeviceState::retired);
   }
-  return std::ranges::any_of(board_.backlog.lines(), [&](const auto& line) {
-    Needs needs = board_.needs_at(line.first.needs);
-    if (board_.pool.could_fit_present_nodes(needs)) return false;
+  return std::ranges::any_of(state_.backlog.lines(), [&](const auto& line) {
+    Needs needs = state_.needs_at(line.first.needs);
+    if (state_.pool.could_fit_present_nodes(needs)) return false;
     if (!is_known) needs.when = about_gpus(needs.when);
-    return trial.could_fit(needs);
+    return cross_check.could_fit(needs);
   });
 }
 
 bool Scheduler::lacks_gpus() const {
-  return !board_.has_gpus && std::ranges::any_of(board_.run.plan.jobs, is_automatic);
+  return !state_.has_gpus && std::ranges::any_of(state_.run.plan.jobs, is_automatic);
 }
 
 Seconds Scheduler::forecast(Seconds now) const {
-  Seconds work = board_.backlog.work();
+  Seconds work = state_.backlog.work();
   Seconds longest_whole{};
   double speed = 0;
-  for (const auto& [id, attempt] : board_.attempts) {
-    const Board::JobState& job = board_.jobs[attempt.job];
+  for (const auto& [id, attempt] : state_.attempts) {
+    const SchedulerState::JobState& job = state_.jobs[attempt.job];
     const Seconds left = time_left(attempt, job.pace, now);
     work += left;
     if (!job.splittable) longest_whole = std::max(longest_whole, left);
@@ -415,22 +418,22 @@ Seconds Scheduler::forecast(Seconds now) const {
 
 Strings Scheduler::why_waiting() const {
   Strings reasons;
-  for (const auto* line : board_.backlog.by_priority()) {
+  for (const auto* line : state_.backlog.by_priority()) {
     const JobId job = line->second.begin()->second.job;
-    const Needs& needs = board_.needs_at(line->first.needs);
+    const Needs& needs = state_.needs_at(line->first.needs);
     std::string reason = "every slot that suits is busy";
-    if (!board_.pool.could_fit(needs)) {
-      reason = board_.pool.explain_misfit(needs);
+    if (!state_.pool.could_fit(needs)) {
+      reason = state_.pool.explain_misfit(needs);
     } else if (is_wide(needs) && last_reserved_) {
       reason = fmt::format("it needs several slots at once, and {} is being emptied",
-                           board_.run.nodes.at(*last_reserved_).name());
+                           state_.run.nodes.at(*last_reserved_).name());
     } else if (!needs.locks.empty()) {
       reason = "it needs a slot on a node where nothing holds " + join(needs.locks, " or ");
     } else if (!line->first.avoid.empty()) {
       reason = "it waits for a place where it has not failed";
     }
     const std::size_t others = line->second.size() - 1;
-    reasons.push_back(fmt::format("{}{}: {}", board_.run.plan.jobs[job].label(),
+    reasons.push_back(fmt::format("{}{}: {}", state_.run.plan.jobs[job].label(),
                                   others > 0 ? fmt::format(" and {} more", others) : "", reason));
   }
   return reasons;

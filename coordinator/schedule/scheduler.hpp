@@ -4,12 +4,12 @@
 #include <optional>
 #include <vector>
 
-#include "coordinator/schedule/board.hpp"
 #include "coordinator/schedule/failure_limits.hpp"
-#include "coordinator/schedule/ledger.hpp"
+#include "coordinator/schedule/gpu_health.hpp"
+#include "coordinator/schedule/joined_sessions.hpp"
 #include "coordinator/schedule/lookahead.hpp"
-#include "coordinator/schedule/quarantine.hpp"
-#include "coordinator/schedule/sessions.hpp"
+#include "coordinator/schedule/outcome_recorder.hpp"
+#include "coordinator/schedule/scheduler_state.hpp"
 #include "coordinator/schedule/splitter.hpp"
 
 namespace coord::schedule {
@@ -29,7 +29,7 @@ class Scheduler {
   /// The node must be in the record. One that is twice as fast has a `speed` of 2.
   void add_node(NodeId node, double speed = 1);
   /// Its work goes back to the backlog.
-  void remove_node(NodeId node, Closure closure, Seconds now);
+  void remove_node(NodeId node, AttemptEnd how, Seconds now);
 
   /// For the messages about attempts and devices. Throws an `Error` for one that breaks the protocol.
   void on_message(NodeId node, msg::ToCoordinator message, Seconds now);
@@ -40,15 +40,15 @@ class Scheduler {
   /// Cancels all attempts and starts no more.
   void stop();
   /// A last resort for a stranded run. Returns whether that lets it go on.
-  bool use_retired_suspects() { return quarantine_.use_retired_suspects(); }
+  bool use_retired_suspects() { return gpu_health_.use_retired_suspects(); }
   /// Gives the waiting work its outcome: skipped where `when` holds nowhere or `why_skipped` knows a reason,
   /// and otherwise not run.
   void give_up(Seconds now, const std::function<std::optional<std::string>(JobId)>& why_skipped = {});
 
-  bool running() const { return !board_.attempts.empty(); }
-  bool done() const { return !running() && board_.backlog.empty(); }
+  bool running() const { return !state_.attempts.empty(); }
+  bool done() const { return !running() && state_.backlog.empty(); }
   /// After `advance`: work is left that none of the present nodes can take.
-  bool stranded() const { return !running() && !board_.backlog.empty(); }
+  bool stranded() const { return !running() && !state_.backlog.empty(); }
   /// Whether some of it would fit a node that has left, or a device that is occupied.
   bool could_go_on_later() const;
   /// Whether an agent that is not in the run may take waiting work that fits none of those that are.
@@ -64,7 +64,7 @@ class Scheduler {
 
  private:
   Attempt& attempt_of(NodeId node, AttemptId id, Seconds now);
-  Spot spot_of(NodeId node, int device) const;
+  Resource resource_of(NodeId node, int device) const;
   /// Passes the message to `handle`, unless its attempt's results no longer count.
   template <class Message, class Handle>
   void if_it_counts(NodeId node, Message& message, Seconds now, const Handle& handle);
@@ -72,23 +72,23 @@ class Scheduler {
   void on_test_began(Attempt& attempt, std::size_t position, Seconds now);
   void on_test_ended(Attempt& attempt, msg::TestEnded& ended, Seconds now);
   void on_stuck(NodeId node, const msg::LeaseStuck& stuck, Seconds now);
-  void close(AttemptId id, Closure closure, Usage usage, Seconds now);
+  void close(AttemptId id, AttemptEnd how, Usage usage, Seconds now);
   /// Starts the jobs with `gpus = "auto"` again that have begun on CPUs.
   void restart_on_gpus();
-  void enqueue(Piece piece, Seconds now);
-  /// Queues the job's last pieces or ends it, if nothing of it is waiting or running.
+  void enqueue(WorkItem item, Seconds now);
+  /// Queues the job's last work items or ends it, if nothing of it is waiting or running.
   void wind_up(JobId job, Seconds now);
   void enforce_limit(JobId job, Seconds now);
   EarlierTests weigh_earlier_tests(const Attempt& attempt, Seconds now) const;
   void place_backlog(Seconds now);
   bool place_one(Seconds now);
 
-  Board board_;
-  Ledger ledger_;
-  Splitter splitter_{board_};
-  Lookahead lookahead_{board_};
-  Quarantine quarantine_{board_, ledger_};
-  Sessions sessions_{board_};
+  SchedulerState state_;
+  OutcomeRecorder recorder_;
+  Splitter splitter_{state_};
+  Lookahead lookahead_{state_};
+  GpuHealth gpu_health_{state_, recorder_};
+  Sessions sessions_{state_};
   FailureLimits limits_;
   std::map<NodeId, double> speeds_;
   std::optional<NodeId> last_reserved_;

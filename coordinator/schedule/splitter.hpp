@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "coordinator/schedule/board.hpp"
+#include "coordinator/schedule/scheduler_state.hpp"
 
 namespace coord::schedule {
 
@@ -10,7 +10,7 @@ namespace coord::schedule {
 /// giver, the giver releases the end of its list to it.
 class Splitter {
  public:
-  explicit Splitter(Board& board) : board_(board) {}
+  explicit Splitter(SchedulerState& state) : state_(state) {}
 
   /// Queues takers for a job that history says is too long for one slot.
   void divide(Attempt& first, Seconds now);
@@ -22,17 +22,17 @@ class Splitter {
   void on_collected(Attempt& taker, msg::Collected collected);
   /// Throws an `Error` if nothing was asked, or less.
   void on_released(Attempt& giver, std::size_t count);
-  /// For an attempt that has left the board, or a piece that will never start.
-  void on_gone(Piece& piece, std::optional<AttemptId> attempt = std::nullopt);
+  /// For an attempt that has left the scheduler, or a work item that will never start.
+  void on_gone(WorkItem& item, std::optional<AttemptId> attempt = std::nullopt);
 
  private:
   /// Whether the taker still waits.
   bool serve(Attempt& taker, msg::Collected& collected, Seconds now);
   Attempt* best_giver(const Attempt& taker, Seconds now);
-  void attach(Piece& taker, Attempt* giver);
+  void attach(WorkItem& taker, Attempt* giver);
   void select(Attempt& taker, std::vector<TestIndex> tests);
 
-  Board& board_;
+  SchedulerState& state_;
   std::map<AttemptId, msg::Collected> waiting_;  ///< Takers that have collected.
   std::map<std::size_t, int> capacities_;        ///< By needs, as they were at first.
 };

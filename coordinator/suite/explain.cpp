@@ -6,15 +6,15 @@
 
 #include "common/model/job_start.hpp"
 #include "common/model/limits.hpp"
-#include "coordinator/suite/skips.hpp"
+#include "coordinator/suite/skips/skips.hpp"
 #include "coordinator/suite/suite.hpp"
 
 namespace coord::suite {
 namespace {
 
-std::string explain_settings(const Draft& draft) {
+std::string explain_settings(const CandidateJob& candidate) {
   std::map<std::string, std::vector<const Setting*>> by_key;
-  for (const Setting* setting : draft.settings) by_key[setting->key].push_back(setting);
+  for (const Setting* setting : candidate.settings) by_key[setting->key].push_back(setting);
   std::string text;
   for (const auto& [key, settings] : by_key) {
     Strings origins;
@@ -78,14 +78,14 @@ std::string describe_gpus(const Needs& needs) {
 
 }  // namespace
 
-std::string explain_draft(const Draft& draft, const std::vector<Skip>& skips, const fs::path& root,
-                          int gpus) {
-  const Job& job = draft.job;
+std::string explain_candidate(const CandidateJob& candidate, const std::vector<Skip>& skips,
+                              const fs::path& root, int gpus) {
+  const Job& job = candidate.job;
   std::string text = job.label();
-  if (draft.part_rule != nullptr)
-    text += fmt::format(", the tests set apart by {},", draft.part_rule->origin);
-  if (!draft.selected()) return fmt::format("{} is left out: {}\n", text, draft.left_out);
-  return text + " is selected\n" + explain_settings(draft) + explain_selection(job.launch.selection) +
+  if (candidate.part_rule != nullptr)
+    text += fmt::format(", the tests set apart by {},", candidate.part_rule->origin);
+  if (!candidate.selected()) return fmt::format("{} is left out: {}\n", text, candidate.left_out);
+  return text + " is selected\n" + explain_settings(candidate) + explain_selection(job.launch.selection) +
          explain_skips(job, skips) + explain_start(job, root, gpus);
 }
 

@@ -4,33 +4,33 @@
 #include <set>
 
 #include "common/base/glob.hpp"
+#include "coordinator/suite/discovery/pytest_files.hpp"
 #include "coordinator/suite/explain.hpp"
-#include "coordinator/suite/pytest_files.hpp"
-#include "coordinator/suite/selection.hpp"
-#include "coordinator/suite/shards.hpp"
-#include "coordinator/suite/skip_plan.hpp"
+#include "coordinator/suite/selection/selection.hpp"
+#include "coordinator/suite/selection/shards.hpp"
+#include "coordinator/suite/skips/skip_plan.hpp"
 
 namespace coord::suite {
 namespace {
 
-/// A plan whose jobs are still drafts, those that are left out among them.
+/// A plan whose jobs are still candidates, those that are left out among them.
 struct Outline {
   Catalog catalog;
-  Drafts drafts;
+  CandidateJobs candidates;
   Plan plan;
 };
 
 Outline make_outline(const Config& config, const Request& request, const PlanInputs& inputs) {
   Outline outline{.catalog = make_catalog(config, request, inputs.listed)};
-  auto& [catalog, drafts, plan] = outline;
-  drafts = make_drafts(config, request, inputs.architectures, catalog);
-  select_drafts(config, request, inputs.last_failures, catalog, drafts);
-  rank_drafts(request, inputs.last_failures, drafts);
-  plan_skips(config, request, catalog, drafts, plan);
+  auto& [catalog, candidates, plan] = outline;
+  candidates = make_candidates(config, request, inputs.architectures, catalog);
+  select_candidates(config, request, inputs.last_failures, catalog, candidates);
+  rank_candidates(request, inputs.last_failures, candidates);
+  plan_skips(config, request, catalog, candidates, plan);
   // An empty shard is a success, but an empty selection must not pass for one.
-  if (request.shard && std::ranges::any_of(drafts, &Draft::selected)) {
+  if (request.shard && std::ranges::any_of(candidates, &CandidateJob::selected)) {
     plan.shard = request.shard;
-    plan.shard->digest = cut_shard(*request.shard, inputs.shard_seconds, drafts);
+    plan.shard->digest = cut_shard(*request.shard, inputs.shard_seconds, candidates);
   }
   return outline;
 }
@@ -85,7 +85,7 @@ Suite::Suite(Config config, const SuiteOptions& options, const Strings& paths, c
   // Mistakes show now, before any agent is awaited, unless files are yet to be listed or built.
   if (!paths_to_list() && config_->prepare.empty()) {
     Catalog catalog = make_catalog(*config_, *request_, {});
-    make_drafts(*config_, *request_, {}, catalog);
+    make_candidates(*config_, *request_, {}, catalog);
   }
 }
 
@@ -119,14 +119,14 @@ Strings Suite::expected_files() const {
 }
 
 Planning Suite::plan(const PlanInputs& inputs) const {
-  auto [catalog, drafts, plan] = make_outline(*config_, *request_, inputs);
-  plan.jobs.reserve(drafts.size());
-  for (Draft& draft : drafts) {
-    if (!draft.selected()) continue;
+  auto [catalog, candidates, plan] = make_outline(*config_, *request_, inputs);
+  plan.jobs.reserve(candidates.size());
+  for (CandidateJob& candidate : candidates) {
+    if (!candidate.selected()) continue;
     std::error_code missing;
-    const std::uintmax_t bytes = fs::file_size(root() / draft.job.file(), missing);
-    draft.job.file_bytes = draft.has_file && !missing ? bytes : 0;
-    plan.jobs.push_back(std::move(draft.job));
+    const std::uintmax_t bytes = fs::file_size(root() / candidate.job.file(), missing);
+    candidate.job.file_bytes = candidate.has_file && !missing ? bytes : 0;
+    plan.jobs.push_back(std::move(candidate.job));
   }
   plan.scope = scope_of(plan, *request_, root());
   return {std::move(plan), std::move(catalog.warnings)};
@@ -138,9 +138,10 @@ std::string Suite::explain(const std::string& file, const PlanInputs& inputs) co
   const std::string name = fs::is_regular_file(file, ignored) ? path_from_root(file, root()) : file;
   const FilePattern pattern(name, "--explain", config_->groups);
   std::string text;
-  for (const Draft& draft : outline.drafts) {
-    if (!draft.matches(pattern)) continue;
-    text += explain_draft(draft, outline.plan.skips, root(), static_cast<int>(inputs.architectures.size()));
+  for (const CandidateJob& candidate : outline.candidates) {
+    if (!candidate.matches(pattern)) continue;
+    text += explain_candidate(candidate, outline.plan.skips, root(),
+                              static_cast<int>(inputs.architectures.size()));
   }
   if (text.empty())
     text = fmt::format("{} is left out: {}\n", name, why_unknown(name, *config_, outline.catalog));

@@ -8,7 +8,7 @@
 
 #include "common/base/files.hpp"
 #include "common/model/job.hpp"
-#include "coordinator/suite/options.hpp"
+#include "coordinator/suite/config/options.hpp"
 
 namespace coord::suite {
 

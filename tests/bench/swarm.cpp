@@ -15,7 +15,7 @@
 #include "common/base/error.hpp"
 #include "common/wire/address.hpp"
 #include "common/wire/key.hpp"
-#include "common/wire/uplink.hpp"
+#include "common/wire/link_client.hpp"
 
 namespace {
 
@@ -31,8 +31,8 @@ class SyntheticAgent {
     socket_.set(zmq::sockopt::curve_publickey, key.agent_public);
     socket_.set(zmq::sockopt::curve_secretkey, key.agent_secret);
     socket_.connect("tcp://" + address.text());
-    uplink_.open({.offer = {.name = fmt::format("synthetic-{}", number)}, .version = COORD_VERSION},
-                 monotonic_now());
+    link_client_.open({.offer = {.name = fmt::format("synthetic-{}", number)}, .version = COORD_VERSION},
+                      monotonic_now());
   }
 
   int fd() const { return socket_.get(zmq::sockopt::fd); }
@@ -42,13 +42,13 @@ class SyntheticAgent {
     do {
       std::vector<wire::LinkEvent> events;
       for (zmq::message_t frame; socket_.recv(frame, zmq::recv_flags::dontwait);)
-        uplink_.receive(frame.to_string_view(), monotonic_now(), events);
-      uplink_.expire(monotonic_now(), events);
+        link_client_.receive(frame.to_string_view(), monotonic_now(), events);
+      link_client_.expire(monotonic_now(), events);
       for (const wire::LinkEvent& event : events) {
         if (!std::holds_alternative<msg::ToAgent>(event)) throw Error("the coordinator was lost");
         answer(std::get<msg::ToAgent>(event));
       }
-      for (const wire::Frame& frame : uplink_.flush(monotonic_now()))
+      for (const wire::Frame& frame : link_client_.flush(monotonic_now()))
         socket_.send(zmq::message_t(wire::encode(frame)), zmq::send_flags::dontwait);
     } while ((socket_.get(zmq::sockopt::events) & ZMQ_POLLIN) != 0);  // Its descriptor signals edges only.
   }
@@ -57,9 +57,9 @@ class SyntheticAgent {
   void answer(const msg::ToAgent& message) {
     std::visit(Overloaded{
                    [&](const msg::Begin&) {
-                     uplink_.send(msg::Ready{{.python = "3", .packages = {{"pytest", "9"}}}});
+                     link_client_.send(msg::Ready{{.python = "3", .packages = {{"pytest", "9"}}}});
                    },
-                   [&](const msg::Verify&) { uplink_.send(msg::Verified{}); },
+                   [&](const msg::Verify&) { link_client_.send(msg::Verified{}); },
                    [&](const msg::Assign& attempt) { run(attempt); },
                    [&](const msg::End&) { done_ = true; },
                    [](const auto&) {},
@@ -69,7 +69,7 @@ class SyntheticAgent {
 
   void run(const msg::Assign& attempt) {
     const AttemptId id = attempt.attempt;
-    uplink_.send(msg::Started{id});
+    link_client_.send(msg::Started{id});
     if (attempt.scope == msg::Scope::all) {
       msg::Collected collected{.attempt = id};
       const std::string classname = file_case(attempt.launch.file).name;
@@ -77,17 +77,17 @@ class SyntheticAgent {
         const std::string name = fmt::format("test_synthetic[{}]", test);
         collected.cases.push_back({attempt.launch.file + "::" + name, classname, name});
       }
-      uplink_.send(std::move(collected));
+      link_client_.send(std::move(collected));
       for (std::uint32_t test = 0; test < tests_; ++test) {
-        uplink_.send(msg::TestBegan{id, test});
-        uplink_.send(msg::TestEnded{id, test, {.duration = Seconds(0.001)}});
+        link_client_.send(msg::TestBegan{id, test});
+        link_client_.send(msg::TestEnded{id, test, {.duration = Seconds(0.001)}});
       }
     }
-    uplink_.send(msg::Finished{id});
+    link_client_.send(msg::Finished{id});
   }
 
   zmq::socket_t socket_;
-  wire::Uplink uplink_{random_hex(12)};
+  wire::LinkClient link_client_{random_hex(12)};
   std::uint32_t tests_;
   bool done_ = false;
 };

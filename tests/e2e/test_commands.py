@@ -186,7 +186,7 @@ def test_a_slot_keeps_only_its_last_few_servers(project):
         from pathlib import Path
         def test_counts_servers():
             pid = os.getpid()
-            while Path(f"/proc/{pid}/comm").read_text() != "coord-keeper\\n":
+            while Path(f"/proc/{pid}/comm").read_text() != "coord-supervise\\n":
                 pid = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1]
             assert len(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()) <= 4
         """,

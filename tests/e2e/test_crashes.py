@@ -83,7 +83,7 @@ def test_one_slot_gets_through_files_that_crash_first_last_and_always(project):
         assert outcome == ("error" if name.endswith("dies") else "passed")
 
 
-def test_the_slot_recovers_when_its_server_or_its_keeper_is_killed(project):
+def test_the_slot_recovers_when_its_server_or_its_supervisor_is_killed(project):
     project.write(
         "test_patricide.py",
         """
@@ -94,7 +94,7 @@ def test_the_slot_recovers_when_its_server_or_its_keeper_is_killed(project):
             pid = os.getppid()
             while True:
                 yield pid
-                if Path(f"/proc/{pid}/comm").read_text() == "coord-keeper\\n":
+                if Path(f"/proc/{pid}/comm").read_text() == "coord-supervise\\n":
                     return
                 pid = int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
 
@@ -106,7 +106,7 @@ def test_the_slot_recovers_when_its_server_or_its_keeper_is_killed(project):
         def test_second(): pass
         def test_kills_server(): kill_and_wait(list(ancestors())[-2])
         def test_fourth(): pass
-        def test_kills_keeper(): kill_and_wait(list(ancestors())[-1])
+        def test_kills_supervisor(): kill_and_wait(list(ancestors())[-1])
         def test_sixth(): pass
         """,
     )

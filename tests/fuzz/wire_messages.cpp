@@ -3,8 +3,8 @@
 #include <cstdint>
 
 #include "common/base/error.hpp"
-#include "common/wire/hub.hpp"
-#include "common/wire/uplink.hpp"
+#include "common/wire/link_client.hpp"
+#include "common/wire/link_server.hpp"
 
 namespace {
 
@@ -24,18 +24,19 @@ void check_round_trip(std::string_view bytes, Decode decode) {
 
 void feed_a_session(std::string_view bytes) {
   const Seconds now{};
-  wire::Hub hub(2, Seconds(30));
-  wire::Uplink uplink("a");
-  std::vector<wire::HubEvent> heard;
+  wire::LinkServer link_server(2, Seconds(30));
+  wire::LinkClient link_client("a");
+  std::vector<wire::LinkServerEvent> heard;
   std::vector<wire::LinkEvent> told;
-  uplink.open({}, now);
-  for (const wire::Frame& frame : uplink.flush(now)) hub.receive({"route", encode(frame)}, now, heard);
-  for (const wire::Packet& packet : hub.flush(now)) uplink.receive(packet.bytes, now, told);
+  link_client.open({}, now);
+  for (const wire::Frame& frame : link_client.flush(now))
+    link_server.receive({"route", encode(frame)}, now, heard);
+  for (const wire::Packet& packet : link_server.flush(now)) link_client.receive(packet.bytes, now, told);
 
-  hub.receive({"route", std::string(bytes)}, now, heard);
-  uplink.receive(bytes, now, told);
-  hub.flush(now);
-  uplink.flush(now);
+  link_server.receive({"route", std::string(bytes)}, now, heard);
+  link_client.receive(bytes, now, told);
+  link_server.flush(now);
+  link_client.flush(now);
 }
 
 }  // namespace

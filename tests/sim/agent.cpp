@@ -13,7 +13,7 @@ Agent::Agent(const Story& story, Random& random, Passes& passes, std::size_t mac
       machine_(machine),
       offer_(story.offers[machine]),
       now_(now),
-      uplink_(fmt::format("{}-{}", machine, life)),
+      link_client_(fmt::format("{}-{}", machine, life)),
       slots_(offer_.slots()),
       // A driver tells of a fault once, so an agent that starts later knows nothing of it.
       notices_sick_gpu_at_(machine == 0 && story.driver_notices > now ? story.driver_notices : never) {
@@ -25,14 +25,14 @@ void Agent::start_afresh() {
   gpus_back_at_ = never;
   msg::Hello hello{.offer = offer_};
   if (knows_sick_gpu_) hello.sick[0] = "ECC";
-  uplink_.open(hello, now_);
+  link_client_.open(hello, now_);
 }
 
 void Agent::send(msg::ToCoordinator message) {
   const auto* ended = std::get_if<msg::TestEnded>(&message);
   if (ended != nullptr && is_pass(ended->result.outcome) && story_.kind == Kind::coordinator_only)
     passes_.emplace_back(ended->attempt, ended->position);
-  uplink_.send(message);
+  link_client_.send(message);
 }
 
 void Agent::reset_gpus() {
@@ -54,7 +54,7 @@ const char* Agent::gpu_fault(const Lease& lease) const {
 void Agent::receive(wire::Frame frame, Seconds now) {
   now_ = now;
   std::vector<wire::LinkEvent> events;
-  uplink_.receive(std::move(frame), now, events);
+  link_client_.receive(std::move(frame), now, events);
   handle(events);
 }
 
@@ -141,7 +141,7 @@ void Agent::stop_workers() {
 void Agent::advance(Network& network, Seconds now) {
   now_ = now;
   std::vector<wire::LinkEvent> events;
-  uplink_.expire(now, events);
+  link_client_.expire(now, events);
   handle(events);
   if (now >= gpus_back_at_) {
     gpus_back_at_ = never;
@@ -153,12 +153,12 @@ void Agent::advance(Network& network, Seconds now) {
     send(msg::DeviceHealth{0, msg::Health::sick, "ECC"});
   }
   for (Slot& slot : slots_) advance_slot(slot);
-  for (wire::Frame& frame : uplink_.flush(now))
+  for (wire::Frame& frame : link_client_.flush(now))
     network.send({machine_, Direction::to_coordinator, std::move(frame)}, now);
 }
 
 Seconds Agent::wake_at() const {
-  Seconds soonest = std::min(uplink_.wake_at(), gpus_back_at_);
+  Seconds soonest = std::min(link_client_.wake_at(), gpus_back_at_);
   for (const Slot& slot : slots_) {
     if (slot.worker) soonest = std::min(soonest, slot.worker->wake_at());
   }

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "common/wire/uplink.hpp"
+#include "common/wire/link_client.hpp"
 #include "tests/sim/checks.hpp"
 #include "tests/sim/network.hpp"
 #include "tests/sim/worker.hpp"
@@ -45,7 +45,7 @@ class Agent : private Machine {
   std::size_t machine_;
   const Offer& offer_;
   Seconds now_;
-  wire::Uplink uplink_;
+  wire::LinkClient link_client_;
   std::vector<Slot> slots_;
   bool in_run_ = false;
   Seconds gpus_back_at_ = never;  ///< Set while they are being reset.

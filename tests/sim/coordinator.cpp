@@ -12,10 +12,11 @@ Coordinator::Coordinator(const Story& story, std::vector<Event>& journal, Bug bu
     if (!overlooked) run_.apply(journal[i]);
   }
   if (!journal.empty()) Coordinator::emit(event::RunResumed{now});
-  hub_.emplace(story.nodes, story.node_timeout, run_.nodes.empty() ? 0 : run_.nodes.rbegin()->first + 1);
-  conductor_.emplace(
+  link_server_.emplace(story.nodes, story.node_timeout,
+                       run_.nodes.empty() ? 0 : run_.nodes.rbegin()->first + 1);
+  controller_.emplace(
       cluster::Settings{.nodes = story.nodes, .min_nodes = story.min_nodes, .repeat = story.repeat}, run_,
-      *hub_, static_cast<Host&>(*this), now);
+      *link_server_, static_cast<RunIo&>(*this), now);
 }
 
 void Coordinator::emit(Event event) {
@@ -24,16 +25,17 @@ void Coordinator::emit(Event event) {
 }
 
 void Coordinator::receive(Datagram datagram, Seconds now) {
-  std::vector<wire::HubEvent> events;
-  hub_->receive(wire::RoutedFrame{std::to_string(datagram.machine), std::move(datagram.frame)}, now, events);
-  for (wire::HubEvent& event : events) conductor_->on_event(std::move(event), now);
+  std::vector<wire::LinkServerEvent> events;
+  link_server_->receive(wire::RoutedFrame{std::to_string(datagram.machine), std::move(datagram.frame)}, now,
+                        events);
+  for (wire::LinkServerEvent& event : events) controller_->on_event(std::move(event), now);
 }
 
 void Coordinator::advance(Seconds now) {
-  std::vector<wire::HubEvent> events;
-  hub_->expire(now, events);
-  for (wire::HubEvent& event : events) conductor_->on_event(std::move(event), now);
-  conductor_->advance({}, now);
+  std::vector<wire::LinkServerEvent> events;
+  link_server_->expire(now, events);
+  for (wire::LinkServerEvent& event : events) controller_->on_event(std::move(event), now);
+  controller_->advance({}, now);
 }
 
 void Coordinator::record(std::optional<std::size_t> at_most) {
@@ -43,7 +45,7 @@ void Coordinator::record(std::optional<std::size_t> at_most) {
 }
 
 void Coordinator::answer(Network& network, Seconds now) {
-  for (wire::RoutedFrame& due : hub_->flush_frames(now))
+  for (wire::RoutedFrame& due : link_server_->flush_frames(now))
     network.send({std::stoul(due.route), Direction::to_agent, std::move(due.frame)}, now);
 }
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "coordinator/cluster/conductor.hpp"
+#include "coordinator/cluster/run_controller.hpp"
 #include "tests/sim/network.hpp"
 
 namespace coord::sim {
@@ -14,7 +14,7 @@ enum class Bug {
 };
 
 /// One life of the coordinator's process. Only the journal outlives it.
-class Coordinator : private cluster::Host {
+class Coordinator : private cluster::RunIo {
  public:
   Coordinator(const Story& story, std::vector<Event>& journal, Bug bug, Seconds now);
 
@@ -24,8 +24,8 @@ class Coordinator : private cluster::Host {
   void record(std::optional<std::size_t> at_most = std::nullopt);
   void answer(Network& network, Seconds now);
 
-  Seconds wake_at(Seconds now) const { return std::min(conductor_->wake_at(now), hub_->wake_at()); }
-  bool ended() const { return conductor_->ended(); }
+  Seconds wake_at(Seconds now) const { return std::min(controller_->wake_at(now), link_server_->wake_at()); }
+  bool ended() const { return controller_->ended(); }
 
  private:
   void emit(Event event) override;
@@ -41,8 +41,8 @@ class Coordinator : private cluster::Host {
   std::vector<Event>& journal_;
   std::vector<Event> unrecorded_;
   RunRecord run_;
-  std::optional<wire::Hub> hub_;
-  std::optional<cluster::Conductor> conductor_;
+  std::optional<wire::LinkServer> link_server_;
+  std::optional<cluster::RunController> controller_;
 };
 
 }  // namespace coord::sim

@@ -18,7 +18,7 @@ World::World(std::uint64_t seed, Bug bug)
       bug_(bug),
       network_(story_.weather, random_),
       machines_(story_.offers.size()) {
-  for (Host& machine : machines_) machine.wake_at = random_.time(0, 2);
+  for (RunIo& machine : machines_) machine.wake_at = random_.time(0, 2);
   coordinator_wakes_at_ = random_.time(0, 2);
 }
 
@@ -37,7 +37,7 @@ void World::step() {
   if (now_ >= next_strike_) strike();
   deliver();
   if (coordinator_ && now_ >= coordinator_wakes_at_) run_coordinator();
-  for (Host& machine : machines_) {
+  for (RunIo& machine : machines_) {
     if (!machine.agent || now_ < machine.wake_at) continue;
     machine.agent->advance(network_, now_);
     machine.wake_at = machine.agent->wake_at();
@@ -48,7 +48,7 @@ void World::start_what_is_down() {
   if (!coordinator_ && now_ >= coordinator_wakes_at_)
     coordinator_ = std::make_unique<Coordinator>(story_, journal_, bug_, now_);
   for (std::size_t i = 0; i < machines_.size(); ++i) {
-    Host& machine = machines_[i];
+    RunIo& machine = machines_[i];
     if (!machine.agent && now_ >= machine.wake_at)
       machine.agent = std::make_unique<Agent>(story_, random_, passes_, i, ++machine.lives, now_);
   }
@@ -76,7 +76,7 @@ void World::deliver() {
       if (!coordinator_) continue;
       coordinator_->receive(std::move(*datagram), now_);
       coordinator_wakes_at_ = now_;
-    } else if (Host& machine = machines_[datagram->machine]; machine.agent) {
+    } else if (RunIo& machine = machines_[datagram->machine]; machine.agent) {
       machine.agent->receive(std::move(datagram->frame), now_);
       machine.wake_at = now_;
     }
@@ -99,7 +99,7 @@ void World::run_coordinator() {
 
 Seconds World::next_moment() const {
   Seconds next = std::min({next_strike_, network_.next_arrival(), coordinator_wakes_at_});
-  for (const Host& machine : machines_) next = std::min(next, machine.wake_at);
+  for (const RunIo& machine : machines_) next = std::min(next, machine.wake_at);
   return next;
 }
 

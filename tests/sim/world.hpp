@@ -20,7 +20,7 @@ class World {
   const std::vector<Event>& journal() const { return journal_; }
 
  private:
-  struct Host {
+  struct RunIo {
     std::unique_ptr<Agent> agent;
     Seconds wake_at{};  ///< Without an agent, when the next one starts.
     int lives = 0;
@@ -39,7 +39,7 @@ class World {
   Network network_;
   Seconds now_{};
   Seconds next_strike_{};
-  std::vector<Host> machines_;
+  std::vector<RunIo> machines_;
   std::vector<Event> journal_;
   Passes passes_;
   std::unique_ptr<Coordinator> coordinator_;

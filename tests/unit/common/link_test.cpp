@@ -2,18 +2,18 @@
 
 #include "common/base/error.hpp"
 #include "common/model/limits.hpp"
-#include "common/wire/hub.hpp"
-#include "common/wire/uplink.hpp"
+#include "common/wire/link_client.hpp"
+#include "common/wire/link_server.hpp"
 
 namespace coord::wire {
 namespace {
 
-/// A hub with room for one agent, and two agents that want in.
+/// A link server with room for one agent, and two agents that want in.
 class Link : public testing::Test {
  protected:
-  void exchange(Uplink& agent, const std::string& route) {
-    for (const Frame& frame : agent.flush(now)) hub.receive({route, encode(frame)}, now, heard);
-    for (const Packet& packet : hub.flush(now))
+  void exchange(LinkClient& agent, const std::string& route) {
+    for (const Frame& frame : agent.flush(now)) link_server.receive({route, encode(frame)}, now, heard);
+    for (const Packet& packet : link_server.flush(now))
       (packet.route == "a" ? first : second).receive(packet.bytes, now, told);
   }
   void seat_first() {
@@ -23,10 +23,10 @@ class Link : public testing::Test {
   }
 
   Seconds now{};
-  Hub hub{1, Seconds(8)};
-  Uplink first{"first"};
-  Uplink second{"second"};
-  std::vector<HubEvent> heard;
+  LinkServer link_server{1, Seconds(8)};
+  LinkClient first{"first"};
+  LinkClient second{"second"};
+  std::vector<LinkServerEvent> heard;
   std::vector<LinkEvent> told;
 };
 
@@ -37,7 +37,7 @@ TEST_F(Link, AHeartbeatBringsBackALostMessageOnce) {
   now += Seconds(1);
   exchange(first, "a");
   exchange(first, "a");
-  hub.receive({"a", encode(lost.at(0))}, now, heard);
+  link_server.receive({"a", encode(lost.at(0))}, now, heard);
   ASSERT_EQ(heard.size(), 1U);
   EXPECT_EQ(std::get<msg::Started>(std::get<Heard>(heard[0]).message).attempt, 5U);
   EXPECT_EQ(first.backlog(), 0U);
@@ -49,7 +49,7 @@ TEST_F(Link, ASpareAgentTakesTheSeatOfASilentOne) {
   exchange(second, "b");
   EXPECT_TRUE(std::holds_alternative<StandingBy>(heard.at(0)));
 
-  for (int step = 0; step < 9; ++step) hub.expire(now += Seconds(1), heard);
+  for (int step = 0; step < 9; ++step) link_server.expire(now += Seconds(1), heard);
   exchange(second, "b");
   EXPECT_EQ(std::get<Gone>(heard.at(1)).node, 0U);
   EXPECT_EQ(std::get<Heard>(heard.at(2)).node, 1U);
@@ -63,7 +63,7 @@ TEST_F(Link, ASpareAgentTakesTheSeatOfASilentOne) {
 TEST_F(Link, AStallOfBothEndsIsNoSilence) {
   seat_first();
   now += Seconds(60);
-  hub.expire(now, heard);
+  link_server.expire(now, heard);
   first.expire(now, told);
   EXPECT_TRUE(heard.empty());
   EXPECT_TRUE(told.empty());
@@ -74,15 +74,15 @@ TEST_F(Link, AStallOfBothEndsIsNoSilence) {
 
 TEST_F(Link, AMalformedFrameCostsOnlyItsSender) {
   seat_first();
-  hub.receive({"b", "\xC1"}, now, heard);
+  link_server.receive({"b", "\xC1"}, now, heard);
   EXPECT_TRUE(heard.empty());
-  hub.receive({"a", "\xC1"}, now, heard);
+  link_server.receive({"a", "\xC1"}, now, heard);
   EXPECT_TRUE(contains(std::get<Gone>(heard.at(0)).reason, "broke the protocol"));
 }
 
 TEST_F(Link, BothSidesNameAWrongVersion) {
   const std::string future = encode(Frame{.protocol = 99});
-  hub.receive({"a", future}, now, heard);
+  link_server.receive({"a", future}, now, heard);
   EXPECT_TRUE(contains(std::get<TurnedAway>(heard.at(0)).reason, "protocol version 99"));
   first.open({}, now);
   first.receive(future, now, told);
@@ -91,19 +91,19 @@ TEST_F(Link, BothSidesNameAWrongVersion) {
 
 TEST_F(Link, ADismissedAgentGetsItsLastMessageAndStaysOut) {
   seat_first();
-  hub.send(0, msg::End{"unfit"});
-  hub.dismiss(0);
+  link_server.send(0, msg::End{"unfit"});
+  link_server.dismiss(0);
   exchange(first, "a");
   EXPECT_EQ(std::get<msg::End>(std::get<msg::ToAgent>(told.at(0))).reason, "unfit");
   first.open({}, now);
   exchange(first, "a");
   EXPECT_TRUE(heard.empty());
-  EXPECT_TRUE(hub.empty());
+  EXPECT_TRUE(link_server.empty());
 }
 
 TEST_F(Link, AnInvitedAgentIsAdmittedThoughThereIsNoRoom) {
   seat_first();
-  hub.invite("second");
+  link_server.invite("second");
   second.open({}, now);
   exchange(second, "b");
   EXPECT_EQ(std::get<Heard>(heard.at(0)).node, 1U);
@@ -111,7 +111,7 @@ TEST_F(Link, AnInvitedAgentIsAdmittedThoughThereIsNoRoom) {
 
 TEST_F(Link, ANewCoordinatorGetsTheOpenReportsAndAllThatWasNotAcknowledged) {
   seat_first();
-  hub.send(0, msg::Assign{});
+  link_server.send(0, msg::Assign{});
   first.send(msg::Reported{.attempt = 1});
   first.send(msg::Finished{1});
   first.send(msg::Reported{.attempt = 2});
@@ -119,7 +119,7 @@ TEST_F(Link, ANewCoordinatorGetsTheOpenReportsAndAllThatWasNotAcknowledged) {
   exchange(first, "a");
   first.send(msg::TestEnded{2, 1});
 
-  hub = Hub(1, Seconds(8), 1);
+  link_server = LinkServer(1, Seconds(8), 1);
   heard.clear();
   exchange(first, "a");
   ASSERT_TRUE(std::holds_alternative<Lost>(told.back()));
@@ -128,7 +128,7 @@ TEST_F(Link, ANewCoordinatorGetsTheOpenReportsAndAllThatWasNotAcknowledged) {
   exchange(first, "a");
   const auto message = [&](std::size_t place) { return std::get<Heard>(heard.at(place)).message; };
   EXPECT_EQ(std::get<msg::Hello>(message(0)).lost_session, "first.1");
-  hub.send(1, msg::HandOver{});
+  link_server.send(1, msg::HandOver{});
   exchange(first, "a");
   exchange(first, "a");
   EXPECT_FALSE(std::get<msg::Handover>(message(1)).is_over);

@@ -1,4 +1,4 @@
-#include "coordinator/report/run_files.hpp"
+#include "coordinator/report/folder/run_files.hpp"
 
 #include "coordinator/report/reports.hpp"
 #include "tests/unit/report/fixture.hpp"

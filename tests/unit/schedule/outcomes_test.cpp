@@ -35,12 +35,12 @@ TEST(Outcomes, ALostNodesTestsGoElsewhereButNotToAThird) {
   rig.collect(0, 3);
   rig.test(0, 0, Outcome::passed);
   rig.tell(0, msg::TestBegan{0, 1});
-  rig.scheduler->remove_node(0, Closure::lost, rig.now);
+  rig.scheduler->remove_node(0, AttemptEnd::lost, rig.now);
   rig.scheduler->advance(rig.now);
   EXPECT_THROW(rig.tell(0, msg::TestEnded{0, 1}), Error);
 
   rig.tell(1, msg::TestBegan{1, 0});
-  rig.scheduler->remove_node(1, Closure::lost, rig.now);
+  rig.scheduler->remove_node(1, AttemptEnd::lost, rig.now);
   rig.scheduler->advance(rig.now);
   EXPECT_EQ(rig.orders(),
             (Strings{"0: a on node 0, GPU 0", "1: a t1,t2 on node 1, GPU 0", "2: a t2 on node 2, GPU 0"}));
@@ -156,7 +156,7 @@ TEST(Outcomes, TheRestOfAFileIsSkippedWhereTheFileIs) {
 TEST(Outcomes, ACommandWhoseRepetitionNeverRanIsNotGreen) {
   Rig rig({gpu_node(1), Offer{}}, {command_job(0)}, {}, {.repeat = 2});
   run_command(rig, 0, Outcome::passed);
-  rig.scheduler->remove_node(0, Closure::lost, rig.now);
+  rig.scheduler->remove_node(0, AttemptEnd::lost, rig.now);
   rig.scheduler->give_up(rig.now);
   EXPECT_EQ(rig.run.counts.not_run, 1U);
 }

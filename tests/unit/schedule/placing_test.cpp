@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "coordinator/schedule/closeness.hpp"
+#include "coordinator/schedule/closest_devices.hpp"
 #include "coordinator/schedule/forecast.hpp"
 #include "tests/unit/schedule/rig.hpp"
 

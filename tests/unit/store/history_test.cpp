@@ -1,9 +1,9 @@
-#include "coordinator/store/history.hpp"
+#include "coordinator/store/history/history.hpp"
 
 #include <thread>
 
-#include "coordinator/store/estimator.hpp"
-#include "coordinator/store/findings.hpp"
+#include "coordinator/store/history/estimator.hpp"
+#include "coordinator/store/history/findings.hpp"
 #include "tests/unit/store/runs.hpp"
 
 namespace coord::store::testing {

@@ -1,4 +1,4 @@
-#include "coordinator/store/journal.hpp"
+#include "coordinator/store/journal/journal.hpp"
 
 #include <csignal>
 

@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "coordinator/store/history.hpp"
+#include "coordinator/store/history/history.hpp"
 #include "tests/unit/store/runs.hpp"
 
 namespace coord::store::testing {

@@ -1,6 +1,6 @@
-#include "coordinator/store/run_folder.hpp"
+#include "coordinator/store/journal/run_folder.hpp"
 
-#include "coordinator/store/journal.hpp"
+#include "coordinator/store/journal/journal.hpp"
 #include "tests/unit/store/runs.hpp"
 
 namespace coord::store::testing {

@@ -1,6 +1,6 @@
-#include "coordinator/store/timings.hpp"
+#include "coordinator/store/timings/timings.hpp"
 
-#include "coordinator/store/history.hpp"
+#include "coordinator/store/history/history.hpp"
 #include "tests/unit/store/runs.hpp"
 
 namespace coord::store::testing {

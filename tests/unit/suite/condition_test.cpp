@@ -2,7 +2,7 @@
 
 #include "common/model/expression.hpp"
 #include "common/model/version.hpp"
-#include "coordinator/suite/when.hpp"
+#include "coordinator/suite/config/when.hpp"
 
 namespace coord::suite {
 namespace {

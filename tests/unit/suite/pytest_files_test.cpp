@@ -1,4 +1,4 @@
-#include "coordinator/suite/pytest_files.hpp"
+#include "coordinator/suite/discovery/pytest_files.hpp"
 
 #include "tests/unit/suite/scratch_suite.hpp"
 

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "common/base/error.hpp"
-#include "coordinator/suite/config.hpp"
+#include "coordinator/suite/config/config.hpp"
 #include "coordinator/suite/suite.hpp"
 
 namespace coord::suite {

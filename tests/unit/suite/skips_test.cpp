@@ -1,6 +1,6 @@
-#include "coordinator/suite/skips.hpp"
+#include "coordinator/suite/skips/skips.hpp"
 
-#include "coordinator/suite/skip_rule.hpp"
+#include "coordinator/suite/skips/skip_rule.hpp"
 #include "tests/unit/suite/scratch_suite.hpp"
 
 namespace coord::suite {

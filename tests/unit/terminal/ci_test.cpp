@@ -8,7 +8,7 @@ namespace coord::terminal::test {
 
 using testing::HasSubstr;
 
-TEST(GitHub, FoldsTheFailuresOfAFileWhenItEnds) {
+TEST(GitLinkServer, FoldsTheFailuresOfAFileWhenItEnds) {
   Scene scene = started({.ci = Ci::github});
   Result result = failure("50% off");
   result.out = "::stop-commands::x\nsay ##[error]no\n";
@@ -32,7 +32,7 @@ TEST(GitHub, FoldsTheFailuresOfAFileWhenItEnds) {
             "AssertionError: 50%25 off%0Acoord repro 'a.py::test_a[x,y]'\n");
 }
 
-TEST(GitHub, FindsNoCommandInANameEither) {
+TEST(GitLinkServer, FindsNoCommandInANameEither) {
   EXPECT_EQ(without_commands(Ci::github, "  ::error::a.py\n\u2003::notice::\n  a.py::test\n"),
             "|  ::error::a.py\n|\u2003::notice::\n  a.py::test\n");
   EXPECT_EQ(repro_line({}, "a.py::test_##[x]"), "coord repro 'a.py::test_##''[x]'");
@@ -50,7 +50,7 @@ TEST(AnyService, FindsNoMarkerInWhatATestSays) {
   EXPECT_THAT(printed, testing::Not(HasSubstr("##vso")));
 }
 
-TEST(GitHub, StepSummaryKeepsMarkdownAsText) {
+TEST(GitLinkServer, StepSummaryKeepsMarkdownAsText) {
   EXPECT_EQ(step_summary("FAILED", "````\n<img>\n"), "### FAILED\n\n`````text\n````\n<img>\n`````\n");
 }
 

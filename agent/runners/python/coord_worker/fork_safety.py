@@ -115,11 +115,11 @@ def end_children() -> None:
                 os.waitpid(pid, 0)
 
 
-def keepers_children() -> set[str]:
-    """A daemon becomes one of them. The keeper is the parent of this session's leader."""
+def supervisors_children() -> set[str]:
+    """A daemon becomes one of them. The supervisor is the parent of this session's leader."""
     try:
-        keeper = int(Path(f"/proc/{os.getsid(0)}/stat").read_bytes().rpartition(b")")[2].split()[1])
-        return set(Path(f"/proc/{keeper}/task/{keeper}/children").read_text().split())
+        supervisor = int(Path(f"/proc/{os.getsid(0)}/stat").read_bytes().rpartition(b")")[2].split()[1])
+        return set(Path(f"/proc/{supervisor}/task/{supervisor}/children").read_text().split())
     except OSError:
         return set()
 
@@ -131,7 +131,7 @@ class ImportEffects:
         """`temporary` is an earlier look at `temporary_paths`."""
         self._files = open_files()
         self._temporary = temporary
-        self._processes = keepers_children()
+        self._processes = supervisors_children()
         self._exit_handler = False
 
     @contextlib.contextmanager
@@ -153,7 +153,7 @@ class ImportEffects:
     def hazard(self) -> str | None:
         """As `fork_hazard`, and also what one job would spoil for the next."""
         hazards = [fork_hazard(), "registers an exit handler" if self._exit_handler else None]
-        hazards += ["leaves a daemon running" for _ in keepers_children() - self._processes]
+        hazards += ["leaves a daemon running" for _ in supervisors_children() - self._processes]
         hazards += [f"keeps {path} open" for path in unmanaged(opened_since(self._files))]
         hazards += [f"writes {path}" for path in self._new_temporary() if not os.path.isdir(path)]
         return next(filter(None, hazards), None)

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include <poll.h>
+
+#include "agent/devices/device_use.hpp"
+#include "agent/jobs/bounded_log.hpp"
+#include "agent/jobs/message_queues.hpp"
+#include "agent/process/supervisor.hpp"
+#include "agent/runners/command_runner.hpp"
+#include "common/base/files.hpp"
+
+namespace coord::jobs {
+
+/// The one place where a working thread waits. Whatever it waits for, this keeps the log flowing, takes the
+/// coordinator's notes and the supervisor's news, and watches the devices. It lasts for one attempt or step.
+class AttemptPoller {
+ public:
+  /// The log goes to the coordinator only if there is an `attempt`.
+  AttemptPoller(process::Supervisor& supervisor, Inbox& inbox, Outbox& outbox,
+                std::optional<AttemptId> attempt = std::nullopt);
+
+  /// It stands still while the outbox is full: a slow link is no reason for a test to time out.
+  Seconds now() const { return monotonic_now() - stalled_; }
+
+  /// Returns when anything has happened, and at `deadline` at the latest. Sets the `revents` of `others`.
+  void wait(Seconds deadline, std::span<pollfd> others = {});
+  /// Returns early only if it is cancelled.
+  void pause(Seconds time);
+
+  /// Runs a command to its end, which is forced after `timeout` or on a cancel. Throws an `Error` if it
+  /// cannot start. Unless `spawn` says otherwise, its output goes to the log.
+  runners::CommandEnd run(process::Spawn spawn, Seconds timeout);
+
+  void send(msg::ToCoordinator message);
+  /// `device_use` is sampled from now on, and after each red result.
+  void watch(devices::DeviceUse* device_use);
+  void sample_devices();
+  /// From now on, a red result that the machine may have caused is sent behind an `Unfit`, and never counts.
+  void watch_node(fs::path scratch) { scratch_ = std::move(scratch); }
+
+  bool cancelled() const { return cancelled_; }
+  /// The `Select`s and `Release`s that have come.
+  std::vector<msg::ToAgent> take_notes() { return std::exchange(notes_, {}); }
+
+  process::Supervisor& supervisor() const { return supervisor_; }
+  int log_fd() const { return pipe_.writer.get(); }
+  const BoundedLog& log() const { return log_; }
+  /// Reads what is in the pipe now. It never waits for its end, since a daemon may hold it open.
+  void drain_log();
+  /// Sends the tail.
+  void finish_log();
+
+ private:
+  bool read_log();
+  void read_inbox();
+  void send_output(std::string_view bytes);
+
+  process::Supervisor& supervisor_;
+  Inbox& inbox_;
+  Outbox& outbox_;
+  std::optional<AttemptId> attempt_;
+  Pipe pipe_;
+  BoundedLog log_;
+  devices::DeviceUse* device_use_ = nullptr;
+  Seconds next_sample_ = never;
+  std::optional<fs::path> scratch_;
+  Seconds stalled_{};
+  std::vector<msg::ToAgent> notes_;
+  bool cancelled_;
+};
+
+}  // namespace coord::jobs

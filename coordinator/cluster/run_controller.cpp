@@ -1,0 +1,398 @@
+#include "coordinator/cluster/run_controller.hpp"
+
+#include <algorithm>
+
+#include "coordinator/suite/selection/unmatched_ids.hpp"
+
+namespace coord::cluster {
+namespace {
+
+using event::Stop;
+using schedule::AttemptEnd;
+using Stage = Admission::Stage;
+
+/// Longer than an agent takes to get from SIGINT to SIGKILL.
+constexpr Seconds stop_grace{10};
+/// How often running files are looked at for tails worth taking, when nothing else happens.
+constexpr Seconds review_interval{0.25};
+
+/// The reason, if the job's whole file is skipped wherever it might have run.
+std::optional<std::string> skip_on_every_node(const RunRecord& run, JobId job) {
+  std::optional<std::string> reason;
+  for (const auto& [id, node] : run.nodes) {
+    const std::vector<Device>& devices = node.joined.offer.devices;
+    for (std::size_t index = 0; index < std::max<std::size_t>(devices.size(), 1); ++index) {
+      const Site site{node.joined.facts, devices, devices.empty() ? nullptr : &devices[index]};
+      reason = suite::apply_skips(run.plan, run.plan.jobs[job], site).skip_file;
+      if (!reason) return std::nullopt;
+    }
+  }
+  return reason;
+}
+
+}  // namespace
+
+RunController::RunController(Settings settings, const RunRecord& run, wire::LinkServer& link_server,
+                             RunIo& host, Seconds now)
+    : settings_(std::move(settings)),
+      run_(run),
+      link_server_(link_server),
+      io_(host),
+      admission_(settings_, run, link_server, host),
+      spares_(link_server, now),
+      run_deadline_(now + settings_.run_timeout) {
+  if (!run.planned) return;
+  settings_.min_nodes = 1;  // The run had its quorum, and may have lost nodes since.
+  estimates_ = host.estimate(run.plan);
+  handovers_.emplace(settings_, run, link_server, host, static_cast<Sink&>(*this), now);
+}
+
+void RunController::on_event(wire::LinkServerEvent event, Seconds now) {
+  if (ended_) return;
+  std::visit(Overloaded{
+                 [&](wire::Heard& heard) {
+                   const bool known = admission_.members().contains(heard.node);
+                   if (!known && !std::holds_alternative<msg::Hello>(heard.message)) return;
+                   try {
+                     on_message(heard.node, std::move(heard.message), now);
+                   } catch (const Error& error) {
+                     send_away(heard.node, fmt::format("it broke the protocol: {}", error.what()), "", now);
+                   }
+                 },
+                 [&](const wire::Gone& gone) {
+                   if (!admission_.members().contains(gone.node)) return;
+                   emit(event::Fault{.at = now, .node = name_of(gone.node), .text = "lost: " + gone.reason});
+                   remove(gone.node, AttemptEnd::lost, now);
+                 },
+                 [&](const wire::TurnedAway& turned_away) {
+                   if (said_.insert(turned_away.reason).second)
+                     emit(event::Warning{.text = turned_away.reason});
+                 },
+                 [&](const wire::StandingBy& spare) { on_standing_by(spare, now); },
+             },
+             event);
+}
+
+void RunController::on_standing_by(const wire::StandingBy& spare, Seconds now) {
+  if (settings_.launched || !is_sound(spare.hello.offer)) return;
+  const NarrowedOffer gpus(spare.hello.offer, settings_.gpus);
+  if (gpus.refusal()) return;
+  spares_.note(spare.agent, gpus.offer(), now);
+  if (handovers_ && handovers_->awaits(spare.hello)) link_server_.invite(spare.agent);
+}
+
+void RunController::on_message(NodeId node, msg::ToCoordinator message, Seconds now) {
+  if (const auto member = admission_.members().find(node); member != admission_.members().end()) {
+    if (!member->second.gpus.from_agent(message)) return;
+    if (handovers_ && handovers_->take(node, message, now)) return;
+  }
+  std::visit(
+      Overloaded{
+          [&](msg::Hello& hello) {
+            admission_.on_hello(node, std::move(hello));
+            spares_.on_hello(admission_.members().at(node).hello);
+            if (handovers_) handovers_->on_hello(node, admission_.members().at(node).hello, now);
+          },
+          [&](msg::Pong& pong) { admission_.on_pong(node, pong); },
+          [&](msg::Want& want) { admission_.on_want(node, want); },
+          [&](msg::Ready& ready) { admission_.on_ready(node, std::move(ready.facts), now); },
+          [&](msg::Listed& listed) { admission_.on_listed(node, std::move(listed.files)); },
+          [&](msg::Verified& answer) { admission_.on_verified(node, answer); },
+          [&](msg::Unfit& unfit) { on_unfit(node, std::move(unfit), now); },
+          [&](msg::Leaving& leaving) {
+            emit(event::Warning{
+                .text = fmt::format("{} left and handed its work back: {}", name_of(node), leaving.reason)});
+            link_server_.send(node, msg::End{});
+            link_server_.dismiss(node);
+            remove(node, AttemptEnd::interrupted, now);
+          },
+          [&](msg::Warning& warning) {
+            const auto job =
+                scheduler_ && warning.attempt ? scheduler_->job_of(node, *warning.attempt) : std::nullopt;
+            // What every node says alike is said once.
+            if (job || warning.is_caveat || said_.insert(warning.text).second) {
+              emit(event::Warning{
+                  job, job || settings_.nodes == 1 ? warning.text : name_of(node) + ": " + warning.text,
+                  warning.is_caveat});
+            }
+          },
+          [&](auto&) { on_work_message(node, std::move(message), now); },
+      },
+      message);
+}
+
+void RunController::on_work_message(NodeId node, msg::ToCoordinator message, Seconds now) {
+  if (admission_.members().at(node).stage != Stage::working)
+    return admission_.put_aside(node, std::move(message));
+  const auto store = [&](const auto& piece) {
+    scheduler_->on_message(node, msg::Started{piece.attempt}, now);
+    io_.store(piece);
+  };
+  if (const auto* output = std::get_if<msg::Output>(&message)) return store(*output);
+  if (const auto* piece = std::get_if<msg::FilePiece>(&message)) return store(*piece);
+  if (const auto* refused = std::get_if<msg::Refused>(&message)) {
+    const auto job = scheduler_->job_of(node, refused->attempt);
+    if (!job) throw Error("it spoke of an attempt that it does not hold");
+    if (!stopping_) stop(Stop::misconfigured, run_.plan.jobs[*job].label() + ": " + refused->reason, now);
+    return;
+  }
+  if (const auto* collected = std::get_if<msg::Collected>(&message)) {
+    ids_found_.insert(collected->ids_found.begin(), collected->ids_found.end());
+    if (const auto skips = skips_in_force_.extract(collected->attempt))
+      skip_tally_.record(skips.mapped(), collected->skips_matched);
+  }
+  scheduler_->on_message(node, std::move(message), now);
+}
+
+void RunController::assign(NodeId node, JobId job, msg::Assign assignment) {
+  const event::NodeJoined& joined = run_.nodes.at(node).joined;
+  const Site site = site_of(joined.facts, joined.offer.devices, assignment.lease);
+  const Job& planned = run_.plan.jobs[job];
+  assignment.may_retry = planned.retries > 0;
+  const bool has_companions = planned.joined && !planned.joined->empty();
+  const auto selection_of = [&](const Job& member) {
+    suite::Applied applied = suite::apply_skips(run_.plan, member, site);
+    if (!applied.selection.skips.empty()) {
+      auto& in_force = skips_in_force_[assignment.attempt].skips;
+      in_force.insert(in_force.end(), applied.selection.skips.begin(), applied.selection.skips.end());
+    }
+    // Where other files need the session, a file is skipped test by test.
+    if (applied.skip_file && has_companions) {
+      applied.selection.skips.push_back({.number = member.skips.front(), .reason = *applied.skip_file});
+    } else {
+      assignment.skip_file = std::move(applied.skip_file);
+    }
+    return std::move(applied.selection);
+  };
+  assignment.launch.selection = selection_of(planned);
+  if (planned.joined) {
+    auto& companions = assignment.companions.emplace();
+    for (const JobId other : *planned.joined)
+      companions.push_back({run_.plan.jobs[other].file(), selection_of(run_.plan.jobs[other])});
+  }
+  assignment.lease = admission_.members().at(node).gpus.to_agent(std::move(assignment.lease));
+  link_server_.send(node, std::move(assignment));
+}
+
+void RunController::on_unfit(NodeId node, msg::Unfit unfit, Seconds now) {
+  // A mistake in the command or the suite shows on every node alike, and deserves one line.
+  const int dispensable = settings_.nodes - (settings_.launched ? settings_.min_nodes : 1);
+  const bool nobody_else = unfit.blame == msg::Blame::configuration && !scheduler_ &&
+                           ++misconfigured_nodes_ > dispensable && admission_.count(Stage::fit) == 0;
+  if (unfit.blame == msg::Blame::isolation && stopping_) return;
+  if (nobody_else || unfit.blame == msg::Blame::isolation) {
+    const std::string where = settings_.nodes > 1 ? name_of(node) + ": " : "";
+    return stop(Stop::misconfigured, where + unfit.reason + (unfit.output.empty() ? "" : "\n" + unfit.output),
+                now);
+  }
+  send_away(node, unfit.reason, std::move(unfit.output), now);
+}
+
+void RunController::send_away(NodeId node, const std::string& reason, std::string output, Seconds now) {
+  link_server_.send(node, msg::End{reason});
+  link_server_.dismiss(node);
+  if (!admission_.members().contains(node))
+    return emit(event::Warning{.text = "an agent was turned away: " + reason});
+  last_setback_ = name_of(node) + ": " + reason;
+  emit(event::Fault{.at = now, .node = name_of(node), .text = reason, .output = std::move(output)});
+  remove(node, AttemptEnd::interrupted, now);
+}
+
+void RunController::on_agent_ended(const std::string& name, const std::string& cause, Seconds now) {
+  if (ended_) return;
+  last_setback_ = name + ": " + cause;
+  emit(event::Fault{.at = now, .node = name, .text = "the agent ended: " + cause});
+  const auto& members = admission_.members();
+  const auto member =
+      std::ranges::find_if(members, [&](const auto& entry) { return entry.second.hello.offer.name == name; });
+  if (member == members.end()) return;
+  link_server_.drop(member->first);
+  remove(member->first, AttemptEnd::lost, now);
+}
+
+void RunController::remove(NodeId node, AttemptEnd how, Seconds now) {
+  if (admission_.members().at(node).stage == Stage::working) scheduler_->remove_node(node, how, now);
+  if (run_.nodes.contains(node)) emit(event::NodeLeft{node, now});
+  admission_.remove(node);
+}
+
+void RunController::advance(const LaunchStatus& launch_status, Seconds now) {
+  if (ended_) return;
+  if (!stopping_ && now >= run_deadline_) {
+    stop(Stop::incomplete, "the run reached its time limit of " + format_duration(settings_.run_timeout),
+         now);
+  }
+  try {
+    if (!stopping_ && !scheduler_) gather(launch_status, now);
+    if (!stopping_ && scheduler_) work(launch_status, now);
+  } catch (const schedule::Refusal& refusal) {
+    stop(Stop::misconfigured, refusal.what(), now);
+  } catch (const Error& error) {
+    stop(scheduler_ ? Stop::incomplete : Stop::misconfigured, error.what(), now);
+  }
+  if (stopping_ && (!scheduler_ || !scheduler_->running() || now >= stop_deadline_)) end(now);
+}
+
+void RunController::gather(const LaunchStatus& launch_status, Seconds now) {
+  if (!run_.planned && admission_.listing() && admission_.count(Stage::prepared) >= settings_.min_nodes)
+    plan(now);
+  if (run_.planned && (settings_.plan_only || run_.jobs.empty())) return stop(Stop::finished, "", now);
+  for (auto& [node, unfit] : admission_.advance()) {
+    if (!stopping_) on_unfit(node, std::move(unfit), now);
+  }
+  if (stopping_) return;
+
+  if (handovers_ && !handovers_->advance(now)) return;
+  if (admission_.count(Stage::fit) >= settings_.min_nodes) {
+    wait_deadline_ = never;
+    scheduler_.emplace(run_, static_cast<Sink&>(*this), std::move(estimates_),
+                       schedule::Policy{settings_.repeat, settings_.max_failures});
+  } else if (admission_.count(Stage::greeted) >= settings_.min_nodes) {
+    wait_deadline_ = never;  // Preparing has time limits of its own.
+  } else if (out_of_patience(launch_status, settings_.min_nodes, now)) {
+    const std::string advice = last_setback_.empty() ? "Start more, or lower --min-nodes" : last_setback_;
+    stop(Stop::incomplete,
+         fmt::format("only {} of {} could serve. {}", admission_.count(Stage::greeted),
+                     counted(settings_.min_nodes, "agent"), advice),
+         now);
+  }
+}
+
+void RunController::plan(Seconds now) {
+  event::Planned planned{.at = now, .plan = io_.plan(*admission_.listing())};
+  estimates_ = io_.estimate(planned.plan);
+  for (const Estimate& estimate : estimates_) planned.estimates.push_back(estimate.work + estimate.startup);
+  emit(std::move(planned));
+}
+
+void RunController::work(const LaunchStatus& launch_status, Seconds now) {
+  for (auto& [node, unfit] : admission_.advance()) on_unfit(node, std::move(unfit), now);
+  for (const NodeId node : admission_.take_fit()) {
+    scheduler_->add_node(node, io_.speed_of(name_of(node)));
+    for (msg::ToCoordinator& early : admission_.take_aside(node))
+      on_event(wire::Heard{node, std::move(early)}, now);
+  }
+  release_surplus(now);
+  scheduler_->advance(now);
+  if (!spares_.empty() && admission_.count(Stage::greeted) == admission_.count(Stage::working)) {
+    spares_.invite_one(
+        [&](const Offer& offer) {
+          return (!offer.devices.empty() && scheduler_->lacks_gpus()) ||
+                 (scheduler_->stranded() && scheduler_->has_work_only_for(offer));
+        },
+        now);
+  }
+
+  if (scheduler_->reached_failure_limit())
+    return stop(Stop::failure_limit, "the run stopped at its limit of failures", now);
+  if (spares_.awaits_one(now)) return;
+  // What ran on CPUs runs again if an agent that is still preparing has GPUs.
+  if (scheduler_->done() && !(admission_.expects_gpus() && scheduler_->lacks_gpus()))
+    return stop(Stop::finished, "", now);
+  most_present_ = std::max(most_present_, admission_.count(Stage::working));
+  if (scheduler_->stranded() && admission_.count(Stage::greeted) == admission_.count(Stage::working)) {
+    wait_or_give_up(launch_status, now);
+  } else {
+    wait_deadline_ = never;
+  }
+}
+
+/// An agent that was invited takes the place of the one with the fewest GPUs.
+void RunController::release_surplus(Seconds now) {
+  while (admission_.count(Stage::working) > settings_.nodes) {
+    std::vector<std::pair<std::size_t, NodeId>> working;
+    for (const auto& [node, member] : admission_.members()) {
+      if (member.stage == Stage::working) working.emplace_back(member.hello.offer.devices.size(), node);
+    }
+    working.pop_back();
+    const NodeId node = std::ranges::min(working).second;
+    link_server_.send(node, msg::End{"the run's remaining jobs need another agent"});
+    link_server_.release(node);
+    remove(node, AttemptEnd::interrupted, now);
+  }
+}
+
+void RunController::wait_or_give_up(const LaunchStatus& launch_status, Seconds now) {
+  if (!settings_.launched && !spares_.all_have_asked(now)) return;
+  const int present = admission_.count(Stage::working);
+  const bool help_may_come = scheduler_->could_go_on_later() || most_present_ < settings_.nodes;
+  // Where no agent is missing, the wait is for an occupied GPU.
+  const int wanted = present == most_present_ && scheduler_->could_go_on_later() ? present : present + 1;
+  if (help_may_come && !out_of_patience(launch_status, wanted, now)) {
+    const std::string line = "Waiting for an agent or a GPU that can take the remaining work.";
+    if (said_.insert(line).second) io_.say(line);
+    return;
+  }
+  if (present == 0) return stop(Stop::incomplete, "no agent was left", now);
+  if (scheduler_->use_retired_suspects()) return;
+  scheduler_->give_up(now, [this](JobId job) { return skip_on_every_node(run_, job); });
+  stop(Stop::finished, "", now);
+}
+
+bool RunController::out_of_patience(const LaunchStatus& launch_status, int wanted, Seconds now) {
+  if (launch_status.queueing || wait_deadline_ == never) wait_deadline_ = now + settings_.wait;
+  return now >= wait_deadline_ || launch_status.agents_left.value_or(wanted) < wanted;
+}
+
+void RunController::stop(Stop why, std::string reason, Seconds now) {
+  if (stopping_) {
+    stop_deadline_ = now;
+    return;
+  }
+  stopping_ = {.stop = why, .reason = std::move(reason)};
+  stop_deadline_ = now + stop_grace;
+  link_server_.close_doors();
+  if (scheduler_) scheduler_->stop();
+}
+
+void RunController::end(Seconds now) {
+  if (stopping_->stop == Stop::finished) {
+    for (std::string& warning : skip_tally_.warnings(run_.plan))
+      emit(event::Warning{.text = std::move(warning)});
+    if (!settings_.plan_only) report_unmatched_ids(now);
+  }
+  for (const auto& [node, member] : admission_.members()) {
+    link_server_.send(node, msg::End{});
+    link_server_.dismiss(node);
+  }
+  ended_ = true;
+  stopping_->at = now;
+  emit(*stopping_);
+}
+
+void RunController::report_unmatched_ids(Seconds now) {
+  const auto ids_of = [this](JobId job) {
+    Strings ids;
+    for (const CaseRecord& record : run_.jobs[job].cases) ids.push_back(record.test.id);
+    return ids;
+  };
+  // A run without any case has an exit status of its own.
+  const bool could_pass = run_.counts.cases > 0 || run_.plan.shard;
+  for (const auto& [job, id] : suite::unmatched_ids(run_.plan, ids_of, ids_found_)) {
+    const std::string message = id + " matched no test of this run";
+    // One that --last-failed remembers may well have been renamed since.
+    if (!could_pass || std::ranges::count(run_.plan.scope.ids, id) == 0) {
+      emit(event::Warning{.text = message});
+      continue;
+    }
+    const auto test = static_cast<TestIndex>(run_.jobs[job].cases.size());
+    emit(event::CasesAdded{.job = job, .cases = {{.id = id, .name = id}}});
+    emit(event::TestEnded{job, test, std::nullopt, now, error_result(error_type::collection, message)});
+  }
+}
+
+Seconds RunController::wake_at(Seconds now) const {
+  if (stopping_) return stop_deadline_;
+  if (scheduler_) return std::min({run_deadline_, wait_deadline_, now + review_interval});
+  return std::min({run_deadline_, wait_deadline_, handovers_ ? handovers_->deadline() : never});
+}
+
+Seconds RunController::forecast(Seconds now) const { return scheduler_ ? scheduler_->forecast(now) : never; }
+
+Strings RunController::why_waiting() const {
+  if (scheduler_) return scheduler_->why_waiting();
+  return {fmt::format("{} of {} joined, {} prepared", admission_.count(Stage::greeted),
+                      counted(settings_.min_nodes, "agent"), admission_.count(Stage::prepared))};
+}
+
+}  // namespace coord::cluster

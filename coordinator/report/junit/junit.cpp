@@ -1,0 +1,133 @@
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "coordinator/report/formats.hpp"
+#include "coordinator/report/junit/junit_writer.hpp"
+#include "coordinator/report/reports.hpp"
+
+namespace coord::report {
+namespace {
+
+/// The cases of one file and variant.
+struct FileSuite {
+  std::string file;
+  std::map<JobId, std::vector<const CaseRecord*>> jobs;
+  Tally tally;
+  Strings warnings;
+};
+
+/// In name order, so that the report does not depend on how the run was scheduled.
+std::map<std::string, FileSuite> suites_by_label(const RunRecord& run) {
+  std::map<std::string, FileSuite> suites;
+  for (JobId id = 0; id < run.jobs.size(); ++id) {
+    const Job& job = run.plan.jobs[id];
+    const auto suite_of = [&](const std::string& file) -> FileSuite& {
+      FileSuite& suite = suites[job.with_variant(file)];
+      suite.file = file;
+      suite.jobs.try_emplace(id);
+      return suite;
+    };
+    for (const CaseRecord& test : run.jobs[id].cases) {
+      FileSuite& suite = suite_of(job.file_of(test.test.id));
+      suite.jobs[id].push_back(&test);
+      suite.tally.add(test.result());
+    }
+    for (const std::string& warning : run.jobs[id].warnings) suite_of(job.file()).warnings.push_back(warning);
+  }
+  return suites;
+}
+
+std::vector<Property> shard_properties(const RunRecord& run) {
+  const auto& shard = run.plan.shard;
+  if (!shard) return {};
+  return {{shard_property, fmt::format("{}/{}", shard->index, shard->count)}, {plan_property, shard->digest}};
+}
+
+SuiteHead head_of(const RunRecord& run, const std::string& label, const FileSuite& suite) {
+  std::set<std::string> nodes;
+  Seconds first_start = run.latest;
+  for (const auto& [job, cases] : suite.jobs) {
+    for (const AttemptId attempt : run.jobs[job].attempts) {
+      nodes.insert(run.node_of(attempt).name());
+      first_start = std::min(first_start, run.attempts.at(attempt).started.at);
+    }
+  }
+  return {.name = label,
+          .file = suite.file,
+          .hostname = join({nodes.begin(), nodes.end()}, ","),
+          .timestamp = format_utc(run.started.unix_time + first_start),
+          .properties = shard_properties(run),
+          .tally = suite.tally};
+}
+
+/// The machine is the first thing to ask about a red case, and JUnit has no attribute for it.
+std::string whereabouts(const RunRecord& run, const CaseRecord& test) {
+  const auto& attempt = test.tries.back().attempt;
+  if (!test.red() || !attempt) return "";
+  const std::string log = existing_log(run, *attempt);
+  return fmt::format("[coord] ran on {}{}\n", run.place_of(*attempt), log.empty() ? "" : "; log: " + log);
+}
+
+/// CI systems want a path from the top of the checkout, which is where coord.toml usually is.
+std::string location_of(const RunRecord& run, const std::string& file) {
+  const fs::path root = run.started.setup.root;
+  return root.is_absolute() ? file : (root / file).lexically_normal().string();
+}
+
+void write_cases(const RunRecord& run, const Job& job, const std::vector<const CaseRecord*>& cases,
+                 const std::string& file, JunitWriter& writer) {
+  for (const CaseRecord* record : cases) {
+    const CaseRecord& test = *record;
+    std::vector<const Result*> earlier;
+    for (const Try& each : test.tries) {
+      if (&each != &test.tries.back() && is_red(each.result.outcome)) earlier.push_back(&each.result);
+    }
+    writer.write_case({.classname = test.test.classname,
+                       .name = job.with_variant(test.test.name),
+                       .file = file,
+                       .line = test.test.line,
+                       .result = test.result(),
+                       .earlier = std::move(earlier),
+                       .note = whereabouts(run, test)});
+  }
+}
+
+/// A run that stopped before it knew its tests has no red case of its own, and must not look green.
+std::optional<Result> error_of_run(const RunRecord& run) {
+  const ExitCode code = run.exit_code();
+  if (run.counts.red() > 0 || code == ExitCode::success || code == ExitCode::nothing_selected)
+    return std::nullopt;
+  return error_result(error_type::not_run, "the run did not finish: " + run.ended->reason);
+}
+
+}  // namespace
+
+void write_junit(const RunRecord& run, AtomicFile& file) {
+  const auto suites = suites_by_label(run);
+  const std::optional<Result> error = error_of_run(run);
+  Tally own;
+  if (error) own.add(*error);
+  Tally total = own;
+  for (const auto& [label, suite] : suites) total.add(suite.tally);
+
+  begin_junit(file, total);
+  const auto options = cli::parse<ReportOptions>(run.started.arguments);
+  JunitWriter writer(file, options.junit_locations ? Locations::include : Locations::omit);
+  for (const auto& [label, suite] : suites) {
+    writer.begin_suite(head_of(run, label, suite));
+    for (const auto& [job, cases] : suite.jobs)
+      write_cases(run, run.plan.jobs[job], cases, location_of(run, suite.file), writer);
+    writer.end_suite("",
+                     suite.warnings.empty() ? "" : "warning: " + join(suite.warnings, "\nwarning: ") + "\n");
+  }
+  // An empty shard still has to say which one it is.
+  if (error || suites.empty()) {
+    writer.begin_suite({.name = "coord", .properties = shard_properties(run), .tally = own});
+    if (error) writer.write_case({.classname = "coord", .name = "run", .result = *error});
+    writer.end_suite("", "");
+  }
+  end_junit(file);
+}
+
+}  // namespace coord::report

@@ -1,0 +1,197 @@
+#include "coordinator/schedule/scheduler_state.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace coord::schedule {
+namespace {
+
+constexpr std::size_t servers_per_slot = 3;
+
+template <class List>
+std::size_t intern(List& known, typename List::value_type value) {
+  const auto found = std::ranges::find(known, value);
+  if (found != known.end()) return found - known.begin();
+  known.push_back(std::move(value));
+  return known.size() - 1;
+}
+
+Needs settled_needs(Needs needs, bool has_gpus) {
+  if (needs.gpus != GpuCount::automatic) return needs;
+  needs.gpus = GpuCount::range;
+  needs.min_gpus = needs.max_gpus = has_gpus ? 1 : 0;
+  return needs;
+}
+
+}  // namespace
+
+SchedulerState::SchedulerState(const RunRecord& run, Sink& sink, std::vector<Estimate> estimates)
+    : run(run),
+      sink(sink),
+      has_gpus(std::ranges::any_of(
+          run.nodes, [](const auto& node) { return !node.second.joined.offer.devices.empty(); })),
+      next_attempt_(run.next_attempt) {
+  estimates.resize(run.jobs.size());
+  jobs.reserve(run.jobs.size());
+  for (JobId id = 0; id < run.jobs.size(); ++id) {
+    const JobRecord& record = run.jobs[id];
+    const bool splittable = !estimates[id].order_matters && !record.order_matters && record.digest != "";
+    jobs.push_back({.pace = Pace(std::move(estimates[id])), .splittable = splittable});
+    read_job(id);
+    if (record.digest) jobs.back().pace.weigh(record);
+    tie(id, record.ties);
+  }
+}
+
+void SchedulerState::read_job(JobId id) {
+  const Job& job = run.plan.jobs[id];
+  JobState& job_state = jobs[id];
+  job_state.needs = intern(needs_, settled_needs(job.needs, has_gpus));
+  job_state.server = intern(servers_, {job.launch.python, job.launch.preload, job.launch.env});
+  job_state.splittable &= job.split != Split::no && job.isolate == Isolate::file && job.launch.collects();
+}
+
+void SchedulerState::tie(JobId job, const std::vector<std::vector<TestIndex>>& groups) {
+  std::vector<bool>& tied = jobs[job].tied;
+  for (const std::vector<TestIndex>& group : groups) {
+    tied.resize(run.jobs[job].cases.size());
+    std::fill(tied.begin() + group.front() + 1, tied.begin() + group.back() + 1, true);
+    if (group.back() - group.front() + 1 == run.jobs[job].collected_count) jobs[job].splittable = false;
+  }
+}
+
+std::size_t SchedulerState::needs_number(const WorkItem& item) {
+  if (!item.alone) return jobs[item.job].needs;
+  Needs needs = needs_of(item.job);
+  needs.exclusive = Exclusive::node;
+  // A node with a slot that is stuck can never be emptied.
+  return pool.could_fit_later(needs) ? intern(needs_, std::move(needs)) : jobs[item.job].needs;
+}
+
+void SchedulerState::enqueue(WorkItem item) {
+  const std::size_t needs = needs_number(item);
+  JobState& job = jobs[item.job];
+  const Seconds work = item.giver           ? Seconds(0)
+                       : item.tests.empty() ? job.pace.expected()
+                                            : job.pace.rate() * job.pace.weight(item.tests);
+  const bool isolated = run.plan.jobs[item.job].isolate == Isolate::test && item.purpose == Purpose::rest;
+  const Priority priority{
+      .minus_rank = -run.plan.jobs[item.job].rank,
+      .can_wait = item.purpose == Purpose::first || item.purpose == Purpose::repeat || isolated,
+      .narrow = !is_wide(needs_[needs]),
+      .minus_work = -(work + job.pace.startup())};
+  ++job.waiting;
+  backlog.push(needs, priority, std::move(item));
+}
+
+WorkItem SchedulerState::dequeue(const Backlog::LineKey& line, const Place& place) {
+  const auto& warm = warm_servers_[{place.node, place.lease.slot}];
+  WorkItem item = backlog.pop(line, [&](const WorkItem& candidate) {
+    return std::ranges::count(warm, jobs[candidate.job].server) > 0;
+  });
+  --jobs[item.job].waiting;
+  return item;
+}
+
+std::vector<WorkItem> SchedulerState::dequeue_all() {
+  std::vector<WorkItem> items = backlog.pop_all();
+  for (const WorkItem& item : items) --jobs[item.job].waiting;
+  return items;
+}
+
+Attempt& SchedulerState::assign(WorkItem item, const Place& place, Seconds now, Attempt* leader) {
+  const AttemptId id = next_attempt_++;
+  Attempt& attempt = attempts[id];
+  static_cast<WorkItem&>(attempt) = std::move(item);
+  JobState& job_state = jobs[attempt.job];
+  attempt.id = id;
+  attempt.place = place;
+  attempt.needs = leader != nullptr ? leader->needs : needs_number(attempt);
+  attempt.since = now;
+  attempt.weight_left = job_state.pace.weight(attempt.tests);
+  job_state.attempts.insert(id);
+  if (leader != nullptr) {
+    leader->follower = id;
+    attempt.leader = leader->id;
+  } else {
+    pool.take(place, needs_[attempt.needs]);
+  }
+
+  auto& warm = warm_servers_[{place.node, place.lease.slot}];
+  std::erase(warm, job_state.server);
+  warm.push_front(job_state.server);
+  if (warm.size() > servers_per_slot) warm.pop_back();
+
+  const Job& job = run.plan.jobs[attempt.job];
+  const msg::Scope scope = attempt.purpose == Purpose::steal ? msg::Scope::ask
+                           : attempt.tests.empty()           ? msg::Scope::all
+                                                             : msg::Scope::listed;
+  Launch launch = job.launch;
+  if (!job_state.preloads) launch.preload.clear();
+  if (attempt.purpose == Purpose::retry) {
+    for (const auto& [name, value] : launch.retry_env) launch.env[name] = value;
+  }
+  sink.emit(assignment_of(attempt));
+  sink.assign(
+      place.node, attempt.job,
+      {.attempt = id,
+       .launch = std::move(launch),
+       .lease = place.lease,
+       .scope = scope,
+       .tests = ids_of(attempt),
+       .only_first = job.isolate == Isolate::test,
+       .sent_ahead = leader != nullptr,
+       .partial = scope == msg::Scope::ask || attempt.tests.size() < run.jobs[attempt.job].collected_count,
+       .run_scope = job.launch.collects() ? run.plan.scope : RunScope{},
+       .identity = identity_of(place, job_state)});
+  return attempt;
+}
+
+WorkerIdentity SchedulerState::identity_of(const Place& place, const JobState& job) {
+  const int number =
+      worker_numbers_.try_emplace({place.node, place.lease.slot}, std::ssize(worker_numbers_)).first->second;
+  const auto [count, unknown] = worker_counts_.try_emplace(job.needs);
+  if (unknown) count->second = pool.capacity(needs_[job.needs]);
+  return {.number = number, .count = std::max(count->second, number + 1), .run = run.started.id};
+}
+
+void SchedulerState::withdraw(Attempt& attempt) {
+  if (!std::exchange(attempt.withdrawn, true)) sink.send(attempt.place.node, msg::Cancel{attempt.id});
+}
+
+void SchedulerState::discard(Attempt& attempt) {
+  attempt.role = role::Discard{};
+  sink.emit(assignment_of(attempt));
+  withdraw(attempt);
+}
+
+Attempt SchedulerState::remove(AttemptId id) {
+  Attempt attempt = std::move(attempts.extract(id).mapped());
+  jobs[attempt.job].attempts.erase(id);
+  if (Attempt* leader = find(attempt.leader)) {
+    leader->follower.reset();
+  } else if (Attempt* follower = find(attempt.follower)) {
+    follower->leader.reset();
+  } else {
+    pool.give_back(attempt.place, needs_[attempt.needs]);
+  }
+  return attempt;
+}
+
+void SchedulerState::end_if_done(JobId job) {
+  if (jobs[job].waiting == 0 && jobs[job].attempts.empty()) sink.emit(event::JobEnded{job});
+}
+
+Attempt* SchedulerState::find(std::optional<AttemptId> id) {
+  const auto found = id ? attempts.find(*id) : attempts.end();
+  return found == attempts.end() ? nullptr : &found->second;
+}
+
+Strings SchedulerState::ids_of(const WorkItem& item) const {
+  Strings ids;
+  ids.reserve(item.tests.size());
+  for (const TestIndex test : item.tests) ids.push_back(run.jobs[item.job].cases[test].test.id);
+  return ids;
+}
+
+}  // namespace coord::schedule

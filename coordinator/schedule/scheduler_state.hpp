@@ -1,0 +1,81 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+#include <tuple>
+#include <vector>
+
+#include "coordinator/schedule/attempt.hpp"
+#include "coordinator/schedule/backlog.hpp"
+#include "coordinator/schedule/pace.hpp"
+#include "coordinator/schedule/sink.hpp"
+
+namespace coord::schedule {
+
+/// Where each work item is, waiting or at an agent, and the moves between the two. The policies of the
+/// scheduler work on it.
+class SchedulerState {
+ public:
+  struct JobState {
+    Pace pace;
+    std::size_t needs = 0;   ///< Its place among the distinct needs.
+    std::size_t server = 0;  ///< Jobs with the same number can be forked from the same server.
+    bool splittable = false;
+    bool preloads = true;    ///< Until a worker finds that its own imports would differ.
+    std::vector<bool> tied;  ///< By test: whether no process may begin with it. Empty if any may.
+    int waiting = 0;
+    std::set<AttemptId> attempts;
+  };
+
+  SchedulerState(const RunRecord& run, Sink& sink, std::vector<Estimate> estimates);
+
+  /// Takes note of the job as the plan has it now. `GpuCount::automatic` is one GPU once any node of the run
+  /// has had one.
+  void read_job(JobId id);
+  /// Keeps each group of the job's tests in one process, with all that lies between them.
+  void tie(JobId job, const std::vector<std::vector<TestIndex>>& groups);
+
+  void enqueue(WorkItem item);
+  /// Takes the best work item of a line for this place.
+  WorkItem dequeue(const Backlog::LineKey& line, const Place& place);
+  std::vector<WorkItem> dequeue_all();
+
+  /// Sends a work item to a place that is free, or that `leader` is about to leave.
+  Attempt& assign(WorkItem item, const Place& place, Seconds now, Attempt* leader = nullptr);
+  /// Stops an attempt, started or not.
+  void withdraw(Attempt& attempt);
+  /// Stops an attempt, none of whose results counts from now on.
+  void discard(Attempt& attempt);
+  /// Frees the attempt's place, or passes it on.
+  Attempt remove(AttemptId id);
+  /// Ends the job if nothing of it is waiting or running.
+  void end_if_done(JobId job);
+
+  Attempt* find(std::optional<AttemptId> id);
+  const Needs& needs_of(JobId job) const { return needs_[jobs[job].needs]; }
+  /// Equal numbers stand for equal needs.
+  const Needs& needs_at(std::size_t number) const { return needs_[number]; }
+  Strings ids_of(const WorkItem& item) const;
+
+  const RunRecord& run;
+  Sink& sink;
+  Pool pool;
+  Backlog backlog;
+  Attempts attempts;
+  std::vector<JobState> jobs;
+  bool has_gpus;
+
+ private:
+  std::size_t needs_number(const WorkItem& item);
+  WorkerIdentity identity_of(const Place& place, const JobState& job);
+
+  std::deque<Needs> needs_;
+  std::vector<std::tuple<Strings, Strings, EnvChanges>> servers_;
+  std::map<std::pair<NodeId, int>, int> worker_numbers_;                    ///< By slot.
+  std::map<std::size_t, int> worker_counts_;                                ///< By needs.
+  std::map<std::pair<NodeId, int>, std::deque<std::size_t>> warm_servers_;  ///< By slot, newest first.
+  AttemptId next_attempt_;
+};
+
+}  // namespace coord::schedule
