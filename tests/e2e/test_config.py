@@ -24,7 +24,7 @@ def test_an_example_of_the_manual_is_accepted(project, example):
 
 
 def test_the_manual_has_every_key():
-    sources = "".join(path.read_text() for path in (REPOSITORY / "coordinator/suite").glob("*.cpp"))
+    sources = "".join(path.read_text() for path in (REPOSITORY / "coordinator/suite").rglob("*.cpp"))
     keys = set(re.findall(r'(?:\bfind\(|\brequire\(|\.key == |\n    \{)"([a-z_]+)"', sources))
     assert {"timeout", "pass_env", "platforms", "vendor", "once"} <= keys
     assert {key for key in keys if not re.search(rf"[`\[ ]{key}(`|\]|\.NAME| =)", MANUAL)} == set()
