@@ -57,10 +57,10 @@ struct SessionTie {
 
 /// What plain pytest would know of the whole run, and the session of one file has to be told.
 struct RunScope {
-  Strings conftests;       ///< Those above the run's files, from the root.
-  Strings ids;             ///< The test ids on the command line.
-  bool has_paths = false;  ///< Whether the command line names any file or folder.
-  COORD_FIELDS(conftests, ids, has_paths)
+  Strings conftests;  ///< Those above the run's files, from the root.
+  Strings ids;        ///< The test ids on the command line.
+  Strings paths;      ///< The files and folders on the command line, from the root.
+  COORD_FIELDS(conftests, ids, paths)
 };
 
 /// What pytest-xdist tells its workers.

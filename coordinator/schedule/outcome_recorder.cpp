@@ -76,11 +76,14 @@ void OutcomeRecorder::test_ended(Attempt& attempt, msg::TestEnded ended, Earlier
         attempt.job,
         fmt::format("it is no longer divided, since {} depends on the tests around it", known.test.id)});
   }
-  if (!replaces && !red && !is_pass(result.outcome) && known.last_failed() &&
+  // The subtest that is skipped now may be the one that failed.
+  const bool skips_subtest = result.type == "subtest.skip";
+  if (!replaces && !red && (!is_pass(result.outcome) || skips_subtest) && known.last_failed() &&
       rules_.has_failed({attempt.job, test})) {
-    sink_.emit(
-        event::Warning{attempt.job, fmt::format("{} was {} where it was retried, so its failure stands",
-                                                known.test.id, name_of(result.outcome))});
+    const std::string_view how = skips_subtest ? "partly skipped" : name_of(result.outcome);
+    sink_.emit(event::Warning{
+        attempt.job,
+        fmt::format("{} was {} where it was retried, so its failure stands", known.test.id, how)});
     return;
   }
 

@@ -48,8 +48,9 @@ Environment passed_variables(const Strings& patterns) {
 }
 
 RunScope scope_of(const Plan& plan, const Request& request, const fs::path& root) {
-  RunScope scope{.has_paths = !request.targets.empty()};
+  RunScope scope;
   for (const Target& target : request.targets) {
+    if (target.kind != Target::Kind::job) scope.paths.push_back(target.path);
     if (!target.id.empty()) scope.ids.push_back(target.id);
   }
   std::set<fs::path> folders;

@@ -133,3 +133,25 @@ def test_a_rule_gives_retries_their_own_environment(project):
     project.write("test_a.py", "import os\ndef test_it(): assert os.getenv('BLOCKING')")
 
     assert project.run().case("test_it").earlier == ["flakyFailure"]
+
+
+def test_a_retry_that_skips_the_failed_subtest_clears_nothing(project):
+    write_helpers(project)
+    project.write("coord.toml", '[suite]\nfiles = ["test_a.py"]\nrunner = "script"\nretries = 1')
+    project.write(
+        "test_a.py",
+        """
+        import unittest
+        from helpers import note
+
+        class A(unittest.TestCase):
+            def test_it(self):
+                with self.subTest():
+                    self.assertGreater(note("tried"), 1)
+                    self.skipTest("not now")
+
+        unittest.main()
+        """,
+    )
+
+    assert project.run().outcomes == {"test_it": "failed"}

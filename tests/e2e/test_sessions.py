@@ -347,3 +347,46 @@ def test_what_is_left_out_in_an_xdist_worker_still_happens(project):
         "conftest.py", "import os\ndef pytest_sessionfinish(): assert os.getenv('PYTEST_XDIST_WORKER')"
     )
     assert project.run("-j", 2, *XDIST).code == 1
+
+
+@pytest.mark.parametrize(("path", "code"), [(".", 0), ("sub", 1), ("sub/test_a.py::test_a", 1)])
+def test_the_paths_choose_the_ini_file(project, path, code):
+    project.write("sub/pytest.ini", "[pytest]\nxfail_strict = true")
+    project.write("sub/test_a.py", "import pytest\n@pytest.mark.xfail\ndef test_a(): pass")
+
+    assert project.run(path).code == code
+
+
+def test_a_job_finds_the_values_of_pytests_cache(project):
+    project.write(".pytest_cache/v/model/size", "7")
+    project.write("test_a.py", "def test_a(cache): assert cache.get('model/size', 0) == 7")
+
+    assert project.run().outcomes == {"test_a": "passed"}
+
+
+def test_a_session_fixture_that_checks_the_totals_sees_all_files(project):
+    project.write(
+        "conftest.py",
+        """
+        import pytest
+        @pytest.fixture(scope="session", autouse=True)
+        def few_skips(request):
+            yield
+            assert len(request.config.pluginmanager.get_plugin("terminalreporter").stats["skipped"]) < 2
+        """,
+    )
+    write_two_files(project, "def test_skips_{0}(): pytest.skip()\ndef test_{0}(): pass")
+
+    assert project.run().outcomes["test_b"] == "error"
+
+
+def test_a_conftest_hears_what_each_worker_has_to_say(project):
+    pytest.importorskip("xdist")
+    project.write(
+        "conftest.py",
+        "from helpers import note\ndef pytest_testnodedown(node): note(node.workeroutput['by'])",
+    )
+    write_two_files(project, "def test_{0}(request): request.config.workeroutput['by'] = '{0}'")
+
+    assert project.run(*XDIST).code == 0
+    assert len(notes(project, "a")) == len(notes(project, "b")) == 1

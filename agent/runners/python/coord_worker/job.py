@@ -75,7 +75,7 @@ class Request:
         self.partial: bool = fields["partial"]
         self.conftests = [os.path.join(self.root, native(each)) for each in fields["run_scope"]["conftests"]]
         self.asked_ids: list[str] = fields["run_scope"]["ids"]
-        self.has_paths: bool = fields["run_scope"]["has_paths"]
+        self.asked_paths = list(map(native, fields["run_scope"]["paths"]))
         identity = fields["identity"]
         self.identity = Identity(identity["number"], identity["count"], identity["run"])
 

@@ -36,6 +36,10 @@ class Case(TypedDict):
     line: int
 
 
+# The kind of a pass with a skipped subtest, which clears no earlier failure.
+SUBTEST_SKIP = "subtest.skip"
+
+
 class Result:
     def __init__(self, outcome: Outcome, kind: str = "", message: str = "", text: str = "") -> None:
         self.outcome, self.kind, self.message, self.text = outcome, kind, message, text
@@ -68,7 +72,7 @@ class Result:
 
     def fields(self, with_output: bool) -> dict[str, Any]:
         fields: dict[str, Any] = {"outcome": int(self.outcome), "duration": max(self.duration, 0.0)}
-        if self.outcome != Outcome.PASSED:
+        if self.outcome != Outcome.PASSED or self.kind:
             fields.update(
                 type=self.kind, message=cut(self.message), text=cut(self.text), rerun=int(self.rerun)
             )

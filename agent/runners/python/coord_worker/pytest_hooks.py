@@ -8,7 +8,7 @@ import os
 import re
 import tokenize
 import types
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import pytest
@@ -23,6 +23,7 @@ OTHER_HOOKS = (
     *("runtest_protocol", "runtest_teardown", "runtest_makereport", "runtest_logreport", "runtest_logfinish"),
 )
 COUNT = r"len\((\w+\.)?items\)"
+TOTALS = {"testsfailed", "testscollected"}
 VERDICT_ATTRIBUTES = ("exitstatus", "testsfailed", "shouldfail", "shouldstop")
 # What they have against a session holds for a single file, or comes with an option that joins the files.
 KNOWN_PLUGINS = {
@@ -61,6 +62,20 @@ def session_hook(config: pytest.Config) -> SessionHook | None:
     return max(found, key=lambda each: each.can_fail) if found else None
 
 
+def session_fixture(config: pytest.Config, items: Sequence[pytest.Item]) -> SessionHook | None:
+    """A fixture of the suite's own whose teardown looks at how the whole session went."""
+    definitions = {each for item in items for each in internals.fixtures_of(item) if each.scope == "session"}
+    for function in (each.func for each in definitions):
+        if inspect.isgeneratorfunction(function) and is_own_file(file_of(function)):
+            steps = [step for code in reach(function) for step in dis.get_instructions(code)]
+            reads_session = "terminalreporter" in (step.argval for step in steps) or names_in(steps) & TOTALS
+            if sets_verdict(steps) or (reads_session and raises(steps)):
+                return SessionHook(
+                    function.__name__, os.path.relpath(file_of(function), config.rootpath), True
+                )
+    return None
+
+
 def sets_verdict(steps: list[dis.Instruction]) -> bool:
     """Other than to a plain 0, by which suites excuse an empty session."""
     for at, step in enumerate(steps):
@@ -75,13 +90,16 @@ def sets_verdict(steps: list[dis.Instruction]) -> bool:
 
 
 def raises_over_session(hook: str, function: Any, steps: list[dis.Instruction]) -> bool:
-    names = names_in(steps)
     if hook == "cmdline_main":  # A wrapper gets the exit status, and returns it.
         return inspect.isgeneratorfunction(function)
-    raises = any(step.opname == "RAISE_VARARGS" and step.arg for step in steps)
-    if not (raises or names & {"exit", "_exit", "fail"}):
-        return False
-    return hook in CLOSING_HOOKS or (hook in COLLECTION_HOOKS and compares_count(function))
+    return raises(steps) and (
+        hook in CLOSING_HOOKS or (hook in COLLECTION_HOOKS and compares_count(function))
+    )
+
+
+def raises(steps: list[dis.Instruction]) -> bool:
+    has_raise = any(step.opname == "RAISE_VARARGS" and step.arg for step in steps)
+    return has_raise or bool(names_in(steps) & {"exit", "_exit", "fail"})
 
 
 def compares_count(function: Any) -> bool:

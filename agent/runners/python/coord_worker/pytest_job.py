@@ -83,18 +83,29 @@ def argument_for(path: str, rootdir: Path) -> str:
     return os.path.relpath(argument) if "[" in str(argument) else str(argument)
 
 
+def settings_arguments(root: str, paths: list[str]) -> list[str]:
+    """The folder below the root that holds all the paths, if any. pytest finds its ini file from there."""
+    folder = os.path.commonpath([os.path.normpath(os.path.join(root, path)) for path in paths or ["."]])
+    while not os.path.isdir(folder) or "[" in folder.removeprefix(root):
+        folder = os.path.dirname(folder)
+    return [folder] if folder.startswith(root + os.sep) else []
+
+
 def run_pytest(worker: Worker) -> None:
     request = worker.job.request
     sys.argv = Arguments([os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *request.args])
     if request.task == Task.LIST:
         worker.begin_job()
         os.chdir(request.root)
-        pytest.main(list(request.args), plugins=[Lister(worker)])
+        pytest.main(
+            [*settings_arguments(request.root, request.paths), *request.args], plugins=[Lister(worker)]
+        )
         status: int = pytest.ExitCode.OK
     else:
         live = ["--capture=no"] if request.live_output else []
         try:
-            status = pytest.main([request.root, *request.args, *live], plugins=[FileRunner(worker)])
+            start = settings_arguments(request.root, request.asked_paths) or [request.root]
+            status = pytest.main([*start, *request.args, *live], plugins=[FileRunner(worker)])
         except pytest.skip.Exception as skip:  # By a conftest.py.
             worker.job.report(Result(Outcome.SKIPPED, "pytest.skip", str(skip.msg)))
             return

@@ -19,7 +19,6 @@ class Lister(Setup):
         super().__init__(worker)
         self._files: set[str] = set()
         self._broken: list[Any] = []
-        # These stay off the command line, where they would decide which ini file applies.
         self._paths = [os.path.join(self.job.request.root, path) for path in self.job.request.paths]
 
     def before_conftests(self, config: pytest.Config) -> None:

@@ -17,7 +17,7 @@ REFUSED = {
     "setupplan": "--setup-plan runs no test; remove it from the arguments and from `addopts`",
 }
 
-# Each with the entry of pytest's cache by which it would leave tests out. A job has an empty cache.
+# Each with the entry of pytest's cache by which it would leave tests out. A job's cache lacks those.
 FROM_CACHE = {"lf": ("--last-failed", "lastfailed"), "stepwise": ("--stepwise", "stepwise")}
 
 # coord does these itself.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .model import Outcome, Result
+from .model import SUBTEST_SKIP, Outcome, Result
 
 # The attribute in which a failed report keeps its exception's class name and description.
 EXCEPTION = "coord_exception"
@@ -35,6 +35,8 @@ def result_of(reports: list[Any]) -> Result:
             result.add(failure(report, subtest))
         elif not subtest and (report.outcome == "skipped" or hasattr(report, "wasxfail")):
             result.add(skip_result(report))
+        elif subtest and report.outcome == "skipped":
+            result.add(Result(Outcome.PASSED, SUBTEST_SKIP))
         if subtest and report.failed:
             add_output(result, report)
     # Each phase's report repeats the output and the properties of those before it.

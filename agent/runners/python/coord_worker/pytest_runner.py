@@ -14,7 +14,7 @@ from . import pytest_snapshots as snapshots
 from .job import Scope, Task
 from .model import Case, Outcome, Rerun, Result, describe, file_case, make_case
 from .pytest_capture import redirect_capture
-from .pytest_hooks import session_hook
+from .pytest_hooks import session_fixture, session_hook
 from .pytest_results import EXCEPTION, add_output, collection_result, result_of, tries_of
 from .pytest_setup import Setup, Wrapper, around, first
 from .pytest_ties import hook_tie, tied_by_marks, ties_to_other_files, unmet_dependency, unmet_order
@@ -132,7 +132,7 @@ class Runner(Setup):
         chosen = self._sequence.select(self._wrap(session.items))
         items = list(chosen)
         nodes = [item.node for item in items]
-        judge = session_hook(config)
+        judge = session_hook(config) or session_fixture(config, nodes)
         if judge and not job.request.only_first:
             self._is_judged = judge.can_fail or len(job.request.members) > 1
         may_tie = job.request.may_tie and not job.request.only_first
@@ -166,7 +166,7 @@ class Runner(Setup):
     def _unmet_tie(self, config: pytest.Config, nodes: list[pytest.Item]) -> str | None:
         request = self.job.request
         # Where the user has left a dependency out, plain pytest skips too.
-        is_all = request.scope == Scope.ALL and not (request.has_paths or self._sequence.narrows)
+        is_all = request.scope == Scope.ALL and not (request.asked_paths or self._sequence.narrows)
         is_all &= not (
             config.option.keyword or config.option.markexpr or config.option.deselect or config.option.ignore
         )
@@ -181,7 +181,7 @@ class Runner(Setup):
 
     def _report_orphans(self, config: pytest.Config, nodes: list[pytest.Item]) -> None:
         request = self.job.request
-        is_whole_suite = not (request.has_paths or self._sequence.narrows or self.xdist.was_asked_for)
+        is_whole_suite = not (request.asked_paths or self._sequence.narrows or self.xdist.was_asked_for)
         if is_whole_suite and request.task == Task.PYTEST and request.scope == Scope.ALL:
             for path in snapshots.orphans(config, nodes):
                 name = os.path.relpath(path, request.root)
@@ -241,6 +241,7 @@ class Runner(Setup):
         if session.exitstatus == pytest.ExitCode.TESTS_FAILED and session.testsfailed == self._tests_failed:
             session.exitstatus = FailedTests(session.exitstatus)
         yield
+        self.xdist.report_node_down(session.config)
 
     def pytest_unconfigure(self, config: pytest.Config) -> None:
         """A retry may clear the failed tests, and must not clear what a plugin has against the session."""

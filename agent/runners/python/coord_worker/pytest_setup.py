@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
+import shutil
 import tempfile
 from collections.abc import Generator, Sequence
 from typing import Any, TypeVar, cast
@@ -98,7 +100,7 @@ class Setup:
             config.option.keyword = " and ".join(f"({each})" for each in self._keywords)
         # TMPDIR is the job's own. The short name leaves as much room for a socket's path as pytest does.
         config.option.basetemp = os.path.join(tempfile.gettempdir(), "p")
-        internals.set_ini(config, "cache_dir", os.path.join(tempfile.gettempdir(), "pytest-cache"))
+        use_copy_of_cache(config, os.path.join(tempfile.gettempdir(), "pytest-cache"))
         internals.open_log_file_with(functools.partial(open_for_run, self.job.request.identity.run))
         self.before_session(config)
         self._explain((yield).excinfo)
@@ -147,6 +149,14 @@ class Setup:
     def _report(self, result: Result) -> None:
         result.kind = "exit" if self.job.collected else "collection"
         self.job.report(result)
+
+
+def use_copy_of_cache(config: pytest.Config, folder: str) -> None:
+    """Tests and plugins find the values that they have stored. pytest's own lists of tests are left out."""
+    with contextlib.suppress(OSError, ValueError):  # There is no cache yet, or its plugin is off.
+        values = config.rootpath / config.getini("cache_dir") / "v"
+        shutil.copytree(values, os.path.join(folder, "v"), ignore=shutil.ignore_patterns("cache"))
+    internals.set_ini(config, "cache_dir", folder)
 
 
 def tie_of(option: SessionOption, value: object) -> SessionTie:

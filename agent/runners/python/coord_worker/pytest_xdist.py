@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import inspect
 import os
 import re
 from types import SimpleNamespace
@@ -28,6 +29,7 @@ class XdistWorker:
         self.dist = str(getattr(options, "dist", "no"))
         self.ties: list[SessionTie] = []
         self._input: dict[str, Any] = {}
+        self._node: SimpleNamespace | None = None
         if getattr(options, "numprocesses", 0) == 0:  # Without the plugin, or with `-n0`.
             return
         name, run = f"gw{identity.number}", hashlib.sha256(identity.run.encode()).hexdigest()[:32]
@@ -55,13 +57,14 @@ class XdistWorker:
     def enter(self, config: pytest.Config) -> None:
         if not self._input:
             return
-        node = SimpleNamespace(
-            config=config, workerinput=self._input, gateway=SimpleNamespace(id=self._input["workerid"])
-        )
-        for function in implementations(config, "configure_node"):
-            if is_own_file(file_of(function)):
-                function(node)
-        vars(config).update(workerinput=self._input, workeroutput={})
+        gateway = SimpleNamespace(id=self._input["workerid"])
+        self._node = SimpleNamespace(config=config, workerinput=self._input, workeroutput={}, gateway=gateway)
+        call_own_hooks(config, "configure_node", node=self._node)
+        vars(config).update(workerinput=self._input, workeroutput=self._node.workeroutput)
+
+    def report_node_down(self, config: pytest.Config) -> None:
+        if self._node:
+            call_own_hooks(config, "testnodedown", node=self._node, error=None)
 
     def leave(self, config: pytest.Config, is_judged: bool) -> None:
         """A hook that judges the session often leaves that to the process without a worker's variable."""
@@ -69,3 +72,11 @@ class XdistWorker:
             vars(config).pop("workerinput", None)
             if is_judged:
                 os.environ.pop("PYTEST_XDIST_WORKER", None)
+
+
+def call_own_hooks(config: pytest.Config, hook: str, **arguments: object) -> None:
+    """Installed plugins expect a real node."""
+    for function in implementations(config, hook):
+        if is_own_file(file_of(function)):
+            wanted = inspect.signature(function).parameters
+            function(**{name: value for name, value in arguments.items() if name in wanted})

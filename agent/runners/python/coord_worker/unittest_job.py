@@ -12,7 +12,7 @@ from time import perf_counter
 from typing import Any, Callable
 
 from .job import Job, own, release
-from .model import Outcome, Rerun, Result, describe, make_case
+from .model import SUBTEST_SKIP, Outcome, Rerun, Result, describe, make_case
 from .selection import Candidate
 from .sequence import TestSequence, script_limit
 from .server import flush_streams
@@ -74,7 +74,9 @@ class Recorder(unittest.TestResult):
 
     def addSkip(self, test: Any, reason: str) -> None:
         super().addSkip(test, reason)
-        if not hasattr(test, "test_case"):  # A skipped subtest does not skip its test.
+        if hasattr(test, "test_case"):  # A skipped subtest does not skip its test.
+            self.current.add(Result(Outcome.PASSED, SUBTEST_SKIP))
+        else:
             self.current.add(Result(Outcome.SKIPPED, "unittest.skip", str(reason)))
 
     def addExpectedFailure(self, test: Any, err: Any) -> None:
