@@ -7,6 +7,7 @@
 
 #include "agent/serve/facts.hpp"
 #include "common/base/error.hpp"
+#include "common/model/secret_mask.hpp"
 
 namespace coord::serve {
 namespace {
@@ -20,6 +21,14 @@ std::vector<Device> devices_of(const jobs::RunContext& run) {
     return std::ranges::count(run.unused_devices, device.index) > 0;
   });
   return devices;
+}
+
+/// The coordinator hears of this machine's variables only after the steps.
+void hide_secrets(const Environment& env, msg::Unfit& failure) {
+  SecretMask mask;
+  for (const auto& [name, value] : env) mask.add(name, value);
+  mask.hide_in(failure.reason);
+  mask.hide_in(failure.output);
 }
 
 }  // namespace
@@ -116,6 +125,7 @@ std::optional<msg::Unfit> Steps::run_with_retries(const Step& step, std::string_
   for (int retries = 0;; ++retries) {
     auto failure = run_once(step);
     if (!failure) return std::nullopt;
+    hide_secrets(run_.env, *failure);
     failure->reason = title + " " + failure->reason;
     if (retries == step.retries || inbox_.closed()) return failure;
     run_.outbox.send(msg::Warning{

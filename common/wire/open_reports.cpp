@@ -3,6 +3,7 @@
 namespace coord::wire {
 
 void OpenReports::note(const msg::ToCoordinator& message, std::uint64_t number, const std::string& bytes) {
+  if (std::holds_alternative<msg::Ready>(message)) ready_ = {bytes};
   if (const auto* reported = std::get_if<msg::Reported>(&message))
     attempts_[reported->attempt].reports[number] = bytes;
   const auto* finished = std::get_if<msg::Finished>(&message);
@@ -19,7 +20,7 @@ void OpenReports::drop_finished(std::uint64_t acknowledged) {
 }
 
 Strings OpenReports::unconfirmed(const Session& session) const {
-  Strings messages;
+  Strings messages = ready_;
   for (const auto& [id, attempt] : attempts_) {
     for (const auto& [number, bytes] : attempt.reports) {
       if (number < session.acknowledged()) messages.push_back(bytes);

@@ -26,6 +26,7 @@ class OpenReports {
   };
 
   std::map<AttemptId, Attempt> attempts_;
+  Strings ready_;  ///< It goes first, since it tells which secrets the results may hold.
 };
 
 }  // namespace coord::wire

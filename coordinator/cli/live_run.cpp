@@ -287,7 +287,7 @@ void LiveRun::emit(Event event) {
   if (const auto* ended = std::get_if<event::AttemptEnded>(&event))
     write_output({ended->attempt, secrets_.end_output(ended->attempt)});
   if (auto* ended = std::get_if<event::RunEnded>(&event)) judge_edits(*ended);
-  secrets_.hide_in(event);
+  hide_secrets(secrets_, event);
   journal(event);
   if (!settings_.plan_only) console_.show(run_, event);
   if (const auto* warning = settings_.plan_only ? std::get_if<event::Warning>(&event) : nullptr) {

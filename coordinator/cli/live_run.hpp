@@ -38,6 +38,7 @@ class LiveRun : private cluster::RunIo {
   void store(const msg::Output& output) override;
   void store(const msg::FilePiece& piece) override;
   void say(const std::string& line) override;
+  void learn_secrets(const Facts& facts) override;
   Plan plan(const Strings& listed_files) override;
   std::vector<Estimate> estimate(const Plan& plan) override { return planner_.estimate(run_, plan); }
   double speed_of(const std::string& node) override { return planner_.history().node_speed(node); }
@@ -53,7 +54,6 @@ class LiveRun : private cluster::RunIo {
   ExitCode record_and_report();
   terminal::Reports write_reports();
   void judge_edits(event::RunEnded& ended);
-  void learn_secrets(const Facts& facts);
   void journal(const Event& event);
   void write_output(const msg::Output& output);
   void run_loop();

@@ -63,6 +63,8 @@ bool Handovers::take(NodeId node, msg::ToCoordinator& message, Seconds now) {
     store(*output);
   } else if (const auto* piece = std::get_if<msg::FilePiece>(&message)) {
     store(*piece);
+  } else if (const auto* ready = std::get_if<msg::Ready>(&message)) {
+    io_.learn_secrets(ready->facts);
   } else {
     adoption_->on_message(earlier, std::move(message), now);
   }

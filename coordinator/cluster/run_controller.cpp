@@ -200,11 +200,13 @@ void RunController::send_away(NodeId node, const std::string& reason, std::strin
 
 void RunController::on_agent_ended(const std::string& name, const std::string& cause, Seconds now) {
   if (ended_) return;
-  last_setback_ = name + ": " + cause;
-  emit(event::Fault{.at = now, .node = name, .text = "the agent ended: " + cause});
   const auto& members = admission_.members();
   const auto member =
       std::ranges::find_if(members, [&](const auto& entry) { return entry.second.hello.offer.name == name; });
+  // One that was sent away ends for that reason, which has been given.
+  if (member == members.end() && last_setback_.starts_with(name + ": ")) return;
+  last_setback_ = name + ": " + cause;
+  emit(event::Fault{.at = now, .node = name, .text = "the agent ended: " + cause});
   if (member == members.end()) return;
   link_server_.drop(member->first);
   remove(member->first, AttemptEnd::lost, now);

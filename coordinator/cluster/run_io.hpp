@@ -21,6 +21,8 @@ class RunIo {
   virtual void store(const msg::Output& output) = 0;
   virtual void store(const msg::FilePiece& piece) = 0;
   virtual void say(const std::string& line) = 0;
+  /// For an agent whose results come before it has joined.
+  virtual void learn_secrets(const Facts& /*facts*/) {}
 
   /// Throws an `Error` for a selection that cannot be met.
   virtual Plan plan(const Strings& listed_files) = 0;

@@ -1,100 +1,10 @@
 #include "coordinator/record/secrets.hpp"
 
 #include <algorithm>
-#include <cctype>
 
-#include "common/base/files.hpp"
 #include "common/base/glob.hpp"
 
 namespace coord {
-namespace {
-
-/// They choose which code runs and how, and are known to hold paths, numbers or switches.
-bool is_safe(std::string_view name) {
-  static const Strings safe = split(
-      "PATH LD_LIBRARY_PATH LD_PRELOAD LANG LC_ALL TZ CC CXX "
-      "PYTHONPATH PYTHONHOME PYTHONHASHSEED PYTHONOPTIMIZE VIRTUAL_ENV CONDA_PREFIX "
-      "OMP_NUM_THREADS MKL_NUM_THREADS OPENBLAS_NUM_THREADS "
-      "CUDA_HOME CUDA_PATH CUDA_DEVICE_ORDER CUDA_LAUNCH_BLOCKING CUDA_MODULE_LOADING CUDA_VISIBLE_DEVICES "
-      "CUBLAS_WORKSPACE_CONFIG NVIDIA_TF32_OVERRIDE NVIDIA_VISIBLE_DEVICES "
-      "NCCL_DEBUG NCCL_IB_DISABLE NCCL_P2P_DISABLE NCCL_SOCKET_IFNAME GLOO_SOCKET_IFNAME "
-      "ROCM_PATH HIP_PATH HIP_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES HSA_OVERRIDE_GFX_VERSION HSA_XNACK "
-      "ONEAPI_DEVICE_SELECTOR ZE_AFFINITY_MASK ZE_FLAT_DEVICE_HIERARCHY "
-      "PYTORCH_CUDA_ALLOC_CONF PYTORCH_ROCM_ARCH TORCH_CUDA_ARCH_LIST JAX_PLATFORMS PJRT_DEVICE",
-      ' ');
-  return std::ranges::count(safe, name) != 0;
-}
-
-bool is_commonplace(const std::string& value) {
-  constexpr std::size_t shortest_secret = 8;
-  constexpr std::size_t longest_word = 15;
-  if (value.size() < shortest_secret) return true;
-  if (value.size() <= longest_word &&
-      value.find_first_not_of("abcdefghijklmnopqrstuvwxyz_") == std::string::npos)
-    return true;
-  std::error_code ignored;
-  return value.starts_with('/') && fs::exists(value, ignored);
-}
-
-/// The long runs of letters and digits in a value: a header's token, or the lines of a key, which are printed
-/// apart from the rest.
-Strings tokens_in(const std::string& value) {
-  constexpr std::size_t shortest_token = 16;
-  std::string spaced = value;
-  std::ranges::replace_if(
-      spaced,
-      [](unsigned char c) { return std::isalnum(c) == 0 && c != '+' && c != '/' && c != '_' && c != '-'; },
-      ' ');
-  Strings tokens = split(spaced, ' ');
-  std::erase_if(tokens, [](const std::string& token) {
-    return token.size() < shortest_token || token.starts_with('/') ||
-           token.find_first_of("0123456789") == std::string::npos;
-  });
-  return tokens;
-}
-
-// pytest shortens a long value to 'head...tail'.
-constexpr std::string_view ellipsis = "...";
-constexpr std::size_t shortest_part = 6;
-
-void hide_head(std::string& text, std::string_view value, const std::string& stand_in) {
-  const std::string_view start = value.substr(0, shortest_part);
-  for (auto at = text.find(start); at != std::string::npos; at = text.find(start, at + 1)) {
-    const std::string_view rest = std::string_view(text).substr(at);
-    const auto same = static_cast<std::size_t>(std::ranges::mismatch(rest, value).in1 - rest.begin());
-    const auto length = rest.substr(0, same + ellipsis.size()).rfind(ellipsis);
-    if (length == std::string::npos || length < shortest_part) continue;
-    text.replace(at, length, stand_in);
-    at += stand_in.size();
-  }
-}
-
-void hide_tail(std::string& text, std::string value, std::string stand_in) {
-  if (!contains(text, value.substr(value.size() - shortest_part))) return;
-  for (std::string* each : {&text, &value, &stand_in}) std::ranges::reverse(*each);
-  hide_head(text, value, stand_in);
-  std::ranges::reverse(text);
-}
-
-/// A summary line shortens the tail once more.
-void hide_middle(std::string& text, std::string_view value, const std::string& stand_in) {
-  for (auto at = text.find(ellipsis); at != std::string::npos; at = text.find(ellipsis, at)) {
-    at += ellipsis.size();
-    const auto end = text.find(ellipsis, at);
-    if (end == std::string::npos) return;
-    if (end - at >= shortest_part && contains(value, std::string_view(text).substr(at, end - at)))
-      text.replace(at, end - at, stand_in);
-  }
-}
-
-/// The length of the longest end of `text` that is a start of `value`, but not all of it.
-std::size_t overlap(std::string_view text, std::string_view value) {
-  std::size_t length = std::min(text.size(), value.size() - 1);
-  while (length > 0 && !text.ends_with(value.substr(0, length))) --length;
-  return length;
-}
-
-}  // namespace
 
 Facts storable(Facts facts, const EnvPatterns& asked) {
   for (const auto& [name, patterns] : asked) {
@@ -105,57 +15,17 @@ Facts storable(Facts facts, const EnvPatterns& asked) {
         [&](const std::string& pattern) { return wildcard_matches(pattern, found->second); });
   }
   std::erase_if(facts.env, [&](const auto& variable) {
-    return !is_safe(variable.first) || std::ranges::count(facts.passed, variable.first) != 0;
+    return !is_safe_variable(variable.first) || std::ranges::count(facts.passed, variable.first) != 0;
   });
   facts.overridden.clear();
   facts.passed.clear();
   return facts;
 }
 
-bool may_be_secret(const std::string& name, const std::string& value) {
-  return !is_safe(name) && !is_commonplace(value);
-}
-
-void SecretMask::add(const std::string& name, const std::string& value) {
-  if (!may_be_secret(name, value)) return;
-  Strings texts = tokens_in(value);
-  texts.push_back(value);
-  for (std::string& text : texts) {
-    if (std::ranges::none_of(values_, [&](const auto& known) { return known.first == text; }))
-      values_.emplace_back(std::move(text), "{env:" + name + "}");
-  }
-  std::ranges::stable_sort(values_, std::greater{}, [](const auto& known) { return known.first.size(); });
-}
-
-void SecretMask::add_inherited(const Facts& facts) {
-  constexpr std::size_t shortest_secret = 12;
-  std::string shown = join({facts.host, facts.root, facts.release, facts.driver}, "\n");
-  for (const auto& [package, version] : facts.packages) shown += "\n" + version;
-  Environment inherited = facts.env;
-  apply_changes(facts.overridden, inherited);
-  for (const auto& [name, value] : inherited) {
-    if (value.size() >= shortest_secret && !value.starts_with('/') && !contains(shown, value))
-      add(name, value);
-  }
-}
-
-void SecretMask::hide_in(std::string& text) const {
-  if (text.empty()) return;
-  for (const auto& [value, stand_in] : values_) {
-    if (contains(text, value)) text = replace_all(text, value, stand_in);
-  }
-  if (!contains(text, ellipsis)) return;
-  for (const auto& [value, stand_in] : values_) {
-    hide_head(text, value, stand_in);
-    hide_tail(text, value, stand_in);
-    hide_middle(text, value, stand_in);
-  }
-}
-
-void SecretMask::hide_in(Event& event) const {
-  const auto hide_in_result = [this](Result& result) {
-    for (std::string* text : {&result.message, &result.text, &result.out, &result.err}) hide_in(*text);
-    for (Property& property : result.properties) hide_in(property.value);
+void hide_secrets(const SecretMask& mask, Event& event) {
+  const auto hide_in_result = [&](Result& result) {
+    for (std::string* text : {&result.message, &result.text, &result.out, &result.err}) mask.hide_in(*text);
+    for (Property& property : result.properties) mask.hide_in(property.value);
   };
   if (auto* ended = std::get_if<event::TestEnded>(&event)) {
     hide_in_result(ended->result);
@@ -163,28 +33,13 @@ void SecretMask::hide_in(Event& event) const {
     hide_in_result(reported->result);
     std::ranges::for_each(reported->earlier, hide_in_result);
   } else if (auto* warning = std::get_if<event::Warning>(&event)) {
-    hide_in(warning->text);
+    mask.hide_in(warning->text);
   } else if (auto* fault = std::get_if<event::Fault>(&event)) {
-    hide_in(fault->text);
-    hide_in(fault->output);
+    mask.hide_in(fault->text);
+    mask.hide_in(fault->output);
   } else if (auto* end = std::get_if<event::RunEnded>(&event)) {
-    hide_in(end->reason);
+    mask.hide_in(end->reason);
   }
-}
-
-std::string SecretMask::hide_in_output(AttemptId attempt, std::string_view piece) {
-  std::string text = end_output(attempt).append(piece);
-  hide_in(text);
-  std::size_t held = 0;
-  for (const auto& [value, stand_in] : values_) held = std::max(held, overlap(text, value));
-  if (held > 0) held_[attempt] = text.substr(text.size() - held);
-  text.resize(text.size() - held);
-  return text;
-}
-
-std::string SecretMask::end_output(AttemptId attempt) {
-  auto entry = held_.extract(attempt);
-  return entry ? std::move(entry.mapped()) : "";
 }
 
 }  // namespace coord

@@ -182,14 +182,15 @@ def test_resume_adopts_what_an_agent_finished_while_the_coordinator_was_away(pro
         project.write(
             f"test_{name}.py",
             f"""
+            import os
             from helpers import gate, note
             def test_{name}1(): note("{name}1"); gate("open")
-            def test_{name}2(): note("{name}2"); print("said while away"); assert "{name}" == "a"
+            def test_{name}2(): note("{name}2"); print("away,", os.environ["DSN"]); assert "{name}" == "a"
             def test_{name}3(): note("{name}3"); gate("{name}")
             """,
         )
     run = project.coordinator(1, "--node-timeout", "1h")
-    project.agent(run.address, "--slots", 2)
+    project.agent(run.address, "--slots", 2, env={"DSN": "db://me:hunter2@host"})
     for name in ("a1", "b1"):
         project.wait_for_note(name)
     run.signal(signal.SIGKILL)
@@ -204,7 +205,8 @@ def test_resume_adopts_what_an_agent_finished_while_the_coordinator_was_away(pro
     open_gate(project, "b")
     assert resumed.code == 1
     assert [name for name, outcome in resumed.outcomes.items() if outcome != "passed"] == ["test_b2"]
-    assert "said while away" in resumed.output
+    assert "away, {env:DSN}" in resumed.output
+    assert not any(b"hunter2" in path.read_bytes() for path in resumed.out.rglob("*") if path.is_file())
     assert [len(notes(project, name)) for name in ("a1", "a2", "a3", "b1", "b2")] == [1] * 5
 
 

@@ -272,3 +272,14 @@ def test_a_skip_judges_the_value_that_its_job_gets(project):
     )
     project.write("test_a.py", "def test_slow(): pass\ndef test_leaks(): assert False")
     assert project.run().outcomes == {"test_slow": "skipped", "test_leaks": "failed"}
+
+
+def test_a_step_that_fails_gives_no_secret_away_and_is_the_only_fault(project):
+    project.write("coord.toml", '[[prepare]]\nrun = ["sh", "-c", "echo cannot reach $INDEX; exit 1"]')
+    project.write("test_a.py", "def test_a(): pass")
+    run = project.run(env={"INDEX": "https://me:hunter2@host/simple"})
+    assert run.code == 3 and "cannot reach {env:INDEX}" in run.output
+    written = b"".join(path.read_bytes() for path in (project.root / ".coord").rglob("*") if path.is_file())
+    assert b"hunter2" not in written and "hunter2" not in run.output
+    (fault,) = [line for line in run.results if line["kind"] == "fault"]
+    assert fault["text"] in run.results[0]["reason"]

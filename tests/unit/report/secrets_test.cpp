@@ -37,6 +37,29 @@ TEST(SecretMask, HidesThePartsThatAreLeftOfAValue) {
   EXPECT_EQ(mask.hide_in_output(0, "E   MIIEvQIBADANBgkqhkiG9w0BAQ\n"), "E   {env:KEY}\n");
 }
 
+TEST(SecretMask, HidesThePasswordOfAConnectionStringByItself) {
+  SecretMask mask;
+  mask.add("URL", "postgresql://me:Tr0ub4dor@db.internal:5432/x");
+  mask.add("ODBC", "Server=db;Uid=me;Pwd=Corr3ctHorse;Port=1");
+  mask.add("LOCAL", "postgresql://postgres:postgres@localhost");
+  EXPECT_EQ(mask.hide_in_output(0, "postgres refused 'Tr0ub4dor' and 'Corr3ctHorse' at db.internal\n"),
+            "postgres refused '{env:URL}' and '{env:ODBC}' at db.internal\n");
+}
+
+TEST(SecretMask, HidesAValueThatPythonHasQuoted) {
+  SecretMask mask;
+  mask.add("A", R"(pa\ssW0rd)");
+  mask.add("B", R"(it's"W0rd)");
+  EXPECT_EQ(mask.hide_in_output(0, R"(('pa\\ssW0rd', 'it\'s"W0rd'))"), "('{env:A}', '{env:B}')");
+}
+
+TEST(SecretMask, DoesNotTakeAKeyThatBeginsWithASlashForAPath) {
+  SecretMask mask;
+  mask.add_inherited({.env = {{"KEY", "/q7RkXw2PzLm/a9Tb4Vc1Yd8"}, {"DATA", "/GPFS/Models/Llama3"}}});
+  EXPECT_EQ(mask.hide_in_output(0, "/q7RkXw2PzLm/a9Tb4Vc1Yd8 /GPFS/Models/Llama3\n"),
+            "{env:KEY} /GPFS/Models/Llama3\n");
+}
+
 TEST(SecretMask, LeavesWhatAnyTextMightHold) {
   SecretMask mask;
   for (const char* value : {"1", "true", "distributed", "/dev/null"}) mask.add("NAME", value);
