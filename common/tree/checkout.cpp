@@ -24,6 +24,7 @@ constexpr std::uint64_t most_data_bytes = std::uint64_t{128} << 20U;
 
 constexpr std::string_view by_size = "size ";
 constexpr std::string_view by_stamp = "stamp ";
+constexpr std::string_view by_target = "link ";
 
 using Roles = std::map<std::string, FileRole>;
 
@@ -34,6 +35,12 @@ Seconds written_at(const struct stat& status) {
 
 /// A digest of the same sort as `like`. Nothing, with `errno` set, if the file cannot be read.
 std::optional<std::string> digest_like(std::string_view like, const fs::path& file) {
+  if (like.starts_with(by_target)) {
+    std::error_code error;
+    const fs::path target = fs::read_symlink(file, error);
+    errno = error.value();
+    return error ? std::nullopt : std::optional(std::string(by_target) + target.string());
+  }
   if (!like.starts_with(by_size) && !like.starts_with(by_stamp)) return file_digest(file);
   struct stat status {};
   if (::stat(file.c_str(), &status) != 0) return std::nullopt;
@@ -48,8 +55,13 @@ void fill_digests(const fs::path& folder, std::vector<TreeEntry>& files) {
   constexpr std::size_t files_per_thread = 100;
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
-    for (std::size_t at = next++; at < files.size(); at = next++)
-      files[at].digest = digest_like(files[at].digest, folder / files[at].path).value_or("");
+    for (std::size_t at = next++; at < files.size(); at = next++) {
+      TreeEntry& file = files[at];
+      auto digest = digest_like(file.digest, folder / file.path);
+      // A link to a folder has no contents, but chooses among those that do.
+      if (!digest && file.role == FileRole::tracked) digest = digest_like(by_target, folder / file.path);
+      file.digest = digest.value_or("");
+    }
   };
   {
     std::vector<std::jthread> helpers(std::min(most_threads - 1, files.size() / files_per_thread));

@@ -45,10 +45,8 @@ bool is_by_product(const fs::path& file) {
 bool is_compiled(const fs::path& file) { return start_of(file, 4) == "\177ELF"; }
 
 bool holds_secrets(const fs::path& file) {
-  if (is_named(file, {".env",
-                      ".env.*",
+  if (is_named(file, {".env*",
                       "*.env",
-                      ".envrc",
                       ".netrc",
                       ".pypirc",
                       ".npmrc",
@@ -56,6 +54,11 @@ bool holds_secrets(const fs::path& file) {
                       ".git-credentials",
                       "credentials",
                       "credentials.json",
+                      "gha-creds-*.json",
+                      "secrets.json",
+                      "secrets.toml",
+                      "secrets.yaml",
+                      "secrets.yml",
                       "kubeconfig",
                       "id_rsa",
                       "id_dsa",
@@ -64,6 +67,7 @@ bool holds_secrets(const fs::path& file) {
                       "*.key",
                       "*.p12",
                       "*.pfx",
+                      "*.ppk",
                       "*.jks",
                       "*.keytab"}) ||
       is_named(file.parent_path(), {".ssh", ".aws", ".kube", ".gnupg", ".secrets"})) {

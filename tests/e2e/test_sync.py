@@ -106,13 +106,29 @@ def test_an_agent_with_another_version_neither_lists_nor_runs(project, repositor
     assert len([line for line in run.results if line["kind"] == "node"]) == 1
 
 
+def test_a_tracked_link_to_a_folder_must_lead_to_the_same_one(project):
+    project.write("test_a.py", "def test_a(): assert open('expected/value').read() == 'old'")
+    for version in ("old", "new"):
+        project.write(f"{version}/value", version)
+    (project.root / "expected").symlink_to("new")
+    track(project.root, ".")
+    stale, same = (shutil.copytree(project.root, project.home / name, symlinks=True) for name in "ab")
+    (stale / "expected").unlink()
+    (stale / "expected").symlink_to("old")
+    run = project.coordinator(1)
+    project.agent(run.address, "--workdir", stale, "--once", "--slots", 1)
+    run.wait_for_output("expected differs")
+    project.agent(run.address, "--workdir", same, "--once", "--slots", 1)
+    assert run.outcomes == {"test_a": "failed"}
+
+
 @pytest.mark.parametrize("config", ["", '[suite]\nfiles = ["**/check_*.py"]'])
 def test_ignored_tests_are_sent_and_untracked_secrets_are_not(project, config):
     project.write("coord.toml", config)
     project.write("pytest.ini", "[pytest]\npython_files = check_*.py")
     project.write(".gitignore", "made/\n")
     project.write("made/check_made.py", "def test_made(): assert False")
-    for name in (".env", "tracked.key", "asked.key"):
+    for name in (".env", ".env_prod", "secrets.yaml", "tracked.key", "asked.key"):
         project.write(name, "secret")
     project.write("deploy", "-----BEGIN OPENSSH PRIVATE KEY-----")
     project.write(
@@ -133,7 +149,7 @@ def test_ignored_tests_are_sent_and_untracked_secrets_are_not(project, config):
 
     first = synced()
     assert first.outcomes == {"test_files": "passed", "test_made": "failed"}
-    assert "not sending .env, deploy" in first.output
+    assert "not sending .env, .env_prod, deploy, secrets.yaml" in first.output
     (project.root / "made/check_made.py").unlink()
     assert synced().outcomes == {"test_files": "passed"}
 
