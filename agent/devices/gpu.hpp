@@ -45,6 +45,7 @@ struct Gpu {
   Sensor sensor;           ///< Empty without a vendor library.
   std::string left_out;    ///< Why it is not on offer.
   bool broken = false;     ///< It is left out for a defect, and not because it is someone else's.
+  bool misnamed = false;   ///< It is left out by a mask that asks for a device and names none.
   std::string fault;       ///< Why it is out of service from the start, though on offer.
 };
 

@@ -23,8 +23,16 @@ int share_of_cores(std::size_t allowed, const cli::Part& part) {
 
 /// Otherwise tests that skip without a GPU would make a green run that has checked nothing.
 void require_asked_for_gpus(const Inventory& inventory, const cli::OfferOptions& options) {
+  if (inventory.offered > 0 || options.part.index > 1) return;
+  for (const Gpu& gpu : inventory.gpus) {
+    if (!gpu.misnamed || gpu.integrated) continue;
+    throw Error(
+        "all GPUs are {}, which names none that is here. Correct that mask, or set it to -1 to run without "
+        "GPUs",
+        gpu.left_out);
+  }
   const Strings& patterns = options.architectures;
-  if (inventory.offered > 0 || patterns.empty() || options.part.index > 1) return;
+  if (patterns.empty()) return;
   std::vector<Device> found;
   for (const Gpu& gpu : inventory.gpus) found.push_back(gpu.device);
   throw Error("--arch {} leaves no GPU; this machine has {}. `coord-agent devices` shows what is usable",

@@ -61,6 +61,11 @@ Strings mask_entries(const std::string& variable, const std::string& mask) {
   return entries;
 }
 
+bool means_no_more(std::string_view entry) {
+  constexpr std::array<std::string_view, 5> customary{"", "-1", "nodevfiles", "none", "void"};
+  return std::ranges::count(customary, to_lower(trim(entry))) != 0;
+}
+
 /// Reads masks as the runtimes do, and notes on each device which one hid it.
 class MaskReader {
  public:
@@ -145,7 +150,9 @@ class MaskReader {
     for (const std::string& entry : mask_entries(variable, *mask)) {
       const View named = named_by(trim(entry), view);
       if (named.empty() || kept.contains(named.front().gpu)) {
+        if (means_no_more(entry)) break;
         warn_of_entry(variable, entry, view);
+        for (const Seen& seen : view) seen.gpu->misnamed = left.empty();
         break;
       }
       for (const Seen& seen : named) {
@@ -159,8 +166,6 @@ class MaskReader {
   }
 
   void warn_of_entry(const std::string& variable, const std::string& entry, const View& view) const {
-    // The customary ways to say "no more".
-    if (entry.empty() || entry == "-1" || entry == "NoDevFiles") return;
     const bool within_rocr =
         variable != rocr_mask && view.front().gpu->device.vendor == Vendor::amd && value(rocr_mask);
     warnings_.push_back(fmt::format("{}={} is read up to '{}', which names no further device among the {} {}",

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "coordinator/record/empty_job.hpp"
+
 namespace coord {
 namespace {
 
@@ -10,23 +12,6 @@ namespace {
 TestCase named_by_part(TestCase test, const Job& job) {
   if (job.part > 0) test.name += fmt::format("[part {}]", job.part);
   return test;
-}
-
-bool is_narrowed(const Launch& launch) {
-  return !launch.selection.all_of.empty() ||
-         std::ranges::any_of(launch.extra_args, [](const std::string& word) {
-           return word.starts_with("-k") || word.starts_with("-m");
-         });
-}
-
-/// Whether `when` or a selection has left nothing of the job but a case that says so, or a skipped module.
-bool had_nothing_to_run(const Job& job, const JobRecord& record) {
-  const bool selected_none = job.launch.collects() && !record.digest && is_narrowed(job.launch);
-  return std::ranges::all_of(record.cases, [&](const CaseRecord& test) {
-    const Result& result = test.result();
-    if (result.outcome != Outcome::skipped) return false;
-    return result.type == skipped_result("").type ? result.message.starts_with(no_agent_has) : selected_none;
-  });
 }
 
 /// Applies one event to a record.

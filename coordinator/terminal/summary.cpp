@@ -165,6 +165,8 @@ std::string verdict_line(const RunRecord& run, const Style& style) {
 
   std::string text =
       code == ExitCode::nothing_selected ? "no test was selected" : counts_text(run.counts, style);
+  if (code == ExitCode::nothing_selected && run.counts.cases > 0)
+    text += fmt::format(" ({} skipped)", counted(run.counts.cases, "file"));
   text += " in " + format_duration(run.latest);
   if (nodes.size() > 1) text += " on " + counted(nodes.size(), "node");
   if (warnings > 0) text += ", with " + style.paint(Tone::doubtful, counted(warnings, "warning"));

@@ -124,3 +124,19 @@ def test_a_skipped_module_does_not_make_an_empty_selection_a_pass(project):
     project.write("test_a.py", WHERE)
     project.write("test_b.py", "import pytest\npytest.importorskip('no_such_module')")
     assert project.run("-k", "nothing_of_that_name").code == 5
+
+
+def test_a_suite_of_which_every_module_skips_itself_is_not_a_pass_as_in_pytest(project):
+    project.write("test_a.py", "import pytest\npytest.importorskip('no_such_module')\ndef test_a(): pass")
+    run = project.run()
+    assert (run.code, run.outcomes) == (5, {"test_a": "skipped"})
+    assert "1 file skipped" in run.output
+    project.write("test_b.py", "import pytest\ndef test_b(): pytest.skip()")
+    assert project.run().code == 0
+
+
+def test_the_reason_of_a_skip_does_not_decide_whether_there_was_something_to_run(project):
+    project.write("test_a.py", "def test_a(): pass")
+    project.write("coord.toml", '[[skip]]\nfiles = ["test_a.py"]\nreason = "no agent has a licence"')
+    assert project.run("--out", "out").code == 0
+    assert project.coord("merge", "out", "-o", "all.xml", "--check").code == 0

@@ -39,7 +39,7 @@ def test_a_reader_finds_and_opens_a_failure(project, browser):
                 raise OSError("only once")
         """,
     )
-    run = project.run("--retries", "1", *amd_machine(project.scratch, 1))
+    run = project.run("--retries", "1", "--no-proof", *amd_machine(project.scratch, 1))
     page = run.out / "report.html"
     failure = f"test_page.py::test_markup[{MARKUP}]"
 
@@ -48,6 +48,7 @@ def test_a_reader_finds_and_opens_a_failure(project, browser):
 
     browser.open(page)
     assert browser.texts("h1") == ["1 of 44 tests failed"]
+    assert browser.texts("#caveats li") == ["GPUs were not checked: --no-proof was given"]
     assert shown()[:2] == [failure, "test_page.py::test_flaky"]
     assert len(shown()) < 44
     browser.click("#more")

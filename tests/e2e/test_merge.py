@@ -122,8 +122,10 @@ def test_shards_must_be_all_those_of_one_plan(project):
 def test_shards_of_which_none_had_a_test_to_run_do_not_pass(project, config, options):
     project.write("coord.toml", config)
     project.write("test_a.py", "def test_a(): pass")
+    project.write("test_b.py", "import pytest\npytest.importorskip('no_such_module')")
     for number in (1, 2):
         project.run("--shard", f"{number}/2", "--out", f"shards/{number}", *options)
     merged = project.coord("merge", "shards", "-o", "all.xml")
     assert merged.code == 5 and "no shard had a test to run" in merged.output
     assert project.coord("merge", "shards/2", "-o", "part.xml", "--any-shards").code == 0
+    assert project.coord("merge", "part.xml", "shards/1", "-o", "all.xml").code == 5

@@ -115,6 +115,26 @@ def test_without_a_usable_runtime_the_summary_says_not_checked(project, vendor, 
     assert run.output.count("GPUs were not checked: ") == 1
     assert reason in run.output or not defect  # This machine may have a real HIP, which fails in its own way.
     assert lines_of(run, "fault") == []
+    assert '"coord.caveat" value="GPUs were not checked: ' in (run.out / "junit.xml").read_text()
+
+
+@pytest.mark.parametrize(
+    "vendor, variable, mask",
+    [
+        ("nvidia", "CUDA_VISIBLE_DEVICES", "GPU-0ff0ff"),
+        ("amd", "ROCR_VISIBLE_DEVICES", "2"),
+        ("intel", "ZE_AFFINITY_MASK", "2,3"),
+    ],
+)
+def test_a_mask_for_a_gpu_that_is_not_there_does_not_send_the_suite_to_the_cpus(
+    project, vendor, variable, mask
+):
+    gpus = FakeGpus(vendor, project.home, 2)
+    write_tests(project, 1, "note(NAME)")
+    run = project.run(*gpus.options, env=gpus.env | {variable: mask})
+    assert_nothing_ran(project, run, 2)
+    assert f"{variable}={mask}" in run.output
+    assert_green(project.run(*gpus.options, env=gpus.env | {variable: "-1"}), 1)
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,7 @@ class PageData {
     Json json = run_json(run_);
     json["repro_options"] = repro_options(run_.started.arguments);
     json["warnings"] = run_.warnings;
+    json["caveats"] = run_.caveats;
     json["nodes"] = json_array(run_.nodes, [](const auto& node) { return node_json(node.second); });
     json["faults"] = json_array(run_.faults, fault_json);
     json["lanes"] = json_array(lanes_of(run_), lane_json);

@@ -2,6 +2,7 @@
 #include <map>
 #include <set>
 
+#include "coordinator/record/empty_job.hpp"
 #include "coordinator/report/formats.hpp"
 #include "coordinator/report/junit/junit_writer.hpp"
 #include "coordinator/report/reports.hpp"
@@ -38,26 +39,36 @@ std::map<std::string, FileSuite> suites_by_label(const RunRecord& run) {
   return suites;
 }
 
-std::vector<Property> shard_properties(const RunRecord& run) {
-  const auto& shard = run.plan.shard;
-  if (!shard) return {};
-  return {{shard_property, fmt::format("{}/{}", shard->index, shard->count)}, {plan_property, shard->digest}};
+/// The schema has properties for suites only, so each one repeats those of the run.
+std::vector<Property> run_properties(const RunRecord& run) {
+  constexpr std::size_t most_caveats = 5;
+  std::vector<Property> properties;
+  if (const auto& shard = run.plan.shard)
+    properties = {{shard_property, fmt::format("{}/{}", shard->index, shard->count)},
+                  {plan_property, shard->digest}};
+  for (std::size_t at = 0; at < std::min(run.caveats.size(), most_caveats); ++at)
+    properties.push_back({caveat_property, run.caveats[at]});
+  return properties;
 }
 
 SuiteHead head_of(const RunRecord& run, const std::string& label, const FileSuite& suite) {
   std::set<std::string> nodes;
   Seconds first_start = run.latest;
+  bool is_empty = true;
   for (const auto& [job, cases] : suite.jobs) {
+    is_empty = is_empty && had_nothing_to_run(run.plan.jobs[job], run.jobs[job]);
     for (const AttemptId attempt : run.jobs[job].attempts) {
       nodes.insert(run.node_of(attempt).name());
       first_start = std::min(first_start, run.attempts.at(attempt).started.at);
     }
   }
+  std::vector<Property> properties = run_properties(run);
+  if (is_empty) properties.push_back({empty_property, "true"});
   return {.name = label,
           .file = suite.file,
           .hostname = join({nodes.begin(), nodes.end()}, ","),
           .timestamp = format_utc(run.started.unix_time + first_start),
-          .properties = shard_properties(run),
+          .properties = std::move(properties),
           .tally = suite.tally};
 }
 
@@ -123,7 +134,7 @@ void write_junit(const RunRecord& run, AtomicFile& file) {
   }
   // An empty shard still has to say which one it is.
   if (error || suites.empty()) {
-    writer.begin_suite({.name = "coord", .properties = shard_properties(run), .tally = own});
+    writer.begin_suite({.name = "coord", .properties = run_properties(run), .tally = own});
     if (error) writer.write_case({.classname = "coord", .name = "run", .result = *error});
     writer.end_suite("", "");
   }

@@ -14,6 +14,9 @@ namespace coord::report {
 /// The suite properties by which `coord merge` knows a shard.
 inline constexpr const char* shard_property = "coord.shard";  ///< "I/N"
 inline constexpr const char* plan_property = "coord.plan";    ///< The digest of the division.
+/// Marks a suite whose cases only say why it has no test.
+inline constexpr const char* empty_property = "coord.empty";
+inline constexpr const char* caveat_property = "coord.caveat";
 
 /// Whether cases get `file` and `line`, which the schema forbids.
 enum class Locations { omit, include };

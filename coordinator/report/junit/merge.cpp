@@ -6,7 +6,6 @@
 
 #include "common/base/error.hpp"
 #include "common/junit/reader.hpp"
-#include "coordinator/record/run_record.hpp"
 #include "coordinator/report/folder/output_claim.hpp"
 #include "coordinator/report/folder/run_files.hpp"
 #include "coordinator/report/junit/shard_check.hpp"
@@ -68,9 +67,9 @@ Tally copy_suite(const junit::Suite& suite, const fs::path& source, JunitWriter&
   return head.tally;
 }
 
-/// A file that `when` kept off every agent is in the report only to say so.
-bool was_meant_to_run(const junit::Case& entry) {
-  return entry.result.outcome != Outcome::skipped || !entry.result.message.starts_with(no_agent_has);
+bool has_tests(const junit::Suite& suite) {
+  return !suite.cases.empty() &&
+         std::ranges::count(suite.properties, std::string_view(empty_property), &Property::name) == 0;
 }
 
 /// Runs `step`. Its `Error` is kept, so that one go names all broken inputs.
@@ -123,7 +122,7 @@ Merged merge_reports(const MergeOptions& options) {
     shards.add(report, file.string());
     for (const junit::Suite& suite : report.suites) {
       merged.tally.add(copy_suite(suite, file, writer));
-      had_tests = had_tests || std::ranges::any_of(suite.cases, was_meant_to_run);
+      had_tests = had_tests || has_tests(suite);
     }
   }
   if (merged.refusals.empty() && options.shards == Shards::complete) merged.refusals = shards.problems();

@@ -142,6 +142,7 @@ function showSummary(run, list) {
   const nodes = [...new Map(run.nodes.map((node) => [node.name, node])).values()];
   nodes.sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
   showHeader(run, nodes);
+  fillList("#caveats", run.caveats.map(printable));
   showFaults(run);
   showCauses(run, list);
   showWarnings(run);
