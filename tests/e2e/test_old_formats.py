@@ -1,6 +1,7 @@
 """What a released coord has stored opens whole in this one."""
 
 import json
+import os
 import shutil
 import struct
 import zlib
@@ -69,7 +70,8 @@ def test_a_finished_run_gives_the_same_cases(project, state):
 
 def test_a_half_done_run_is_resumed_without_its_finished_test(project, state):
     move_run(state / "runs" / HALF_DONE / "journal", project.root)
-    shutil.copy(RELEASE / "half_done_suite.txt", project.root / "test_half.py")
+    suite = shutil.copy(RELEASE / "half_done_suite.txt", project.root / "test_half.py")
+    os.utime(suite, (0, 0))  # That release kept no digests, so a file newer than the run counts as changed.
     project.write("resumed", "")  # Now test_before would fail, and test_during no longer waits.
 
     resumed = project.coord("resume", HALF_DONE)
