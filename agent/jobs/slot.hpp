@@ -6,8 +6,7 @@
 
 namespace coord::jobs {
 
-/// Room for one worker: a thread that works through its inbox, with a supervisor and the warm servers below
-/// it.
+/// Room for one worker: a thread that works through its inbox, with its supervisor and warm servers.
 class Slot {
  public:
   /// Throws if the system has no thread or descriptor to spare.

@@ -100,8 +100,7 @@ class SupervisorLoop {
     }
   }
 
-  // A service manager signals all processes at once. The supervisor must outlast the others, so it drops
-  // these.
+  // A service manager signals all processes at once. This one must outlast the others, so it drops these.
   SignalPipe signals_{SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGPIPE};
   std::set<pid_t> spawned_;
   std::set<pid_t> stuck_;  ///< Killed, reported, and not waited for again.

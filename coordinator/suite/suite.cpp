@@ -111,7 +111,7 @@ std::optional<Strings> Suite::paths_to_list() const { return folders_to_list(*co
 
 Strings Suite::expected_files() const {
   const auto to_list = paths_to_list();
-  const Strings listed = to_list ? pytest_files(root(), *to_list) : Strings{};
+  Strings listed = to_list ? pytest_files(root(), *to_list) : Strings{};
   try {
     return make_catalog(*config_, *request_, listed).files;
   } catch (const Error&) {

@@ -79,7 +79,7 @@ void GtestStream::on_line(std::string_view line) {
   constexpr std::string_view suite_start = "event=TestCaseStart&name=";
   constexpr std::string_view test_start = "event=TestStart&name=";
   if (line.starts_with(suite_start)) {
-    suite_.emplace();
+    suite_ = Scope{};
     suite_name_ = line.substr(suite_start.size());
     earlier_doubts_ = doubts_.size();
     news_.emplace_back(gtest_news::SuiteBegan{suite_name_});
