@@ -47,9 +47,10 @@ std::string GpuHealth::name_of(Resource resource) const {
 void GpuHealth::on_health(Resource resource, msg::Health health, const std::string& reason, Seconds now) {
   state_.pool.set_resetting(resource, health == msg::Health::reset);
   if (health == msg::Health::sick) retired_suspects_.erase(resource);
+  // Also on a retired GPU, whose last attempts may still be running.
+  if (health == msg::Health::reset) return on_reset(resource, reason);
   if (state_.pool.state(resource) == DeviceState::retired) return;
   if (health == msg::Health::sick) return retire(resource, {.at = now, .text = reason});
-  if (health == msg::Health::reset) return on_reset(resource, reason);
   if (in_cross_check_.contains(resource)) return;
   state_.pool.set_state(resource, health == msg::Health::ready ? DeviceState::ready : DeviceState::occupied);
   if (health == msg::Health::occupied)
