@@ -147,7 +147,11 @@ void OutcomeRecorder::record_collection_results(Attempt& attempt, Seconds now) {
   std::erase_if(attempt.reported, [&](msg::Reported& reported) {
     const bool red = is_red(reported.result.outcome);
     if (red && reported.result.type != error_type::collection) return false;
-    if (!defines_collection) return !red || pending_[attempt.job].unlisted.contains(reported.test.id);
+    if (!defines_collection) {  // Only an error that the report lacks is news.
+      const auto& unlisted = pending_[attempt.job].unlisted;
+      const auto known = unlisted.find(reported.test.id);
+      return !red || (known != unlisted.end() && run_.jobs[attempt.job].cases[known->second].last_failed());
+    }
     const TestIndex index = unlisted_case(attempt.job, std::move(reported.test));
     const CaseRecord& known = run_.jobs[attempt.job].cases[index];
     if (!known.settled || (red && !known.red()))
