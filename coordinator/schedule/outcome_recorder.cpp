@@ -147,10 +147,10 @@ void OutcomeRecorder::record_collection_results(Attempt& attempt, Seconds now) {
   std::erase_if(attempt.reported, [&](msg::Reported& reported) {
     const bool red = is_red(reported.result.outcome);
     if (red && reported.result.type != error_type::collection) return false;
-    if (!defines_collection) {  // Only an error that the report lacks is news.
+    if (!defines_collection) {  // An error is news unless the report has it for good.
       const auto& unlisted = pending_[attempt.job].unlisted;
       const auto known = unlisted.find(reported.test.id);
-      return !red || (known != unlisted.end() && run_.jobs[attempt.job].cases[known->second].last_failed());
+      return !red || (known != unlisted.end() && run_.jobs[attempt.job].cases[known->second].red());
     }
     const TestIndex index = unlisted_case(attempt.job, std::move(reported.test));
     const CaseRecord& known = run_.jobs[attempt.job].cases[index];
