@@ -299,7 +299,7 @@ void RunController::work(const LaunchStatus& launch_status, Seconds now) {
   }
 }
 
-/// An agent that was invited takes the place of the one with the fewest GPUs.
+/// An agent that was invited takes the place of the one with the fewest GPUs, once that is idle.
 void RunController::release_surplus(Seconds now) {
   while (admission_.count(Stage::working) > settings_.nodes) {
     std::vector<std::pair<std::size_t, NodeId>> working;
@@ -308,6 +308,8 @@ void RunController::release_surplus(Seconds now) {
     }
     working.pop_back();
     const NodeId node = std::ranges::min(working).second;
+    const auto is_there = [&](const auto& open) { return open.second.assigned.node == node; };
+    if (std::ranges::any_of(run_.open_attempts, is_there)) return;
     link_server_.send(node, msg::End{"the run's remaining jobs need another agent"});
     link_server_.release(node);
     remove(node, AttemptEnd::interrupted, now);
