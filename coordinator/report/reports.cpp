@@ -1,5 +1,7 @@
 #include "coordinator/report/reports.hpp"
 
+#include <future>
+
 #include "coordinator/report/formats.hpp"
 
 namespace coord::report {
@@ -15,9 +17,11 @@ void write_reports(const RunRecord& run) {
   };
   // By importance, in case the disk fills up.
   write(junit_name, write_junit);
-  write(results_name, write_results);
+  // In a large run it takes as long as the other two.
+  auto results = std::async(std::launch::async, [&] { write(results_name, write_results); });
   write(page_name, write_page);
   write(trace_name, write_trace);
+  results.get();
 }
 
 std::string existing_log(const RunRecord& run, AttemptId attempt) {
