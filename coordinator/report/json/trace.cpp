@@ -74,24 +74,39 @@ class Trace {
            result.duration >= shortest_traced_test;
   }
 
+  /// Member by member, since there is one for each test and nlohmann's initialiser lists are slow.
   void add_slice(std::string_view name, std::string_view category, Seconds start, Seconds end,
                  Json arguments) {
-    add_event("X", name,
-              {{"cat", category},
-               {"ts", microseconds(start)},
-               {"dur", microseconds(end) - microseconds(start)},
-               {"args", std::move(arguments)}});
+    begin_event("X", name);
+    event_["cat"] = category;
+    event_["ts"] = microseconds(start);
+    event_["dur"] = microseconds(end) - microseconds(start);
+    event_["args"] = std::move(arguments);
+    write_event();
   }
 
   void add_event(std::string_view phase, std::string_view name, const Json& more) {
-    Json event{{"ph", phase}, {"name", name}, {"pid", process_}, {"tid", thread_}};
-    event.update(more);
+    begin_event(phase, name);
+    event_.update(more);
+    write_event();
+  }
+
+  void begin_event(std::string_view phase, std::string_view name) {
+    event_.clear();
+    event_["ph"] = phase;
+    event_["name"] = name;
+    event_["pid"] = process_;
+    event_["tid"] = thread_;
+  }
+
+  void write_event() {
     file_.write(std::exchange(separator_, ","));
-    file_.write(compact_json(event));
+    file_.write(compact_json(event_));
   }
 
   const RunRecord& run_;
   AtomicFile& file_;
+  Json event_;
   const char* separator_ = "";
   int process_ = 0;
   int thread_ = 0;
