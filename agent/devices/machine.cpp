@@ -97,6 +97,11 @@ Machine::Machine(Inventory inventory, const cli::OfferOptions& options)
     offer_.devices.push_back(inventory_->gpus[index].device);
   offer_.slots_per_gpu = options.slots_per_gpu;
   offer_.cpu_slots = options.slots.value_or(std::max(1, core_count_ - offer_.gpu_slots()));
+  for (const auto& [key, values] : cli::label_values(options.labels)) {
+    if (values.size() > 1)
+      throw Error("{} gives {} the values {}. Keep one", options.labels.origin, key, join(values, " and "));
+    offer_.labels[key] = values.front();
+  }
   hiding_ = choose_hiding(options.confine);
 }
 

@@ -74,7 +74,8 @@ void Steps::gather_facts() {
             .driver = run_.machine.driver(),
             .confinement = run_.machine.confinement_mode(),
             .env = run_.env,
-            .root = run_.root};
+            .root = run_.root,
+            .labels = run_.machine.offer().labels};
   for (const auto& [name, value] : run_.setup.passed_env) facts_.passed.push_back(name);
   for (const auto& [name, value] : run_.setup.defaults.env) {
     facts_.overridden[name] = run_.env.contains(name) ? std::optional(run_.env.at(name)) : std::nullopt;

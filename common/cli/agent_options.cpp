@@ -36,6 +36,7 @@ Table ServeOptions::table() {
       {"key", "FILE", "Either key file, or - for standard input (default: ~/.config/coord/cluster.key)",
        &key},
       {"name", "NAME", "This node's name in reports (default: the host name)", &name},
+      {"label", "KEY=VALUE", "What runs may choose this agent by, with --require or `when`", &offer.labels},
       {"workdir", "DIR", "Stands for the folder of coord.toml; with --sync, copies go under it", &workdir},
       {"part", "I/N", "Offer the I-th of N parts of this machine's GPUs and cores", &offer.part},
       {"once", "", "Exit after one run", &once},
@@ -43,6 +44,21 @@ Table ServeOptions::table() {
       {"quiet", "", "Print only warnings and errors", &quiet, 'q'},
   };
   return joined({{{"Serving", own}}, offer.table()});
+}
+
+std::map<std::string, Strings> label_values(const RawValue& raw) {
+  std::map<std::string, Strings> values;
+  for (const std::string& text : raw.texts) {
+    for (const std::string& pair : text.empty() ? Strings{text} : split(text, ',')) {
+      const std::size_t sign = std::min(pair.find('='), pair.size());
+      const std::string key(trim(pair.substr(0, sign)));
+      const std::string value(trim(pair.substr(std::min(sign + 1, pair.size()))));
+      if (key.empty() || value.empty())
+        RawValue{{pair}, raw.origin}.refuse("KEY=VALUE, such as network=infiniband");
+      if (std::ranges::count(values[key], value) == 0) values[key].push_back(value);
+    }
+  }
+  return values;
 }
 
 Strings forwarded_offer_options(const Arguments& arguments) {

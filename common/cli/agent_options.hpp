@@ -21,7 +21,8 @@ struct OfferOptions {
   std::optional<fs::path> topology;
   std::optional<fs::path> kfd;
   Given<fs::path> dev;
-  Part part;  ///< Its row is in `ServeOptions`, since only an agent takes it.
+  Part part;  ///< The rows of this and the next are in `ServeOptions`, since only an agent takes them.
+  Given<Strings> labels;
 
   Table table();
 };
@@ -39,6 +40,9 @@ struct ServeOptions {
 
   Table table();
 };
+
+/// The values of each key in "KEY=VALUE" texts, of which commas may join several. Throws an `Error`.
+std::map<std::string, Strings> label_values(const RawValue& raw);
 
 /// The `OfferOptions` that were given, as words for an agent's command line.
 Strings forwarded_offer_options(const Arguments& arguments);

@@ -46,6 +46,10 @@ bool facts_fit(const Condition& condition, const Facts& facts) {
   for (const auto& [name, patterns] : condition.env) {
     if (!variable_fits(name, patterns, facts)) return false;
   }
+  for (const auto& [name, patterns] : condition.label) {
+    const auto found = facts.labels.find(name);
+    if (found == facts.labels.end() || !fits_any(patterns, found->second)) return false;
+  }
   for (const auto& [name, wanted] : condition.check) {
     const auto found = facts.checks.find(name);
     if ((found != facts.checks.end() && found->second) != wanted) return false;
@@ -86,6 +90,7 @@ std::string describe_condition(const Condition& condition) {
   describe_choices(parts, "python", condition.python);
   for (const auto& [name, choices] : condition.package) describe_choices(parts, "package." + name, choices);
   for (const auto& [name, choices] : condition.env) describe_choices(parts, "env." + name, choices);
+  for (const auto& [name, choices] : condition.label) describe_choices(parts, "label." + name, choices);
   for (const auto& [name, passed] : condition.check)
     parts.push_back(fmt::format("check.{} = {}", name, passed));
   for (const Condition& inner : condition.all_of) {

@@ -27,8 +27,9 @@ struct Facts {
   EnvChanges overridden;    ///< What the variables of the suite's `env` were before it set them.
   Strings passed;           ///< The names in `env` whose values came by `pass_env` or `{env:NAME}`.
   EnvPatterns env_matches;  ///< In a journal, for variables that `when` asks about: the patterns that match.
+  Labels labels;
   COORD_FIELDS(host, os, release, driver, confinement, python, packages, env, checks, root, overridden,
-               passed, env_matches)
+               passed, env_matches, labels)
 };
 
 /// A `when` table. Every key must hold; within a list any one item; an empty list always holds.
@@ -44,7 +45,8 @@ struct Condition {
   std::vector<Condition> all_of;
   std::vector<Condition> any_of;
   std::vector<Condition> none_of;
-  COORD_FIELDS(vendor, arch, os, gpus, python, package, env, check, all_of, any_of, none_of)
+  std::map<std::string, Strings> label;  ///< Wildcard patterns. None matches a label that the agent lacks.
+  COORD_FIELDS(vendor, arch, os, gpus, python, package, env, check, all_of, any_of, none_of, label)
 
   bool operator==(const Condition&) const = default;
 };

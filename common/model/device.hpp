@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -27,13 +28,17 @@ struct Device {
   COORD_FIELDS(index, vendor, arch, model, pci, numa, memory_bytes, number)
 };
 
+/// What an agent's `--label` options say of it.
+using Labels = std::map<std::string, std::string>;
+
 /// What an agent offers. Slots are numbered with each device's shares first, then the CPU slots.
 struct Offer {
   std::string name;
   std::vector<Device> devices;
   int slots_per_gpu = 1;
   int cpu_slots = 1;
-  COORD_FIELDS(name, devices, slots_per_gpu, cpu_slots)
+  Labels labels;
+  COORD_FIELDS(name, devices, slots_per_gpu, cpu_slots, labels)
 
   int gpu_slots() const { return static_cast<int>(devices.size()) * slots_per_gpu; }
   int slots() const { return gpu_slots() + cpu_slots; }

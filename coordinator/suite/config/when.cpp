@@ -66,6 +66,16 @@ void read_variable(const Value& variable, Condition& condition) {
   }
 }
 
+void read_label(const Value& label, Condition& condition) {
+  if (label.is_false()) {
+    condition.none_of.push_back({.label = {{label.key, {"*"}}}});
+  } else if (label.is(Value::Kind::boolean)) {
+    condition.label[label.key] = {"*"};
+  } else {
+    for (const Value* item : alternatives(label)) condition.label[label.key].push_back(item->word());
+  }
+}
+
 void read_test(const Value& test, const Strings& checks, Condition& condition) {
   if (test.key == "vendor") condition.vendor = read_vendors(test);
   if (test.key == "arch") condition.arch = read_names(test);
@@ -78,6 +88,9 @@ void read_test(const Value& test, const Strings& checks, Condition& condition) {
   }
   if (test.key == "env") {
     for (const Value& variable : test.members()) read_variable(variable, condition);
+  }
+  if (test.key == "label") {
+    for (const Value& label : test.members()) read_label(label, condition);
   }
   if (test.key == "check") {
     for (const Value& check : test.members()) {
@@ -107,7 +120,7 @@ Condition read_condition(const Value& when, const Strings& checks) {
     for (const Value* item : alternatives(when)) condition.any_of.push_back(read_condition(*item, checks));
     return condition;
   }
-  when.allow_only({"vendor", "arch", "gpus", "os", "python", "package", "env", "check", "not"});
+  when.allow_only({"vendor", "arch", "gpus", "os", "python", "package", "env", "label", "check", "not"});
   for (const Value& test : when.members()) read_test(test, checks, condition);
   return condition;
 }

@@ -12,7 +12,8 @@ bool holds_on_mixed_node(const std::string& when, std::optional<std::size_t> gpu
                     .python = "3.11.2",
                     .packages = {{"torch", "2.9.0a0+git12"}, {"foo-bar", "1.10"}},
                     .env = {{"CI", "yes"}},
-                    .checks = {{"mpi", false}}};
+                    .checks = {{"mpi", false}},
+                    .labels = {{"rack", "a1"}}};
   const std::vector<Device> devices{{.vendor = Vendor::amd, .arch = "gfx942"},
                                     {.vendor = Vendor::nvidia, .arch = "sm_90"}};
   const Condition condition = read_condition(parse_toml("when = " + when, "test").require("when"), {"mpi"});
@@ -24,12 +25,14 @@ TEST(When, HoldsIfEveryKeyDoes) {
        {"{}", "{ vendor = 'AMD', arch = ['gfx90a', 'gfx94*'] }", "{ gpus = 2, os = 'linux' }",
         "{ python = '<=3.11' }", "{ package = { torch = '>=2.9', Foo_Bar = '>1.9', jax = false } }",
         "{ env = { CI = 'y*', OTHER = false } }", "{ check = { mpi = false } }",
+        "{ label = { rack = ['b*', 'a*'], net = false } }", "{ label = { rack = true } }",
         "[{ os = 'windows' }, { not = { gpus = '>2' } }]"}) {
     EXPECT_TRUE(holds_on_mixed_node(when)) << when;
   }
   for (const char* when :
        {"{ vendor = 'amd', arch = 'sm_90' }", "{ python = '3.1' }", "{ package = { jax = '!=1' } }",
         "{ package = { torch = '<2.9' } }", "{ env = { OTHER = true } }", "{ check = { mpi = true } }",
+        "{ label = { rack = 'a' } }", "{ label = { rack = false } }", "{ label = { net = '*' } }",
         "{ not = [{ gpus = 1 }, { gpus = 2 }] }"}) {
     EXPECT_FALSE(holds_on_mixed_node(when)) << when;
   }
