@@ -95,7 +95,7 @@ Machine::Machine(Inventory inventory, const cli::OfferOptions& options)
       proves_leases_(!options.no_proof) {
   for (std::size_t index = 0; index < inventory_->offered; ++index)
     offer_.devices.push_back(inventory_->gpus[index].device);
-  offer_.slots_per_gpu = options.slots_per_gpu;
+  offer_.slots_per_gpu = options.slots_per_gpu.count;
   offer_.cpu_slots = options.slots.value_or(std::max(1, core_count_ - offer_.gpu_slots()));
   for (const auto& [key, values] : cli::label_values(options.labels)) {
     if (values.size() > 1)

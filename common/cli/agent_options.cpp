@@ -2,8 +2,17 @@
 
 namespace coord::cli {
 
+constexpr int most_slots = 4096;
+
+void read_value(const RawValue& raw, SlotsPerGpu& slots) {
+  const std::string text = to_lower(trim(raw.texts.back()));
+  slots.automatic = text == "auto";
+  if (slots.automatic) return;
+  if (parse_integer(text).value_or(0) < 1) raw.refuse("auto or a whole number from 1 up");
+  read_value(raw, slots.count, 1, most_slots);
+}
+
 Table OfferOptions::table() {
-  constexpr int most_slots = 4096;
   const Choices<Confine> ways{
       {"auto", Confine::by_env}, {"env", Confine::by_env}, {"namespace", Confine::by_namespace}};
   return {
@@ -11,8 +20,8 @@ Table OfferOptions::table() {
        {
            {"slots", "N", "Slots for jobs without a GPU (default: the cores left over)",
             Member(&slots, 1, most_slots), 'j'},
-           {"slots-per-gpu", "N", "Workers that share a GPU (default: 1)",
-            Member(&slots_per_gpu, 1, most_slots)},
+           {"slots-per-gpu", "N", "Workers that share a GPU, or auto for as many as fit (default: 1)",
+            &slots_per_gpu},
            {"arch", "PATTERN", "Offer only GPUs of this architecture, such as gfx94*", &architectures},
            {"devices", "LIST", "Offer only these GPUs, such as 0,2-3", &devices},
            {"one-per-arch", "", "Offer one GPU of each architecture", &one_per_arch},

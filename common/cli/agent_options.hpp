@@ -6,10 +6,17 @@ namespace coord::cli {
 
 enum class Confine { by_env, by_namespace };
 
+/// "N" or "auto".
+struct SlotsPerGpu {
+  int count = 1;
+  bool automatic = false;
+};
+void read_value(const RawValue& raw, SlotsPerGpu& slots);
+
 /// What an agent offers. `coord run` takes these too, for the agents that it starts.
 struct OfferOptions {
   std::optional<int> slots;
-  int slots_per_gpu = 1;
+  SlotsPerGpu slots_per_gpu;
   Strings architectures;
   Given<std::vector<int>> devices;
   bool one_per_arch = false;

@@ -1,5 +1,6 @@
 #include "common/model/device.hpp"
 
+#include <algorithm>
 #include <array>
 #include <map>
 
@@ -12,6 +13,13 @@ namespace coord {
 std::string_view name_of(Vendor vendor) {
   constexpr std::array<std::string_view, 4> names{"amd", "nvidia", "intel", "aws"};
   return names.at(static_cast<std::size_t>(vendor));
+}
+
+int most_workers_per_gpu(const Offer& offer) {
+  // Even a worker that only waits has to start, and each has a context on the GPU.
+  constexpr int per_core = 8;
+  constexpr int most = 16;
+  return std::clamp(per_core * offer.cores / std::max(static_cast<int>(offer.devices.size()), 1), 1, most);
 }
 
 std::string describe_devices(const std::vector<Device>& devices) {

@@ -25,7 +25,9 @@ struct Device {
   std::optional<int> numa;
   std::optional<std::uint64_t> memory_bytes;
   std::optional<int> number;  ///< What `--devices` calls it: its index before any option left others out.
-  COORD_FIELDS(index, vendor, arch, model, pci, numa, memory_bytes, number)
+  bool shareable = true;      ///< Whether two processes may use it at once.
+  std::uint64_t occupied_bytes = 0;  ///< By a display or the driver. Read only for `Offer::packs_gpus`.
+  COORD_FIELDS(index, vendor, arch, model, pci, numa, memory_bytes, number, shareable, occupied_bytes)
 };
 
 /// What an agent's `--label` options say of it.
@@ -38,7 +40,10 @@ struct Offer {
   int slots_per_gpu = 1;
   int cpu_slots = 1;
   Labels labels;
-  COORD_FIELDS(name, devices, slots_per_gpu, cpu_slots, labels)
+  bool packs_gpus = false;  ///< A GPU takes as many workers as fit, and `slots_per_gpu` is only the most.
+  int cores = 0;            ///< That it may use. 0 if unknown, as for the next.
+  std::uint64_t memory_bytes = 0;
+  COORD_FIELDS(name, devices, slots_per_gpu, cpu_slots, labels, packs_gpus, cores, memory_bytes)
 
   int gpu_slots() const { return static_cast<int>(devices.size()) * slots_per_gpu; }
   int slots() const { return gpu_slots() + cpu_slots; }
@@ -53,6 +58,9 @@ struct Lease {
 
   bool operator==(const Lease&) const = default;
 };
+
+/// The `slots_per_gpu` of an offer that `packs_gpus`.
+int most_workers_per_gpu(const Offer& offer);
 
 /// "4 x gfx942, 1 x sm_90", or "no GPU".
 std::string describe_devices(const std::vector<Device>& devices);

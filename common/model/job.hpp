@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/model/launch.hpp"
+#include "common/model/load.hpp"
 
 namespace coord {
 
@@ -32,7 +33,10 @@ struct Needs {
   Exclusive exclusive = Exclusive::no;
   Strings locks;
   Condition when;
-  COORD_FIELDS(gpus, min_gpus, max_gpus, exclusive, locks, when)
+  std::optional<std::uint64_t> gpu_memory;  ///< In bytes, on each of its GPUs.
+  int gpu_percent = 0;  ///< The part of a shared GPU that it claims; 100 for all of it, 0 if it does not say.
+  std::map<std::string, Load> loads;  ///< By architecture. Only the scheduler fills them in, from history.
+  COORD_FIELDS(gpus, min_gpus, max_gpus, exclusive, locks, when, gpu_memory, gpu_percent)
 
   bool operator==(const Needs&) const = default;
 };
@@ -53,8 +57,9 @@ struct Job {
   bool has_own_args = false;         ///< A rule or variant has replaced the suite's `args`.
   /// The jobs whose tests run in its session, once a `SessionTie` of its file has been seen to.
   std::optional<std::vector<JobId>> joined;
+  std::string file_digest;  ///< Tells whether what was measured of it still holds. Only in a run with GPUs.
   COORD_FIELDS(variant, part, launch, needs, retries, isolate, split, split_over, rank, file_bytes, skips,
-               has_own_args, joined)
+               has_own_args, joined, file_digest)
 
   const std::string& file() const { return launch.file; }
   /// The file of one of its cases, which may be that of a joined job.

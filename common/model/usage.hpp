@@ -16,7 +16,11 @@ struct Usage {
   Seconds warmup{};   ///< Spent waiting for its slot's server to come up.
   std::optional<std::uint64_t> peak_device_bytes;
   std::map<std::string, Seconds> imports;  ///< Slow packages that it imported itself, and could preload.
-  COORD_FIELDS(startup, warmup, peak_device_bytes, imports)
+  // These are measured only on a GPU, as for `Load`, and from the end of its collection on.
+  std::optional<int> busy_percent;
+  std::optional<int> core_percent;
+  std::optional<std::uint64_t> peak_host_bytes;
+  COORD_FIELDS(startup, warmup, peak_device_bytes, imports, busy_percent, core_percent, peak_host_bytes)
 };
 
 }  // namespace coord

@@ -106,8 +106,11 @@ struct AttemptAssigned {
   std::vector<TestIndex> lead_in;
   bool detached = false;
   bool gave_tail = false;
-  bool gpu_failed = false;  ///< One of its GPUs was reset or taken out of service.
-  COORD_FIELDS(attempt, job, node, lease, purpose, role, tests, lead_in, detached, gave_tail, gpu_failed)
+  bool gpu_failed =
+      false;  ///< One of its GPUs was reset or taken out of service, or it failed on a shared one.
+  bool had_neighbours = false;  ///< On its GPU.
+  COORD_FIELDS(attempt, job, node, lease, purpose, role, tests, lead_in, detached, gave_tail, gpu_failed,
+               had_neighbours)
 };
 
 struct AttemptStarted {
@@ -181,13 +184,24 @@ struct ExitJudged {
   COORD_FIELDS(job, attempt, state, tests)
 };
 
+/// How an attempt fared on a GPU that several workers may share.
+struct Sharing {
+  bool had_neighbours = false;
+  bool runs_again = false;        ///< Alone, for a failure or a new skip beside them.
+  std::optional<int> contention;  ///< As in `GpuUse`, if its times could be compared.
+  /// It ran again alone and had the memory that it had lacked beside these, so one of them has grown.
+  std::vector<JobId> outgrown;
+  COORD_FIELDS(had_neighbours, runs_again, contention, outgrown)
+};
+
 /// Also for an attempt that was assigned and never started.
 struct AttemptEnded {
   AttemptId attempt = 0;
   Seconds at{};
   Usage usage;
   bool interrupted = false;  ///< Cancelled, or lost with its node.
-  COORD_FIELDS(attempt, at, usage, interrupted)
+  std::optional<Sharing> sharing;
+  COORD_FIELDS(attempt, at, usage, interrupted, sharing)
 };
 
 /// Each of its cases has an outcome, and none of its processes is left.

@@ -42,8 +42,10 @@ struct JobHistory {
   Seconds run_until{};
   bool order_matters = false;
   std::vector<TestHistory> tests;
+  std::optional<GpuUse> gpu_use;
   // The tests are stored apart, in columns.
-  COORD_FIELDS(work, measured, startup, peak_device_bytes, selection, whole_at, run, run_until, order_matters)
+  COORD_FIELDS(work, measured, startup, peak_device_bytes, selection, whole_at, run, run_until, order_matters,
+               gpu_use)
 };
 
 /// Tells apart the ways in which a run can narrow a job to some of its tests. Empty if it does not.

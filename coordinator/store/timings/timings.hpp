@@ -9,6 +9,7 @@
 #include "common/base/files.hpp"
 #include "common/base/text.hpp"
 #include "common/base/time.hpp"
+#include "common/model/load.hpp"
 
 namespace coord::store {
 
@@ -36,6 +37,7 @@ struct FileTiming {
   Seconds startup{};              ///< Zero if unknown.
   std::vector<TestTiming> tests;  ///< Empty if the source has no times per test.
   std::optional<std::uint64_t> peak_device_bytes;
+  std::optional<GpuUse> gpu_use;
 };
 
 /// Times from a file. `estimates` in history.hpp looks them up for a plan's jobs.
