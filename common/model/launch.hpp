@@ -8,6 +8,7 @@
 #include "common/base/environment.hpp"
 #include "common/base/time.hpp"
 #include "common/model/condition.hpp"
+#include "common/model/piece.hpp"
 
 namespace coord {
 
@@ -37,7 +38,8 @@ struct Selection {
   std::optional<std::vector<TestFilter>> any_of;
   std::vector<TestFilter> none_of;
   std::vector<SkipFilter> skips;  ///< These belong to it, and are reported as skipped.
-  COORD_FIELDS(all_of, any_of, none_of, skips)
+  std::optional<Piece> piece;
+  COORD_FIELDS(all_of, any_of, none_of, skips, piece)
 };
 
 /// A file that runs in the pytest session of another.

@@ -93,12 +93,15 @@ struct Assign {
   bool partial = false;  ///< It runs only some of its job's tests.
   RunScope run_scope;
   WorkerIdentity identity;
-  bool may_retry = false;  ///< Its job has `retries`.
+  bool may_retry = false;          ///< Its job has `retries`.
+  bool may_continue = false;       ///< If its list stops short of the file's end, it sends `WantsMore`.
+  bool with_other_pieces = false;  ///< It also runs the earlier tests of other shards, without a result.
   COORD_FIELDS(attempt, launch, lease, scope, tests, only_first, sent_ahead, skip_file, companions, partial,
-               run_scope, identity, may_retry)
+               run_scope, identity, may_retry, may_continue, with_other_pieces)
 };
 
-/// The tests for an attempt of `Scope::ask`, in order. With none it just ends.
+/// The tests for an attempt of `Scope::ask`, in order, or those to append after `WantsMore`. With none it
+/// ends with those that it has.
 struct Select {
   AttemptId attempt = 0;
   Strings tests;
@@ -213,7 +216,11 @@ struct Collected {
   bool limit_is_own = false;  ///< That limit is in the script itself, so it says nothing of other files.
   std::vector<Strings> ties;  ///< Groups of ids, each of which must run in one process.
   Strings ids_found;          ///< Those of `RunScope::ids` that the file has, selected or not.
-  COORD_FIELDS(attempt, cases, digest, skips_matched, max_failures, limit_is_own, ties, ids_found)
+  /// The places in `Selection::none_of` that are the last to match some test, if the worker tells.
+  std::optional<std::vector<std::uint32_t>> set_apart;
+  std::optional<PieceView> piece_view;
+  COORD_FIELDS(attempt, cases, digest, skips_matched, max_failures, limit_is_own, ties, ids_found, set_apart,
+               piece_view)
 };
 
 /// In place of `Collected`: the attempt runs nothing, since its file has to share a session with others.
@@ -258,6 +265,13 @@ struct Released {
   AttemptId attempt = 0;
   std::uint32_t count = 0;  ///< So many tests at the end of the list will not be started.
   COORD_FIELDS(attempt, count)
+};
+
+/// The attempt is about to begin its last test, and waits for a `Select`. It has to know the next test by
+/// then, or it would tear down the fixtures that this needs.
+struct WantsMore {
+  AttemptId attempt = 0;
+  COORD_FIELDS(attempt)
 };
 
 struct Output {
@@ -340,6 +354,6 @@ struct Examined {
 using ToCoordinator =
     std::variant<Hello, Want, Ready, Unfit, Listed, Verified, Started, Collected, TestBegan, TestEnded,
                  Reported, Released, Output, FilePiece, Finished, Warning, DeviceHealth, LeaseStuck, Leaving,
-                 Tied, Refused, Pong, Handover, Examined>;
+                 Tied, Refused, Pong, Handover, Examined, WantsMore>;
 
 }  // namespace coord::msg
