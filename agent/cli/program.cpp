@@ -89,6 +89,8 @@ ExitCode serve_runs(const cli::Arguments& arguments) {
 
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);  // If it was ignored, no exit status could be had.
+  // A shell ignores these for what it runs in the background, and tests would inherit that.
+  for (const int signal : {SIGINT, SIGQUIT}) std::signal(signal, SIG_DFL);
   SignalPipe signals{SIGTERM, SIGINT};
   devices::Machine machine(options.offer);
   for (const std::string& warning : machine.warnings()) serve::complain("warning: " + warning);
@@ -100,7 +102,8 @@ ExitCode serve_runs(const cli::Arguments& arguments) {
   serve::AgentOptions own{.name = options.name.value_or(host_name()),
                           .once = options.once,
                           .until_eof = options.until_eof,
-                          .quiet = options.quiet};
+                          .quiet = options.quiet,
+                          .give_up_at = monotonic_now() + options.connect_timeout};
   return serve::Agent(std::move(own), context, link, signals).serve();
 }
 

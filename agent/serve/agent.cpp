@@ -37,7 +37,12 @@ void Agent::step() {
   std::array fds{pollfd{.fd = signals_.fd(), .events = POLLIN},
                  pollfd{.fd = options_.until_eof ? STDIN_FILENO : -1, .events = POLLIN},
                  pollfd{.fd = run_ && !congested() ? run_->fd() : -1, .events = POLLIN}};
-  const Seconds limit = run_ && congested() ? backlog_period : never;
+  if (monotonic_now() >= options_.give_up_at) {
+    complain("cannot reach the coordinator, or it has no room for this agent");
+    exit_ = ExitCode::incomplete;
+    return;
+  }
+  const Seconds limit = run_ && congested() ? backlog_period : options_.give_up_at - monotonic_now();
   std::vector<wire::LinkEvent> events = link_.wait(fds, limit);
 
   // First, since whoever signals the agent may have signalled its workers too, and those are no crashes.
@@ -59,6 +64,7 @@ void Agent::step() {
 
 void Agent::on_message(msg::ToAgent message) {
   last_trouble_.clear();
+  options_.give_up_at = never;
   if (const auto* end = std::get_if<msg::End>(&message)) return on_end(*end);
   if (const auto* begin = std::get_if<msg::Begin>(&message)) {
     say("joined a run as " + begin->name);

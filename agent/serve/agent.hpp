@@ -16,6 +16,7 @@ struct AgentOptions {
   bool once = false;       ///< End after one run.
   bool until_eof = false;  ///< End when standard input closes.
   bool quiet = false;
+  Seconds give_up_at = never;  ///< Unless a run has taken it by then.
 };
 
 /// The main loop of `coord-agent`. It owns the link, and never waits for anything else while a run lasts.

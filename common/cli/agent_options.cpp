@@ -50,6 +50,7 @@ Table ServeOptions::table() {
       {"part", "I/N", "Offer the I-th of N parts of this machine's GPUs and cores", &offer.part},
       {"once", "", "Exit after one run", &once},
       {"until-eof", "", "Exit when standard input closes", &until_eof},
+      {"connect-timeout", "TIME", "Exit if no run has taken this agent by then", &connect_timeout},
       {"quiet", "", "Print only warnings and errors", &quiet, 'q'},
   };
   return joined({{{"Serving", own}}, offer.table()});

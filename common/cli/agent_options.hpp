@@ -42,6 +42,7 @@ struct ServeOptions {
   std::optional<fs::path> workdir;
   bool once = false;
   bool until_eof = false;
+  Seconds connect_timeout = never;
   bool quiet = false;
   OfferOptions offer;
 

@@ -36,8 +36,9 @@ struct NodeJoined {
   Seconds at{};
   Offer offer;
   Facts facts;
-  std::string session;  ///< As in its `Hello`.
-  COORD_FIELDS(node, at, offer, facts, session)
+  std::string session;                ///< As in its `Hello`.
+  std::optional<Seconds> held_since;  ///< When Slurm or Kubernetes granted its machine.
+  COORD_FIELDS(node, at, offer, facts, session, held_since)
 };
 
 struct NodeLeft {
