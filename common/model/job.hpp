@@ -36,7 +36,8 @@ struct Needs {
   std::optional<std::uint64_t> gpu_memory;  ///< In bytes, on each of its GPUs.
   int gpu_percent = 0;  ///< The part of a shared GPU that it claims; 100 for all of it, 0 if it does not say.
   std::map<std::string, Load> loads;  ///< By architecture. Only the scheduler fills them in, from history.
-  COORD_FIELDS(gpus, min_gpus, max_gpus, exclusive, locks, when, gpu_memory, gpu_percent)
+  int nodes = 1;                      ///< It runs on so many at once, and needs all of the above on each.
+  COORD_FIELDS(gpus, min_gpus, max_gpus, exclusive, locks, when, gpu_memory, gpu_percent, nodes)
 
   bool operator==(const Needs&) const = default;
 };

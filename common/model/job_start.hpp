@@ -8,6 +8,14 @@
 
 namespace coord {
 
+/// One of the nodes of a job with `nodes`, and where they all meet.
+struct NodeGroup {
+  int rank = 0;
+  int count = 1;
+  std::string address;  ///< That of node 0.
+  int port = 0;
+};
+
 /// What a machine adds to a job's `Launch`.
 struct JobPlace {
   fs::path root;
@@ -18,6 +26,7 @@ struct JobPlace {
   Environment inherited;
   Environment defaults;  ///< For the variables that are not inherited.
   EnvChanges fixed;      ///< No job can change these.
+  NodeGroup group;
 };
 
 /// How a job's processes start, with all placeholders filled.
@@ -29,7 +38,8 @@ struct JobStart {
   Strings command;               ///< Runs the job without a worker of coord's.
   bool drops_selection = false;  ///< Part of the job's selection cannot be put into `command`.
 
-  /// The parts of `command` that a Python worker needs.
+  /// The parts of `command` that a worker needs.
+  Strings wrapper;
   Strings python;
   std::string file;
   Strings args;

@@ -106,7 +106,7 @@ struct Launch {
                setup, artifacts, poison, force_split, timeouts, selection)
 
   /// Whether its worker names its tests before it runs them. If not, it can only be run whole.
-  bool collects() const { return runner != Runner::command && wrapper.empty(); }
+  bool collects() const;
 };
 
 /// A `[[prepare]]` or `[[check]]` entry.

@@ -96,8 +96,11 @@ struct Assign {
   bool may_retry = false;          ///< Its job has `retries`.
   bool may_continue = false;       ///< If its list stops short of the file's end, it sends `WantsMore`.
   bool with_other_pieces = false;  ///< It also runs the earlier tests of other shards, without a result.
+  /// A job of several nodes is assigned to each under one id. Only node 0, the lead, gives results.
+  int node_rank = 0;
+  int node_count = 1;
   COORD_FIELDS(attempt, launch, lease, scope, tests, only_first, sent_ahead, skip_file, companions, partial,
-               run_scope, identity, may_retry, may_continue, with_other_pieces)
+               run_scope, identity, may_retry, may_continue, with_other_pieces, node_rank, node_count)
 };
 
 /// The tests for an attempt of `Scope::ask`, in order, or those to append after `WantsMore`. With none it
@@ -128,6 +131,15 @@ struct Cancel {
   COORD_FIELDS(attempt)
 };
 
+/// Passes between the agents of one attempt, by way of the coordinator: from the lead to all others, and from
+/// each of those to the lead.
+struct Relay {
+  AttemptId attempt = 0;
+  int from = 0;  ///< A `node_rank`, which the coordinator fills in.
+  std::string bytes;
+  COORD_FIELDS(attempt, from, bytes)
+};
+
 /// The run is over for this agent.
 struct End {
   std::string reason;  ///< Set if it is sent away early.
@@ -141,7 +153,7 @@ struct Examine {
 };
 
 using ToAgent = std::variant<Sync, Blob, Begin, List, Verify, Warm, Assign, Select, Release, Recall, Cancel,
-                             End, Ping, HandOver, Examine>;
+                             End, Ping, HandOver, Examine, Relay>;
 
 // From an agent.
 
@@ -277,7 +289,8 @@ struct WantsMore {
 struct Output {
   AttemptId attempt = 0;
   std::string bytes;
-  COORD_FIELDS(attempt, bytes)
+  std::string source;  ///< Such as "rank-1", for a process that also has a log of its own.
+  COORD_FIELDS(attempt, bytes, source)
 };
 
 enum class FileKind { artifact, coverage };
@@ -354,6 +367,6 @@ struct Examined {
 using ToCoordinator =
     std::variant<Hello, Want, Ready, Unfit, Listed, Verified, Started, Collected, TestBegan, TestEnded,
                  Reported, Released, Output, FilePiece, Finished, Warning, DeviceHealth, LeaseStuck, Leaving,
-                 Tied, Refused, Pong, Handover, Examined, WantsMore>;
+                 Tied, Refused, Pong, Handover, Examined, WantsMore, Relay>;
 
 }  // namespace coord::msg

@@ -162,18 +162,26 @@ void SecretMask::hide_in(std::string& text) const {
   }
 }
 
-std::string SecretMask::hide_in_output(AttemptId attempt, std::string_view piece) {
-  std::string text = end_output(attempt).append(piece);
+std::string SecretMask::hide_in_output(AttemptId attempt, std::string_view piece, const std::string& source) {
+  std::string text = end_output(attempt, source).append(piece);
   hide_in(text);
   std::size_t held = 0;
   for (const auto& [value, stand_in] : values_) held = std::max(held, overlap(text, value));
-  if (held > 0) held_[attempt] = text.substr(text.size() - held);
+  if (held > 0) held_[{attempt, source}] = text.substr(text.size() - held);
   text.resize(text.size() - held);
   return text;
 }
 
-std::string SecretMask::end_output(AttemptId attempt) {
-  auto entry = held_.extract(attempt);
+Strings SecretMask::held_sources(AttemptId attempt) const {
+  Strings sources;
+  for (const auto& [stream, text] : held_) {
+    if (stream.first == attempt) sources.push_back(stream.second);
+  }
+  return sources;
+}
+
+std::string SecretMask::end_output(AttemptId attempt, const std::string& source) {
+  auto entry = held_.extract({attempt, source});
   return entry ? std::move(entry.mapped()) : "";
 }
 

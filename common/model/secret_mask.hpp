@@ -26,13 +26,15 @@ class SecretMask {
 
   void hide_in(std::string& text) const;
   /// A piece of an attempt's output. An end that may begin a value is held back for the next piece.
-  std::string hide_in_output(AttemptId attempt, std::string_view piece);
+  std::string hide_in_output(AttemptId attempt, std::string_view piece, const std::string& source = "");
   /// What is still held back, once the attempt has ended.
-  std::string end_output(AttemptId attempt);
+  std::string end_output(AttemptId attempt, const std::string& source = "");
+  /// The attempt's sources of which something is held back.
+  Strings held_sources(AttemptId attempt) const;
 
  private:
   std::vector<std::pair<std::string, std::string>> values_;  ///< With what stands for each; longest first.
-  std::map<AttemptId, std::string> held_;
+  std::map<std::pair<AttemptId, std::string>, std::string> held_;
 };
 
 }  // namespace coord

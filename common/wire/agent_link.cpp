@@ -94,6 +94,8 @@ class AgentLink::Connection {
 
   ~Connection() { send_due(); }
 
+  std::string host() const { return lines_.front().address.is_tcp() ? lines_.front().address.host : ""; }
+
   LinkClient link_client{random_hex(12)};
 
  private:
@@ -165,6 +167,7 @@ AgentLink::~AgentLink() = default;
 void AgentLink::open(const msg::Hello& hello) { connection_->open(hello); }
 void AgentLink::send(const msg::ToCoordinator& message) { connection_->link_client.send(message); }
 std::size_t AgentLink::backlog() const { return connection_->link_client.backlog(); }
+std::string AgentLink::coordinator_host() const { return connection_->host(); }
 
 std::vector<LinkEvent> AgentLink::wait(std::span<pollfd> others, Seconds limit) {
   return connection_->wait(others, limit);

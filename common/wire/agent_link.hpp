@@ -30,6 +30,8 @@ class AgentLink {
 
   /// The bytes that the coordinator has yet to acknowledge.
   std::size_t backlog() const;
+  /// The host at which the coordinator has answered. Empty for a private socket.
+  std::string coordinator_host() const;
 
   /// Sends what is queued, then waits for news, for one of `others`, or for `limit`. It may return early with
   /// nothing. What it returns is already acknowledged. After `Lost`, the link is silent until `open`.

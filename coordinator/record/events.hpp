@@ -95,6 +95,13 @@ struct Discard {
 
 using Role = std::variant<role::RunTests, role::CheckExit, role::JudgeGpu, role::Discard>;
 
+/// What an attempt of a job with `nodes` holds on a node other than its lead.
+struct Peer {
+  NodeId node = 0;
+  Lease lease;
+  COORD_FIELDS(node, lease)
+};
+
 /// An attempt's work, stored before its agent is told, and again whenever it changes.
 struct AttemptAssigned {
   AttemptId attempt = 0;
@@ -110,8 +117,9 @@ struct AttemptAssigned {
   bool gpu_failed =
       false;  ///< One of its GPUs was reset or taken out of service, or it failed on a shared one.
   bool had_neighbours = false;  ///< On its GPU.
+  std::vector<Peer> peers;
   COORD_FIELDS(attempt, job, node, lease, purpose, role, tests, lead_in, detached, gave_tail, gpu_failed,
-               had_neighbours)
+               had_neighbours, peers)
 };
 
 struct AttemptStarted {
@@ -121,7 +129,8 @@ struct AttemptStarted {
   NodeId node = 0;
   Lease lease;
   Purpose purpose = Purpose::first;
-  COORD_FIELDS(attempt, at, job, node, lease, purpose)
+  std::vector<Peer> peers;
+  COORD_FIELDS(attempt, at, job, node, lease, purpose, peers)
 };
 
 /// These cases follow those that the job has.

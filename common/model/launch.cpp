@@ -1,0 +1,7 @@
+#include "common/model/launch.hpp"
+
+namespace coord {
+
+bool Launch::collects() const { return runner != Runner::command && wrapper.empty(); }
+
+}  // namespace coord
