@@ -196,6 +196,7 @@ void RunController::send_away(NodeId node, const std::string& reason, std::strin
   last_setback_ = name_of(node) + ": " + reason;
   emit(event::Fault{.at = now, .node = name_of(node), .text = reason, .output = std::move(output)});
   remove(node, AttemptEnd::interrupted, now);
+  replaceable_.erase(node);
 }
 
 void RunController::on_agent_ended(const std::string& name, const std::string& cause, Seconds now) {
@@ -213,7 +214,10 @@ void RunController::on_agent_ended(const std::string& name, const std::string& c
 }
 
 void RunController::remove(NodeId node, AttemptEnd how, Seconds now) {
-  if (admission_.members().at(node).stage == Stage::working) scheduler_->remove_node(node, how, now);
+  if (admission_.members().at(node).stage == Stage::working) {
+    scheduler_->remove_node(node, how, now);
+    if (settings_.gives_back) replaceable_.insert(node);
+  }
   if (run_.nodes.contains(node)) emit(event::NodeLeft{node, now});
   admission_.remove(node);
 }
@@ -271,6 +275,7 @@ void RunController::work(const LaunchStatus& launch_status, Seconds now) {
   for (auto& [node, unfit] : admission_.advance()) on_unfit(node, std::move(unfit), now);
   for (const NodeId node : admission_.take_fit()) {
     scheduler_->add_node(node, io_.speed_of(name_of(node)));
+    scheduler_->limit_node(node, io_.tenure_of(name_of(node)), now);
     for (msg::ToCoordinator& early : admission_.take_aside(node))
       on_event(wire::Heard{node, std::move(early)}, now);
   }
@@ -292,6 +297,8 @@ void RunController::work(const LaunchStatus& launch_status, Seconds now) {
   if (scheduler_->done() && !(admission_.expects_gpus() && scheduler_->lacks_gpus()))
     return stop(Stop::finished, "", now);
   most_present_ = std::max(most_present_, admission_.count(Stage::working));
+  give_back_nodes(now);
+  if (replace_missed_nodes(now)) return;  // `launch_status` does not know of them yet.
   if (scheduler_->stranded() && admission_.count(Stage::greeted) == admission_.count(Stage::working)) {
     wait_or_give_up(launch_status, now);
   } else {
@@ -314,6 +321,26 @@ void RunController::release_surplus(Seconds now) {
     link_server_.release(node);
     remove(node, AttemptEnd::interrupted, now);
   }
+}
+
+void RunController::give_back_nodes(Seconds now) {
+  if (!settings_.gives_back) return;
+  for (const NodeId node : scheduler_->unneeded_nodes(now)) {
+    link_server_.send(node, msg::End{"the run's remaining work cannot use it"});
+    link_server_.release(node);
+    scheduler_->let_go(node);
+    io_.give_back(name_of(node));
+    remove(node, AttemptEnd::interrupted, now);
+  }
+}
+
+bool RunController::replace_missed_nodes(Seconds now) {
+  const auto missed =
+      std::ranges::find_if(replaceable_, [&](NodeId node) { return scheduler_->misses(node, now); });
+  if (missed == replaceable_.end()) return false;
+  io_.replace(run_.nodes.at(*missed).name());
+  replaceable_.erase(missed);
+  return true;
 }
 
 void RunController::wait_or_give_up(const LaunchStatus& launch_status, Seconds now) {

@@ -58,6 +58,10 @@ class RunController : private schedule::Sink {
   void plan(Seconds now);
   void work(const LaunchStatus& launch_status, Seconds now);
   void release_surplus(Seconds now);
+  /// Lets go of the nodes that the remaining work cannot use.
+  void give_back_nodes(Seconds now);
+  /// Asks again for the nodes that have left and are missed. Returns whether there were any.
+  bool replace_missed_nodes(Seconds now);
   void wait_or_give_up(const LaunchStatus& launch_status, Seconds now);
   /// Whether waiting for more agents has become pointless, or has lasted long enough.
   bool out_of_patience(const LaunchStatus& launch_status, int wanted, Seconds now);
@@ -77,6 +81,7 @@ class RunController : private schedule::Sink {
   std::map<AttemptId, Selection> skips_in_force_;
   std::set<std::string> ids_found_;
   std::set<std::string> said_;
+  std::set<NodeId> replaceable_;  ///< They worked and have left, and nobody was asked for another yet.
 
   Seconds run_deadline_;
   Seconds wait_deadline_ = never;

@@ -8,6 +8,7 @@
 #include "common/model/messages.hpp"
 #include "coordinator/cluster/gpu_choice.hpp"
 #include "coordinator/record/events.hpp"
+#include "coordinator/schedule/end_times.hpp"
 
 namespace coord::cluster {
 
@@ -28,6 +29,11 @@ class RunIo {
   virtual Plan plan(const Strings& listed_files) = 0;
   virtual std::vector<Estimate> estimate(const Plan& plan) = 0;
   virtual double speed_of(const std::string& node) = 0;
+  virtual schedule::Tenure tenure_of(const std::string& /*node*/) { return {}; }
+  /// With `Settings::gives_back`: the node's agent has been told that the run has no more use for it.
+  virtual void give_back(const std::string& /*node*/) {}
+  /// With `Settings::gives_back`: the run could use another node like this one, given back or lost.
+  virtual void replace(const std::string& /*node*/) {}
   /// What an agent's checkout must be before it lists or runs anything. Nothing where that goes without
   /// saying.
   virtual std::optional<Fingerprint> fingerprint() { return std::nullopt; }
@@ -56,6 +62,7 @@ struct Settings {
   bool launched = false;  ///< coord starts the agents, so nobody will mend one and start it again.
   bool plan_only = false;
   GpuChoice gpus;
+  bool gives_back = false;  ///< Others can use a node that this run lets go.
 };
 
 }  // namespace coord::cluster

@@ -30,14 +30,14 @@ std::vector<const Backlog::Lines::value_type*> Backlog::by_priority() const {
   return lines;
 }
 
-WorkItem Backlog::pop(const LineKey& key, const std::function<bool(const WorkItem&)>& preferred) {
+WorkItem Backlog::pop(const LineKey& key, const Filter& allowed, const Filter& preferred) {
   const auto found = lines_.find(key);
   Line& line = found->second;
-  auto chosen = line.begin();
+  auto chosen = std::ranges::find_if(line, allowed, &Line::value_type::second);
   auto other = chosen;
   for (int seen = 0; seen < items_to_compare && other != line.end(); ++seen, ++other) {
     if (!nearly_as_pressing(chosen->first, other->first)) break;
-    if (preferred(other->second)) {
+    if (preferred(other->second) && allowed(other->second)) {
       chosen = other;
       break;
     }

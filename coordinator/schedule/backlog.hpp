@@ -38,8 +38,10 @@ class Backlog {
   /// The lines, by the priority of their first work items.
   std::vector<const Lines::value_type*> by_priority() const;
 
-  /// Removes a line's first work item, or one nearly as long that is `preferred`.
-  WorkItem pop(const LineKey& key, const std::function<bool(const WorkItem&)>& preferred);
+  using Filter = std::function<bool(const WorkItem&)>;
+  /// Removes the first of a line's work items that is `allowed`, or one nearly as long that is `preferred`
+  /// too. There must be one.
+  WorkItem pop(const LineKey& key, const Filter& allowed, const Filter& preferred);
   std::vector<WorkItem> pop_all();
 
   const Lines& lines() const { return lines_; }

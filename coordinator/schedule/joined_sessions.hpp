@@ -20,6 +20,7 @@ class Sessions {
 
   void hold(JobId job, std::vector<SessionTie> ties) { held_[job] = std::move(ties); }
   bool holds(JobId job) const { return held_.contains(job); }
+  bool holds_any() const { return !held_.empty(); }
 
   /// Queues a job for each session, once no other job can ask to join. Returns whether it did.
   /// Throws a `Refusal` if files that must share a session cannot.

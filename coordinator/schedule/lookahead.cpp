@@ -44,7 +44,8 @@ void Lookahead::send_ahead(Attempt& leader, Seconds now) {
   const WorkItem& next = line.begin()->second;
   const Pace& pace = state_.jobs[next.job].pace;
   if (pace.known() && pace.expected() >= state_.run.plan.jobs[next.job].split_over) return;
-  sent_ahead_.insert(state_.assign(state_.dequeue(key, leader.place), leader.place, now, &leader).id);
+  if (!state_.end_times.allows(next, leader.place.node, now)) return;
+  sent_ahead_.insert(state_.assign(state_.dequeue(key, leader.place, now), leader.place, now, &leader).id);
 }
 
 void Lookahead::recall(Seconds now) {

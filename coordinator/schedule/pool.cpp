@@ -63,6 +63,32 @@ void Pool::remove(NodeId node) {
   refresh(node);
 }
 
+void Pool::let_go(NodeId node) {
+  nodes_.at(node).was_let_go = true;
+  remove(node);
+}
+
+Seconds Pool::latest_end(const Needs& needs) const {
+  Seconds latest = -never;
+  for (const auto& [id, node] : nodes_) {
+    if (node.present && node.ends_at > latest && !candidates(id, needs, {}, Horizon::now).empty())
+      latest = node.ends_at;
+  }
+  return latest;
+}
+
+std::vector<NodeId> Pool::present_nodes() const {
+  std::vector<NodeId> present;
+  for (const auto& [id, node] : nodes_) {
+    if (node.present) present.push_back(id);
+  }
+  return present;
+}
+
+bool Pool::suits(NodeId node, const Needs& needs, const Resources& avoid) const {
+  return !candidates(node, needs, avoid, Horizon::later).empty();
+}
+
 void Pool::set_state(Resource resource, DeviceState state) {
   nodes_.at(resource.node).states.at(resource.device) = state;
   refresh(resource.node);
@@ -168,13 +194,14 @@ std::optional<Lease> Pool::free_lease(NodeId id, const Needs& needs, const Resou
   return std::nullopt;
 }
 
-std::optional<Place> Pool::find(const Needs& needs, const Resources& avoid) const {
+std::optional<Place> Pool::find(const Needs& needs, const Resources& avoid, Seconds until) const {
   const std::set<NodeId>& open = needs_gpu(needs) ? with_free_gpu_ : with_free_cpu_;
   if (open.empty()) return std::nullopt;
-  if (!avoid.empty() && !could_fit(needs, avoid)) return find(needs);
+  if (!avoid.empty() && !could_fit(needs, avoid, until)) return find(needs, {}, until);
   auto node = open.upper_bound(last_taken_);
   for (std::size_t tried = 0; tried < open.size(); ++tried, ++node) {
     if (node == open.end()) node = open.begin();
+    if (end_of(*node) < until) continue;
     if (auto lease = free_lease(*node, needs, avoid)) return Place{*node, std::move(*lease)};
   }
   return std::nullopt;
@@ -224,17 +251,19 @@ void Pool::refresh(NodeId id) {
   list(with_free_cpu_, free_cpu);
 }
 
-std::optional<NodeId> Pool::reserve(const Needs& needs, const Resources& avoid,
-                                    std::optional<NodeId> before) {
-  if (!avoid.empty() && !could_fit(needs, avoid)) return reserve(needs, {}, before);
-  const auto suits = [&](NodeId id) { return !candidates(id, needs, avoid, Horizon::now).empty(); };
+std::optional<NodeId> Pool::reserve(const Needs& needs, const Resources& avoid, std::optional<NodeId> before,
+                                    Seconds until) {
+  if (!avoid.empty() && !could_fit(needs, avoid, until)) return reserve(needs, {}, before, until);
+  const auto will_do = [&](NodeId id) {
+    return end_of(id) >= until && !candidates(id, needs, avoid, Horizon::now).empty();
+  };
   const auto busy = [&](NodeId id) {
     return nodes_.at(id).offer.slots() - free_among(nodes_.at(id).holders);
   };
-  std::optional<NodeId> chosen = before && suits(*before) ? before : std::nullopt;
+  std::optional<NodeId> chosen = before && will_do(*before) ? before : std::nullopt;
   if (!chosen) {
     for (const auto& [id, node] : nodes_) {
-      if (suits(id) && (!chosen || busy(id) < busy(*chosen))) chosen = id;
+      if (will_do(id) && (!chosen || busy(id) < busy(*chosen))) chosen = id;
     }
   }
   if (chosen) reserved_ = {*chosen, needs.exclusive == Exclusive::node || !needs.locks.empty()};
@@ -251,9 +280,10 @@ bool Pool::may_keep(const Place& place) const {
   });
 }
 
-bool Pool::could_fit(const Needs& needs, const Resources& avoid) const {
-  return std::ranges::any_of(
-      nodes_, [&](const auto& node) { return !candidates(node.first, needs, avoid, Horizon::now).empty(); });
+bool Pool::could_fit(const Needs& needs, const Resources& avoid, Seconds until) const {
+  return std::ranges::any_of(nodes_, [&](const auto& node) {
+    return node.second.ends_at >= until && !candidates(node.first, needs, avoid, Horizon::now).empty();
+  });
 }
 
 bool Pool::could_fit_later(const Needs& needs) const {
@@ -274,7 +304,8 @@ std::string Pool::explain_misfit(const Needs& needs) const {
   one.gpus = GpuCount::all;
   std::size_t most = 0;
   for (const auto& [id, node] : nodes_) {
-    for (const auto& group : candidates(id, one, {}, Horizon::now)) most = std::max(most, group.size());
+    for (const auto& group : candidates(id, one, {}, node.was_let_go ? Horizon::later : Horizon::now))
+      most = std::max(most, group.size());
   }
   return fmt::format("it needs {} on one node; the largest has {} in service. Lower `gpus` or add a node",
                      counted(least_gpus(needs), "GPU"), most);

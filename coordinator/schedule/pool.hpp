@@ -45,6 +45,16 @@ class Pool {
   void add(NodeId node, const Offer& offer, const Facts& facts);
   /// The node is remembered for `could_fit_later`, until one of its name is added.
   void remove(NodeId node);
+  /// The same for a node that was not lost, and so still counts in `explain_misfit`.
+  void let_go(NodeId node);
+  /// When the node's allocation ends.
+  void set_end(NodeId node, Seconds at) { nodes_.at(node).ends_at = at; }
+  Seconds end_of(NodeId node) const { return nodes_.at(node).ends_at; }
+  /// Of the present nodes that suit. `-never` if there is none.
+  Seconds latest_end(const Needs& needs) const;
+  std::vector<NodeId> present_nodes() const;
+  /// Whether the job could run on the node, present or not, once that is free and its devices are back.
+  bool suits(NodeId node, const Needs& needs, const Resources& avoid = {}) const;
   void set_state(Resource resource, DeviceState state);
   DeviceState state(Resource resource) const;
   /// A device that is being reset takes no work, but is expected back in a moment, so jobs wait for it.
@@ -52,19 +62,21 @@ class Pool {
   /// Takes a slot out of service for good.
   void retire_slot(NodeId node, int slot);
 
-  /// A free place. It is on none of `avoid`, unless the job could run nowhere else.
-  std::optional<Place> find(const Needs& needs, const Resources& avoid = {}) const;
+  /// A free place on a node that stays `until` then. It is on none of `avoid`, unless the job could run
+  /// nowhere else.
+  std::optional<Place> find(const Needs& needs, const Resources& avoid = {}, Seconds until = -never) const;
   void take(const Place& place, const Needs& needs);
   void give_back(const Place& place, const Needs& needs);
 
   /// Keeps other jobs off one machine that could take this one, until `cancel_reservation`. Prefers `before`.
-  std::optional<NodeId> reserve(const Needs& needs, const Resources& avoid, std::optional<NodeId> before);
+  std::optional<NodeId> reserve(const Needs& needs, const Resources& avoid, std::optional<NodeId> before,
+                                Seconds until = -never);
   void cancel_reservation() { reserved_.reset(); }
   /// Whether a job may follow the one that holds this place.
   bool may_keep(const Place& place) const;
 
   /// Whether the job could run, away from `avoid`, once the running jobs have ended.
-  bool could_fit(const Needs& needs, const Resources& avoid = {}) const;
+  bool could_fit(const Needs& needs, const Resources& avoid = {}, Seconds until = -never) const;
   /// Whether it could once a lost node or an occupied device is back.
   bool could_fit_later(const Needs& needs) const;
   /// The same without the lost nodes.
@@ -85,7 +97,9 @@ class Pool {
     std::set<int> retired_slots;
     std::set<int> resetting;
     std::set<std::string> locks;
+    Seconds ends_at = never;
     bool present = true;
+    bool was_let_go = false;
     bool came_back = false;  ///< As another node.
   };
   enum class Horizon { now, later };

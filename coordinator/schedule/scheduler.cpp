@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "coordinator/schedule/node_needs.hpp"
 #include "coordinator/schedule/split_point.hpp"
 
 namespace coord::schedule {
@@ -84,6 +85,8 @@ void Scheduler::restart_on_gpus() {
 }
 
 void Scheduler::remove_node(NodeId node, AttemptEnd how, Seconds now) {
+  // Otherwise a test that outlasts every allocation would be given new ones for ever.
+  if (state_.end_times.has_run_out(node, now)) how = AttemptEnd::lost;
   state_.pool.remove(node);
   gpu_health_.on_node_removed(node);
   speeds_.erase(node);
@@ -322,15 +325,17 @@ bool Scheduler::place_one(Seconds now) {
   std::optional<NodeId> reserved;
   for (const auto* line : state_.backlog.by_priority()) {
     const Needs& needs = state_.needs_at(line->first.needs);
-    const auto place = state_.pool.find(needs, line->first.avoid);
+    const auto place = state_.find_place(*line, now);
     if (!place) {
-      if (!reserved && is_wide(needs))
-        reserved = state_.pool.reserve(needs, line->first.avoid, last_reserved_);
+      if (!reserved && is_wide(needs)) {
+        reserved = state_.pool.reserve(needs, line->first.avoid, last_reserved_,
+                                       state_.end_times.needed_until(line->second.begin()->second, now));
+      }
       if (reserved) last_reserved_ = reserved;
       continue;
     }
     if (!reserved && is_wide(needs)) last_reserved_.reset();
-    WorkItem item = state_.dequeue(line->first, *place);
+    WorkItem item = state_.dequeue(line->first, *place, now);
     if (item.purpose == Purpose::steal &&
         (state_.find(item.giver) == nullptr || !state_.jobs[item.job].splittable)) {
       splitter_.on_gone(item);
@@ -397,6 +402,14 @@ bool Scheduler::has_work_only_for(const Offer& offer) const {
     return cross_check.could_fit(needs);
   });
 }
+
+std::vector<NodeId> Scheduler::unneeded_nodes(Seconds now) const {
+  // What a session needs is known only once it has all its files.
+  if (stopped_ || sessions_.holds_any()) return {};
+  return schedule::unneeded_nodes(state_, now);
+}
+
+bool Scheduler::misses(NodeId node, Seconds now) const { return !stopped_ && is_missed(state_, node, now); }
 
 bool Scheduler::lacks_gpus() const {
   return !state_.has_gpus && std::ranges::any_of(state_.run.plan.jobs, is_automatic);

@@ -28,6 +28,10 @@ class Scheduler {
 
   /// The node must be in the record. One that is twice as fast has a `speed` of 2.
   void add_node(NodeId node, double speed = 1);
+  /// For a node that was just added, and cannot stay for ever.
+  void limit_node(NodeId node, Tenure tenure, Seconds now) {
+    state_.end_times.on_node_added(node, tenure, now);
+  }
   /// Its work goes back to the backlog.
   void remove_node(NodeId node, AttemptEnd how, Seconds now);
 
@@ -53,6 +57,12 @@ class Scheduler {
   bool could_go_on_later() const;
   /// Whether an agent that is not in the run may take waiting work that fits none of those that are.
   bool has_work_only_for(const Offer& offer) const;
+  /// After `advance`: the idle nodes that the remaining work cannot use.
+  std::vector<NodeId> unneeded_nodes(Seconds now) const;
+  /// Call this before one of those is removed.
+  void let_go(NodeId node) { state_.pool.let_go(node); }
+  /// Whether it is worth asking for a node like this one, which has left.
+  bool misses(NodeId node, Seconds now) const;
   /// Whether jobs with `gpus = "auto"` run on CPUs, since no node has had a GPU.
   bool lacks_gpus() const;
   bool reached_failure_limit() const { return limits_.stop_run(); }

@@ -60,12 +60,16 @@ void SchedulerState::tie(JobId job, const std::vector<std::vector<TestIndex>>& g
   }
 }
 
-std::size_t SchedulerState::needs_number(const WorkItem& item) {
-  if (!item.alone) return jobs[item.job].needs;
+Needs SchedulerState::needs_for(const WorkItem& item) const {
   Needs needs = needs_of(item.job);
+  if (!item.alone) return needs;
   needs.exclusive = Exclusive::node;
   // A node with a slot that is stuck can never be emptied.
-  return pool.could_fit_later(needs) ? intern(needs_, std::move(needs)) : jobs[item.job].needs;
+  return pool.could_fit_later(needs) ? needs : needs_of(item.job);
+}
+
+std::size_t SchedulerState::needs_number(const WorkItem& item) {
+  return item.alone ? intern(needs_, needs_for(item)) : jobs[item.job].needs;
 }
 
 void SchedulerState::enqueue(WorkItem item) {
@@ -84,9 +88,24 @@ void SchedulerState::enqueue(WorkItem item) {
   backlog.push(needs, priority, std::move(item));
 }
 
-WorkItem SchedulerState::dequeue(const Backlog::LineKey& line, const Place& place) {
+std::optional<Place> SchedulerState::find_place(const Backlog::Lines::value_type& line, Seconds now) const {
+  const Needs& needs = needs_at(line.first.needs);
+  auto any_place = pool.find(needs, line.first.avoid);
+  if (!end_times.any() || (!any_place && !pool.find(needs))) return any_place;
+  Seconds too_late = never;
+  for (const auto& [priority, item] : line.second) {
+    const Seconds until = end_times.needed_until(item, now);
+    if (until >= too_late) continue;
+    if (auto place = pool.find(needs, line.first.avoid, until)) return place;
+    too_late = until;
+  }
+  return std::nullopt;
+}
+
+WorkItem SchedulerState::dequeue(const Backlog::LineKey& line, const Place& place, Seconds now) {
   const auto& warm = warm_servers_[{place.node, place.lease.slot}];
-  WorkItem item = backlog.pop(line, [&](const WorkItem& candidate) {
+  const auto ends_in_time = [&](const WorkItem& item) { return end_times.allows(item, place.node, now); };
+  WorkItem item = backlog.pop(line, ends_in_time, [&](const WorkItem& candidate) {
     return std::ranges::count(warm, jobs[candidate.job].server) > 0;
   });
   --jobs[item.job].waiting;
@@ -110,6 +129,7 @@ Attempt& SchedulerState::assign(WorkItem item, const Place& place, Seconds now, 
   attempt.since = now;
   attempt.weight_left = job_state.pace.weight(attempt.tests);
   job_state.attempts.insert(id);
+  end_times.on_assigned(attempt, place.node, now);
   if (leader != nullptr) {
     leader->follower = id;
     attempt.leader = leader->id;

@@ -8,6 +8,7 @@
 
 #include "coordinator/schedule/attempt.hpp"
 #include "coordinator/schedule/backlog.hpp"
+#include "coordinator/schedule/end_times.hpp"
 #include "coordinator/schedule/pace.hpp"
 #include "coordinator/schedule/sink.hpp"
 
@@ -37,8 +38,10 @@ class SchedulerState {
   void tie(JobId job, const std::vector<std::vector<TestIndex>>& groups);
 
   void enqueue(WorkItem item);
+  /// A free place for the line's first work item, or else for the first that can end there in time.
+  std::optional<Place> find_place(const Backlog::Lines::value_type& line, Seconds now) const;
   /// Takes the best work item of a line for this place.
-  WorkItem dequeue(const Backlog::LineKey& line, const Place& place);
+  WorkItem dequeue(const Backlog::LineKey& line, const Place& place, Seconds now);
   std::vector<WorkItem> dequeue_all();
 
   /// Sends a work item to a place that is free, or that `leader` is about to leave.
@@ -54,6 +57,8 @@ class SchedulerState {
 
   Attempt* find(std::optional<AttemptId> id);
   const Needs& needs_of(JobId job) const { return needs_[jobs[job].needs]; }
+  /// With the node to itself, if it asks for that.
+  Needs needs_for(const WorkItem& item) const;
   /// Equal numbers stand for equal needs.
   const Needs& needs_at(std::size_t number) const { return needs_[number]; }
   Strings ids_of(const WorkItem& item) const;
@@ -61,6 +66,7 @@ class SchedulerState {
   const RunRecord& run;
   Sink& sink;
   Pool pool;
+  EndTimes end_times{*this};
   Backlog backlog;
   Attempts attempts;
   std::vector<JobState> jobs;

@@ -46,9 +46,11 @@ void Splitter::steal(Seconds now) {
   while (!givers.empty() && state_.pool.has_free_slot()) {
     Attempt& giver = state_.attempts.at(givers.top().second);
     givers.pop();
-    const auto place = state_.pool.find(state_.needs_of(giver.job), giver.avoid);
+    WorkItem item{.job = giver.job, .purpose = Purpose::steal, .avoid = giver.avoid, .giver = giver.id};
+    const auto place =
+        state_.pool.find(state_.needs_of(giver.job), giver.avoid, state_.end_times.needed_until(item, now));
     if (!place || tail_length(giver, state_, now) == 0) continue;
-    WorkItem item{.job = giver.job, .purpose = Purpose::steal, .avoid = giver.avoid};
+    item.giver.reset();
     attach(item, &giver);
     state_.assign(std::move(item), *place, now);
     consider(giver);

@@ -7,6 +7,7 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
   set(seeds 200)  # Each takes far longer there.
 endif()
 add_test(NAME sim.seeds COMMAND simulate 1 ${seeds})
+add_test(NAME sim.elastic_seeds COMMAND simulate 1 ${seeds} --elastic)
 add_test(NAME sim.reset_of_a_retired_gpu COMMAND simulate 140825 1)
 add_test(NAME sim.torn_journal_at_a_collection COMMAND simulate 1374 1)
 add_test(NAME sim.agent_returns_during_a_trial COMMAND simulate 6403 1)

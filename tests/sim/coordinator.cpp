@@ -14,14 +14,25 @@ Coordinator::Coordinator(const Story& story, std::vector<Event>& journal, Bug bu
   if (!journal.empty()) Coordinator::emit(event::RunResumed{now});
   link_server_.emplace(story.nodes, story.node_timeout,
                        run_.nodes.empty() ? 0 : run_.nodes.rbegin()->first + 1);
-  controller_.emplace(
-      cluster::Settings{.nodes = story.nodes, .min_nodes = story.min_nodes, .repeat = story.repeat}, run_,
-      *link_server_, static_cast<RunIo&>(*this), now);
+  controller_.emplace(cluster::Settings{.nodes = story.nodes,
+                                        .min_nodes = story.min_nodes,
+                                        .repeat = story.repeat,
+                                        .gives_back = story.elastic},
+                      run_, *link_server_, static_cast<RunIo&>(*this), now);
 }
 
 void Coordinator::emit(Event event) {
   if (!std::holds_alternative<event::TestBegan>(event)) unrecorded_.push_back(event);
   run_.apply(std::move(event));
+}
+
+void Coordinator::give_back(const std::string& node) {
+  for (const auto& [id, open] : run_.open_attempts) {
+    if (run_.nodes.at(open.assigned.node).name() == node)
+      throw std::logic_error(node + " was given back while at work");
+  }
+  given_back_.insert(node);
+  emit(event::Warning{.text = node + " was given back"});
 }
 
 void Coordinator::receive(Datagram datagram, Seconds now) {

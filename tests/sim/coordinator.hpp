@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "coordinator/cluster/run_controller.hpp"
@@ -25,6 +26,8 @@ class Coordinator : private cluster::RunIo {
   void answer(Network& network, Seconds now);
 
   Seconds wake_at(Seconds now) const { return std::min(controller_->wake_at(now), link_server_->wake_at()); }
+  /// The machines that it has given back, and not asked for again.
+  const std::set<std::string>& given_back() const { return given_back_; }
   bool ended() const { return controller_->ended(); }
 
  private:
@@ -35,11 +38,15 @@ class Coordinator : private cluster::RunIo {
   Plan plan(const Strings& /*listed_files*/) override { return story_.plan; }
   std::vector<Estimate> estimate(const Plan& /*plan*/) override { return story_.estimates; }
   double speed_of(const std::string& /*node*/) override { return 1; }
+  schedule::Tenure tenure_of(const std::string& /*node*/) override { return {story_.allocation, true}; }
+  void give_back(const std::string& node) override;
+  void replace(const std::string& node) override { given_back_.erase(node); }
   msg::Verify files_to_verify(const Plan& /*plan*/) override { return {}; }
 
   const Story& story_;
   std::vector<Event>& journal_;
   std::vector<Event> unrecorded_;
+  std::set<std::string> given_back_;
   RunRecord run_;
   std::optional<wire::LinkServer> link_server_;
   std::optional<cluster::RunController> controller_;

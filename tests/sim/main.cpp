@@ -1,4 +1,4 @@
-// simulate FIRST_SEED COUNT [--plant]
+// simulate FIRST_SEED COUNT [--plant|--elastic]
 
 #include <algorithm>
 #include <map>
@@ -40,6 +40,7 @@ void count_paths(const std::vector<Event>& journal, std::map<std::string, long>&
                    [&](const event::JobRestarted&) { ++counts["jobs moved to GPUs"]; },
                    [&](const event::Warning& warning) {
                      if (contains(warning.text, "was reset")) ++counts["GPU resets"];
+                     if (contains(warning.text, "was given back")) ++counts["nodes given back"];
                    },
                    [&](const event::Fault& fault) { ++counts[fault.device ? "sick GPUs" : "lost nodes"]; },
                    [](const auto&) {},
@@ -112,20 +113,21 @@ int main(int argc, char** argv) {
   const auto count = argc > 2 ? parse_integer(words[2]) : std::nullopt;
   const bool plant = words.back() == "--plant";
   if (!first || !count) {
-    fmt::print(stderr, "usage: simulate FIRST_SEED COUNT [--plant]\n");
+    fmt::print(stderr, "usage: simulate FIRST_SEED COUNT [--plant|--elastic]\n");
     return 2;
   }
 
   std::map<std::string, long> paths;
   for (std::int64_t seed = *first; seed < *first + *count; ++seed) {
     sim::World world(seed, plant ? sim::Bug::forgets_settled_tests : sim::Bug::none);
+    if (words.back() == "--elastic") world.make_elastic();
     try {
       world.play();
       count_paths(world.journal(), paths);
     } catch (const std::exception& error) {
       if (*count == 1) print_journal(world.journal());
       fmt::print("seed {}: {}\nReplay it with: {} {} 1{}\n", seed, error.what(), words[0], seed,
-                 plant ? " --plant" : "");
+                 argc > 3 ? " " + words.back() : "");
       return 1;
     }
   }

@@ -137,4 +137,9 @@ Story::Story(Random& random) : node_timeout(random.time(4, 10)) {
   }
 }
 
+void Story::make_elastic(Random& random) {
+  elastic = kind == Kind::stormy;
+  if (elastic && random.chance(0.5)) allocation = random.time(5, 90);
+}
+
 }  // namespace coord::sim

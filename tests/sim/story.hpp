@@ -69,6 +69,7 @@ enum class Kind {
 /// All that a seed decides before the run: the cluster, the suite and the rates of faults.
 struct Story {
   explicit Story(Random& random);
+  void make_elastic(Random& random);
 
   Kind kind = Kind::stormy;
   std::vector<Offer> offers;
@@ -82,6 +83,9 @@ struct Story {
   Seconds driver_notices = never;  ///< That it is sick.
   Weather weather;
   Seconds node_timeout{};
+  /// Its machines come from a queue. One that is given back stays away until it is asked for again.
+  bool elastic = false;
+  Seconds allocation = never;  ///< How long each of an elastic run's agents is said to have.
 };
 
 }  // namespace coord::sim

@@ -49,6 +49,10 @@ void World::start_what_is_down() {
     coordinator_ = std::make_unique<Coordinator>(story_, journal_, bug_, now_);
   for (std::size_t i = 0; i < machines_.size(); ++i) {
     RunIo& machine = machines_[i];
+    if (coordinator_ && coordinator_->given_back().contains(story_.offers[i].name)) {
+      machine.agent.reset();
+      machine.wake_at = now_ + Seconds(1);
+    }
     if (!machine.agent && now_ >= machine.wake_at)
       machine.agent = std::make_unique<Agent>(story_, random_, passes_, i, ++machine.lives, now_);
   }

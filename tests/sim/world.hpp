@@ -14,6 +14,7 @@ class World {
  public:
   World(std::uint64_t seed, Bug bug);
 
+  void make_elastic() { story_.make_elastic(random_); }
   /// Throws an `Error` if a check fails.
   void play();
 

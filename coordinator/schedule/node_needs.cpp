@@ -1,0 +1,127 @@
+#include "coordinator/schedule/node_needs.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "coordinator/schedule/gpu_health.hpp"
+#include "coordinator/schedule/split_point.hpp"
+
+namespace coord::schedule {
+namespace {
+
+/// Less work than this is done before a new allocation could have been prepared.
+constexpr Seconds worth_a_node{60};
+
+/// Whether more processes than its own may come to share the attempt's tests.
+bool may_spread(const Attempt& attempt, const SchedulerState& state, Seconds now) {
+  const Job& job = state.run.plan.jobs[attempt.job];
+  const SchedulerState::JobState& job_state = state.jobs[attempt.job];
+  const Pace& pace = job_state.pace;
+  if (job.isolate == Isolate::test && job.launch.collects())
+    return attempt.collected() ? attempt.tests.size() > 1 : attempt.tests.size() != 1;
+  if (!job_state.splittable) return false;
+  if (!attempt.has_begun())
+    return (attempt.tests.empty() || has_tail(attempt)) &&
+           (!pace.known() || pace.expected() >= job.split_over);
+  // Without history, the first few tests say little about the rest.
+  const bool unmeasured = !pace.known() && 2 * attempt.done < attempt.tests.size();
+  return (unmeasured || gain_from_taker(attempt, job, pace, now) > Seconds(0)) &&
+         tail_length(attempt, state, now) > 0;
+}
+
+/// Whether a failure of the attempt would be tried in another place: as a retry, or to judge its GPU.
+bool may_run_elsewhere(const Attempt& attempt, const RunRecord& run) {
+  if (!attempt.place.lease.devices.empty() && run.counts.red() > 0) return true;
+  std::ptrdiff_t used = attempt.purpose == Purpose::retry ? 1 : 0;
+  if (used > 0 && attempt.tests.size() == 1 && attempt.done == 0) {
+    const CaseRecord& test = run.jobs[attempt.job].cases[attempt.tests.front()];
+    used = std::ranges::count_if(test.tries, [](const Try& one) { return is_red(one.result.outcome); }) -
+           test.excused;
+  }
+  return run.plan.jobs[attempt.job].retries > used || !attempt.to_retry.empty();
+}
+
+/// Such a GPU is used again by jobs that fit nowhere else.
+bool has_retired_suspect(const RunRecord& run, NodeId node) {
+  const Offer& offer = run.nodes.at(node).joined.offer;
+  return std::ranges::any_of(offer.devices, [&](const Device& device) {
+    const event::Fault* fault = retirement_of(run, offer, device);
+    return fault != nullptr && fault->by_suspicion;
+  });
+}
+
+bool suits_waiting_work(const SchedulerState& state, NodeId node, Seconds now) {
+  return std::ranges::any_of(state.backlog.lines(), [&](const auto& line) {
+    const Needs& needs = state.needs_at(line.first.needs);
+    if (!state.pool.suits(node, needs))
+      return has_retired_suspect(state.run, node) && !state.pool.could_fit_present_nodes(needs);
+    return std::ranges::any_of(
+        line.second, [&](const auto& entry) { return state.end_times.allows(entry.second, node, now); });
+  });
+}
+
+}  // namespace
+
+std::vector<NodeId> unneeded_nodes(const SchedulerState& state, Seconds now) {
+  const Pool& pool = state.pool;
+  std::set<NodeId> kept;
+  for (const auto& [id, attempt] : state.attempts) kept.insert(attempt.place.node);
+  std::vector<NodeId> idle = pool.present_nodes();
+  std::erase_if(idle, [&](NodeId node) { return kept.contains(node); });
+  const auto keep_if = [&](const auto& is_needed) {
+    std::erase_if(idle, [&](NodeId node) { return is_needed(node) && kept.insert(node).second; });
+  };
+
+  keep_if([&](NodeId node) { return suits_waiting_work(state, node, now); });
+  for (const auto& [id, attempt] : state.attempts) {
+    if (idle.empty()) return {};
+    if (!may_spread(attempt, state, now)) continue;
+    const Needs& needs = state.needs_of(attempt.job);
+    const WorkItem part{.job = attempt.job, .purpose = Purpose::steal, .giver = id};
+    keep_if([&](NodeId node) { return pool.suits(node, needs) && state.end_times.allows(part, node, now); });
+  }
+  // One other place does for all retries, and the smallest costs least.
+  std::ranges::stable_sort(idle, {}, [&](NodeId node) {
+    return std::pair(state.run.nodes.at(node).joined.offer.devices.size(), -pool.end_of(node));
+  });
+  for (const auto& [id, attempt] : state.attempts) {
+    if (idle.empty() || !may_run_elsewhere(attempt, state.run)) continue;
+    const Needs& needs = state.needs_of(attempt.job);
+    const Resources failed_on = attempt.place.resources();
+    const auto is_other_place = [&](NodeId node) { return pool.suits(node, needs, failed_on); };
+    if (std::ranges::any_of(kept, is_other_place)) continue;
+    const auto other = std::ranges::find_if(idle, is_other_place);
+    if (other != idle.end()) keep_if([chosen = *other](NodeId node) { return node == chosen; });
+  }
+  // Where nothing runs and nothing fits, one node stays unless a new allocation would do better.
+  const auto would_help_anew = [&](NodeId node) { return is_missed(state, node, now); };
+  if (kept.empty() && !idle.empty() && std::ranges::none_of(idle, would_help_anew)) idle.pop_back();
+  return idle;
+}
+
+bool is_missed(const SchedulerState& state, NodeId node, Seconds now) {
+  const Pool& pool = state.pool;
+  Seconds work{};
+  for (const auto& [key, line] : state.backlog.lines()) {
+    const Needs& needs = state.needs_at(key.needs);
+    if (!pool.suits(node, needs)) continue;
+    const Seconds latest_end = pool.latest_end(needs);
+    for (const auto& [priority, item] : line) {
+      if (!state.end_times.would_allow_anew(item, node, now)) continue;
+      work -= priority.minus_work;
+      if (work > worth_a_node || latest_end == -never || latest_end < state.end_times.needed_until(item, now))
+        return true;
+    }
+  }
+  return std::ranges::any_of(state.attempts, [&](const auto& entry) {
+    const Attempt& giver = entry.second;
+    const SchedulerState::JobState& job = state.jobs[giver.job];
+    return job.splittable &&
+           gain_from_taker(giver, state.run.plan.jobs[giver.job], job.pace, now) > worth_a_node &&
+           pool.suits(node, state.needs_of(giver.job)) && tail_length(giver, state, now) > 0 &&
+           state.end_times.would_allow_anew({.job = giver.job, .purpose = Purpose::steal, .giver = giver.id},
+                                            node, now);
+  });
+}
+
+}  // namespace coord::schedule

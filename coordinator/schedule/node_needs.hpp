@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "coordinator/schedule/scheduler_state.hpp"
+
+/// Which nodes the remaining work has a use for.
+namespace coord::schedule {
+
+/// The idle nodes that no waiting job fits, that no running file will be split onto, and that no retry
+/// needs as its other place. The last node stays, unless only its time is running out.
+std::vector<NodeId> unneeded_nodes(const SchedulerState& state, Seconds now);
+
+/// Whether a new stay of a node that has left would take work that no other can, or enough to be worth
+/// asking for.
+bool is_missed(const SchedulerState& state, NodeId node, Seconds now);
+
+}  // namespace coord::schedule
