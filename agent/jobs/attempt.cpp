@@ -14,6 +14,7 @@ constexpr Seconds leftover_grace{1};
 
 runners::Task task_of(Runner runner) {
   if (runner == Runner::gtest) return runners::Task::gtest;
+  if (runner == Runner::catch2) return runners::Task::catch2;
   return runner == Runner::script ? runners::Task::script : runners::Task::pytest;
 }
 
@@ -154,13 +155,12 @@ void Attempt::run_worker(const JobContext& job_context) {
 }
 
 runners::WorkerRequest Attempt::worker_request(const JobContext& job_context) const {
-  const bool is_gtest = launch_.runner == Runner::gtest;
   return {.task = task_of(launch_.runner),
           .base = run_.base,
           .root = run_.root,
           .file = launch_.file,
-          .command = is_gtest ? job_context.start.command : Strings{},
-          .args = is_gtest ? Strings{} : job_context.start.args,
+          .command = is_native(launch_.runner) ? job_context.start.command : Strings{},
+          .args = job_context.start.args,
           .folder = resources_.slot_context.folder(),
           .selection = launch_.selection,
           .scope = assign_.scope,

@@ -67,7 +67,7 @@ std::vector<pid_t> Servers::spare() const {
 }
 
 bool starts_warm(const Launch& launch) {
-  return launch.collects() && launch.runner != Runner::gtest && !launch.cold;
+  return launch.collects() && !is_native(launch.runner) && !launch.cold;
 }
 
 }  // namespace coord::jobs

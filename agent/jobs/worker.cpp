@@ -15,7 +15,7 @@ Worker::Worker(AttemptPoller& poller, const RunContext& run, Servers& servers, c
                const JobContext& job_context, const runners::WorkerRequest& request)
     : poller_(poller),
       folder_(request.folder),
-      is_python_(request.task != runners::Task::gtest),
+      is_python_(!is_native(launch.runner)),
       started_(poller.now()),
       tokens_(::eventfd(0, EFD_SEMAPHORE | EFD_NONBLOCK | EFD_CLOEXEC)) {
   if (!tokens_) throw Error("cannot make an eventfd: {}", errno_text());
@@ -32,7 +32,7 @@ Worker::Worker(AttemptPoller& poller, const RunContext& run, Servers& servers, c
     return;
   }
   process::Spawn spawn = job_context.spawn(is_python_ ? run.python.worker_command(job_context.start.python)
-                                                      : Strings{process::this_program, gtest_role});
+                                                      : Strings{process::this_program, native_role});
   spawn.fds = {{STDOUT_FILENO, log},
                {STDERR_FILENO, log},
                {runners::channel_fd, channel.theirs.get()},

@@ -9,8 +9,8 @@
 
 namespace coord::jobs {
 
-/// The first argument that makes `coord-agent` call `runners::gtest_worker_main`.
-inline constexpr const char* gtest_role = "--as-gtest-worker";
+/// The first argument that makes `coord-agent` call `runners::native_worker_main`.
+inline constexpr const char* native_role = "--as-native-worker";
 
 /// One process that speaks the worker protocol, whether it was forked by a server or started cold.
 class Worker {

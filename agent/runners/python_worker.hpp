@@ -11,7 +11,7 @@
 #include "agent/runners/worker_protocol.hpp"
 #include "common/base/files.hpp"
 
-/// How Python workers are started. Either kind then speaks worker_protocol.hpp, for any task but gtest.
+/// How Python workers are started. Either kind then speaks worker_protocol.hpp, for any task of Python.
 ///
 /// A cold worker is `worker_command()`, started with `channel_fd` and `tokens_fd`.
 ///

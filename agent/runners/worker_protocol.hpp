@@ -56,8 +56,9 @@ enum class Task {
   script,
   gtest,
   list,  ///< Find pytest's files under `paths`. The answer is `Listed` or `Refused`, then `SessionEnded`.
+  catch2,
 };
-constexpr Task last_of(Task) { return Task::list; }
+constexpr Task last_of(Task) { return Task::catch2; }
 
 /// The agent's first line. Placeholders are filled, and the worker already stands in the job's `cwd`.
 struct WorkerRequest {
@@ -66,7 +67,7 @@ struct WorkerRequest {
   std::string root;    ///< Absolute.
   std::string file;    ///< From the root.
   Strings paths;       ///< For `Task::list`, from the root. None means pytest's own default.
-  Strings command;     ///< For `Task::gtest`: what starts the binary.
+  Strings command;     ///< For a compiled program: what starts it, with its arguments.
   Strings args;        ///< The rule's, then those after `--`.
   std::string folder;  ///< Absolute, empty, this attempt's own, and not under its `TMPDIR`.
   Selection selection;

@@ -32,14 +32,29 @@ struct Needs {
   int max_gpus = 0;
   Exclusive exclusive = Exclusive::no;
   Strings locks;
+  Strings run_locks;            ///< As `locks`, over all nodes.
+  bool whole_run = false;       ///< Nothing runs beside it, on any node.
+  int cpu_slots = 1;            ///< If it has no GPU. It gets no more than its node has.
+  std::vector<NodeId> only_on;  ///< If not empty, no other node will do. Only the scheduler fills it in.
   Condition when;
   std::optional<std::uint64_t> gpu_memory;  ///< In bytes, on each of its GPUs.
   int gpu_percent = 0;  ///< The part of a shared GPU that it claims; 100 for all of it, 0 if it does not say.
   std::map<std::string, Load> loads;  ///< By architecture. Only the scheduler fills them in, from history.
   int nodes = 1;                      ///< It runs on so many at once, and needs all of the above on each.
-  COORD_FIELDS(gpus, min_gpus, max_gpus, exclusive, locks, when, gpu_memory, gpu_percent, nodes)
+  COORD_FIELDS(gpus, min_gpus, max_gpus, exclusive, locks, run_locks, whole_run, cpu_slots, when, gpu_memory,
+               gpu_percent, nodes)
 
   bool operator==(const Needs&) const = default;
+};
+
+/// A job that must have ended before another starts.
+struct Predecessor {
+  JobId job = 0;
+  bool must_pass = false;   ///< If it is red, the other is not run.
+  bool same_node = false;   ///< Both run on one node.
+  bool uses_files = false;  ///< The other needs what it has left there, so on a new node it runs again.
+  bool cleans_up = false;   ///< The other undoes its work, so it follows each time.
+  COORD_FIELDS(job, must_pass, same_node, uses_files, cleans_up)
 };
 
 /// One file under one variant, or those of its tests that a rule sets apart.
@@ -59,8 +74,11 @@ struct Job {
   /// The jobs whose tests run in its session, once a `SessionTie` of its file has been seen to.
   std::optional<std::vector<JobId>> joined;
   std::string file_digest;  ///< Tells whether what was measured of it still holds. Only in a run with GPUs.
+  std::vector<Predecessor> after;     ///< They form no cycle.
+  bool same_node = true;              ///< Whether it may pass files to the jobs before and after it.
+  std::optional<Seconds> usual_time;  ///< By another tool's records, for where there is no history.
   COORD_FIELDS(variant, part, launch, needs, retries, isolate, split, split_over, rank, file_bytes, skips,
-               has_own_args, joined, file_digest)
+               has_own_args, joined, file_digest, after, same_node, usual_time)
 
   const std::string& file() const { return launch.file; }
   /// The file of one of its cases, which may be that of a joined job.

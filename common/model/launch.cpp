@@ -2,6 +2,8 @@
 
 namespace coord {
 
-bool Launch::collects() const { return runner != Runner::command && wrapper.empty(); }
+bool Launch::collects() const {
+  return runner != Runner::command && runner != Runner::ctest && wrapper.empty();
+}
 
 }  // namespace coord

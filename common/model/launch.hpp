@@ -8,12 +8,15 @@
 #include "common/base/environment.hpp"
 #include "common/base/time.hpp"
 #include "common/model/condition.hpp"
+#include "common/model/ctest_test.hpp"
 #include "common/model/piece.hpp"
 
 namespace coord {
 
-enum class Runner { pytest, script, gtest, command };
-constexpr Runner last_of(Runner) { return Runner::command; }
+enum class Runner { pytest, script, gtest, command, catch2, ctest };
+constexpr Runner last_of(Runner) { return Runner::ctest; }
+/// Whether its files are compiled programs that list their own tests.
+constexpr bool is_native(Runner runner) { return runner == Runner::gtest || runner == Runner::catch2; }
 
 /// Matches the tests for which every part that is not empty holds.
 struct TestFilter {
@@ -99,11 +102,12 @@ struct Launch {
   std::vector<Strings> setup;
   Strings artifacts;
   Strings poison;            ///< A failure whose text holds one of these ends its process.
-  bool force_split = false;  ///< A GoogleTest program may be killed for its tail, whatever its end does.
+  bool force_split = false;  ///< A compiled program may be killed for its tail, whatever its end does.
   Timeouts timeouts;
   Selection selection;
+  std::optional<CtestTest> ctest;  ///< For `Runner::ctest`, where `file` is the test's name.
   COORD_FIELDS(runner, file, cwd, python, preload, cold, env, retry_env, args, extra_args, command, wrapper,
-               setup, artifacts, poison, force_split, timeouts, selection)
+               setup, artifacts, poison, force_split, timeouts, selection, ctest)
 
   /// Whether its worker names its tests before it runs them. If not, it can only be run whole.
   bool collects() const;

@@ -1,12 +1,12 @@
 #include "agent/runners/gtest/wrapped.hpp"
 
-#include "agent/runners/gtest/selection.hpp"
+#include "agent/runners/native/selection.hpp"
 
 namespace coord::runners {
 
 std::optional<WrappedTests> choose_wrapped_tests(const Launch& launch, GtestCommand& command) {
   if (!command.list().ok() || command.cases().empty()) return std::nullopt;
-  const GtestSelection selection(launch.selection);
+  const TestSelection selection(launch.selection);
   GtestBatch chosen;
   for (const GtestCase& test : command.cases()) {
     const Strings ids = test.ids_in(launch.file);

@@ -1,5 +1,6 @@
-#include "agent/runners/gtest/selection.hpp"
+#include "agent/runners/native/selection.hpp"
 
+#include <algorithm>
 #include <functional>
 
 #include "common/model/expression.hpp"
@@ -15,16 +16,16 @@ std::vector<const TestFilter*> filters_of(const std::vector<Item>& items, Projec
   return filters;
 }
 
-bool expressions_hold(const TestFilter& filter, const std::string& id) {
+bool expressions_hold(const TestFilter& filter, const std::string& id, const Strings& marks) {
   const auto is_keyword = [&](std::string_view word) { return contains(to_lower(id), to_lower(word)); };
-  const auto is_mark = [](std::string_view) { return false; };
+  const auto is_mark = [&](std::string_view word) { return std::ranges::count(marks, to_lower(word)) > 0; };
   return evaluate_expression(filter.k, is_keyword).value_or(false) &&
          evaluate_expression(filter.m, is_mark).value_or(false);
 }
 
 }  // namespace
 
-GtestSelection::GtestSelection(const Selection& selection)
+TestSelection::TestSelection(const Selection& selection)
     : selection_(selection),
       all_of_(filters_of(selection.all_of)),
       none_of_(filters_of(selection.none_of)),
@@ -32,18 +33,18 @@ GtestSelection::GtestSelection(const Selection& selection)
   if (selection.any_of) any_of_.emplace(filters_of(*selection.any_of));
 }
 
-bool GtestSelection::holds(const Strings& ids) const {
-  return all_of_.matching(ids).size() == selection_.all_of.size() && none_of_.matching(ids).empty() &&
-         (!any_of_ || !any_of_->matching(ids).empty());
+bool TestSelection::holds(const Strings& ids, const Strings& marks) const {
+  return all_of_.matching(ids, marks).size() == selection_.all_of.size() &&
+         none_of_.matching(ids, marks).empty() && (!any_of_ || !any_of_->matching(ids, marks).empty());
 }
 
-std::vector<const SkipFilter*> GtestSelection::skips_of(const Strings& ids) const {
+std::vector<const SkipFilter*> TestSelection::skips_of(const Strings& ids, const Strings& marks) const {
   std::vector<const SkipFilter*> skips;
-  for (const std::size_t place : skips_.matching(ids)) skips.push_back(&selection_.skips[place]);
+  for (const std::size_t place : skips_.matching(ids, marks)) skips.push_back(&selection_.skips[place]);
   return skips;
 }
 
-GtestSelection::FilterSet::FilterSet(std::vector<const TestFilter*> filters) : filters_(std::move(filters)) {
+TestSelection::FilterSet::FilterSet(std::vector<const TestFilter*> filters) : filters_(std::move(filters)) {
   std::vector<std::string_view> patterns;
   for (std::size_t place = 0; place < filters_.size(); ++place) {
     const TestFilter& filter = *filters_[place];
@@ -56,7 +57,7 @@ GtestSelection::FilterSet::FilterSet(std::vector<const TestFilter*> filters) : f
   patterns_ = WildcardSet(std::move(patterns));
 }
 
-std::set<std::size_t> GtestSelection::FilterSet::matching(const Strings& ids) const {
+std::set<std::size_t> TestSelection::FilterSet::matching(const Strings& ids, const Strings& marks) const {
   std::set<std::size_t> named;
   std::set<std::size_t> fitted;
   for (const std::string& id : ids) {
@@ -69,7 +70,8 @@ std::set<std::size_t> GtestSelection::FilterSet::matching(const Strings& ids) co
   std::erase_if(places, [&](std::size_t place) {
     const TestFilter& filter = *filters_[place];
     return (!filter.ids.empty() && !named.contains(place)) ||
-           (!filter.patterns.empty() && !fitted.contains(place)) || !expressions_hold(filter, ids.front());
+           (!filter.patterns.empty() && !fitted.contains(place)) ||
+           !expressions_hold(filter, ids.front(), marks);
   });
   return places;
 }

@@ -12,15 +12,15 @@
 
 namespace coord::runners {
 
-/// A `Selection`, asked about the cases of a GoogleTest program. Each is given by `GtestCase::ids_in`.
-class GtestSelection {
+/// A `Selection`, asked about the tests of a compiled program. Each is given as in `ListedTest`.
+class TestSelection {
  public:
   /// `selection` must outlive it.
-  explicit GtestSelection(const Selection& selection);
+  explicit TestSelection(const Selection& selection);
 
-  bool holds(const Strings& ids) const;
+  bool holds(const Strings& ids, const Strings& marks = {}) const;
   /// In the order in which they were given.
-  std::vector<const SkipFilter*> skips_of(const Strings& ids) const;
+  std::vector<const SkipFilter*> skips_of(const Strings& ids, const Strings& marks = {}) const;
 
  private:
   /// Finds the filters that match without trying each: a skip list makes thousands of them.
@@ -29,7 +29,7 @@ class GtestSelection {
     explicit FilterSet(std::vector<const TestFilter*> filters);
 
     /// Their places.
-    std::set<std::size_t> matching(const Strings& ids) const;
+    std::set<std::size_t> matching(const Strings& ids, const Strings& marks) const;
 
    private:
     std::vector<const TestFilter*> filters_;

@@ -2,8 +2,8 @@
 
 namespace coord::runners {
 
-/// The main function of a worker that runs a GoogleTest program and speaks worker_protocol.hpp for it.
+/// The main function of a worker that runs a compiled test program and speaks worker_protocol.hpp for it.
 /// If the program is killed by a signal, so is this process.
-int gtest_worker_main();
+int native_worker_main();
 
 }  // namespace coord::runners

@@ -1,4 +1,4 @@
-#include "agent/runners/gtest/worker.hpp"
+#include "agent/runners/native/worker.hpp"
 
 #include <algorithm>
 #include <csignal>
@@ -9,9 +9,9 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "agent/runners/gtest/end_checks.hpp"
-#include "agent/runners/gtest/selection.hpp"
-#include "agent/runners/gtest/session.hpp"
+#include "agent/runners/gtest/runner.hpp"
+#include "agent/runners/native/selection.hpp"
+#include "agent/runners/native/test_list.hpp"
 #include "common/base/digest.hpp"
 #include "common/base/error.hpp"
 
@@ -31,51 +31,45 @@ std::string hear_agent(LineBuffer& lines) {
   }
 }
 
-/// False if it has reported that the program cannot list its tests.
-bool list_gtest_cases(const WorkerRequest& request, GtestCommand& command) {
+/// Nothing if it has reported that the program cannot list its tests.
+std::optional<std::vector<ListedTest>> list_tests(const WorkerRequest& request, TestProgram& program) {
   Result failure = error_result(error_type::collection, "");
   try {
-    const Captured listing = command.list();
-    if (listing.ok()) return true;
-    failure.message = fmt::format("asked for --gtest_list_tests, the program {}", listing.status->describe());
-    failure.text = listing.out + listing.err;
+    return program.list();
+  } catch (const ListingFailed& failed) {
+    failure.message = failed.what();
+    failure.text = failed.output;
   } catch (const Error& error) {
     failure.message = error.what();
   }
   tell_agent(event::Reported{file_case(request.file), std::move(failure)});
-  return false;
+  return std::nullopt;
 }
 
 /// The tests that belong to a job.
-struct GtestChoice {
+struct Choice {
   Strings ids;  ///< In the program's order.
-  std::map<std::string, GtestEntry> entries;
+  std::map<std::string, ListEntry> entries;
   event::Collected collected;
 };
 
-GtestChoice choose_gtest_cases(const WorkerRequest& request, const GtestCommand& command) {
-  GtestChoice choice;
+Choice choose_tests(const WorkerRequest& request, std::vector<ListedTest> tests) {
+  Choice choice;
   std::set<std::uint32_t> skips_matched;
-  const bool runs_disabled = command.runs_disabled_tests();
-  const GtestSelection selection(request.selection);
+  const TestSelection selection(request.selection);
   std::set<std::string> asked_ids(request.run_scope.ids.begin(), request.run_scope.ids.end());
-  for (const GtestCase& test : command.cases()) {
-    const Strings ids = test.ids_in(request.file);
+  for (std::size_t place = 0; place < tests.size(); ++place) {
+    auto& [test, ids, marks, settled] = tests[place];
     for (const std::string& id : ids) {
       if (asked_ids.erase(id) != 0) choice.collected.ids_found.push_back(id);
     }
-    GtestEntry entry{&test};
-    for (const SkipFilter* skip : selection.skips_of(ids)) {
-      skips_matched.insert(skip->number);
-      if (entry.test != nullptr) entry = {.settled = skipped_result(skip->reason)};
-    }
-    if (entry.test != nullptr && test.disabled() && !runs_disabled) {
-      entry = {.settled = {.outcome = Outcome::skipped, .type = "gtest.skip", .message = "disabled"}};
-    }
-    TestCase named = test.in(request.file);
-    if (!selection.holds(ids) || !choice.entries.emplace(named.id, entry).second) continue;
-    choice.ids.push_back(named.id);
-    if (request.scope == msg::Scope::all) choice.collected.cases.push_back(std::move(named));
+    const std::vector<const SkipFilter*> skips = selection.skips_of(ids, marks);
+    for (const SkipFilter* skip : skips) skips_matched.insert(skip->number);
+    if (!skips.empty()) settled = skipped_result(skips.front()->reason);
+    const ListEntry entry = settled ? ListEntry{.settled = *settled} : ListEntry{place};
+    if (!selection.holds(ids, marks) || !choice.entries.emplace(test.id, entry).second) continue;
+    choice.ids.push_back(test.id);
+    if (request.scope == msg::Scope::all) choice.collected.cases.push_back(std::move(test));
   }
   Digest digest;
   for (const auto& [id, entry] : choice.entries) digest.add(id + "\n");
@@ -85,19 +79,19 @@ GtestChoice choose_gtest_cases(const WorkerRequest& request, const GtestCommand&
 }
 
 /// A process that has come for another's tail says if that one must not be killed for it.
-void tie_if_its_end_counts(const WorkerRequest& request, const GtestCommand& command, GtestChoice& choice) {
+void tie_if_its_end_counts(const WorkerRequest& request, const TestProgram& program, Choice& choice) {
   if (request.scope != msg::Scope::ask || request.force_split) return;
-  const auto check = end_check_of(fs::path(request.root) / request.file, command.listed());
+  const auto check = program.end_check();
   if (!check) return;
   choice.collected.ties = {choice.ids};
   tell_agent(event::Warning{fmt::format(
       "it is not split, since it {}. If no verdict depends on its end, set `force_split = true`", *check)});
 }
 
-std::vector<GtestEntry> entries_for(const Strings& ids, const GtestChoice& choice) {
-  const GtestEntry lost{.settled =
-                            error_result(error_type::not_run, "a new process did not list this test again")};
-  std::vector<GtestEntry> entries;
+std::vector<ListEntry> entries_for(const Strings& ids, const Choice& choice) {
+  const ListEntry lost{.settled =
+                           error_result(error_type::not_run, "a new process did not list this test again")};
+  std::vector<ListEntry> entries;
   entries.reserve(ids.size());
   for (const std::string& id : ids) {
     const auto found = choice.entries.find(id);
@@ -106,23 +100,24 @@ std::vector<GtestEntry> entries_for(const Strings& ids, const GtestChoice& choic
   return entries;
 }
 
-ExitStatus serve_gtest_job() {
+ExitStatus serve_native_job() {
   LineBuffer lines;
   const WorkerRequest request = decode_request(hear_agent(lines));
-  GtestCommand command(request.command, request.folder,
-                       [](ChildOptions options) { return capture(std::move(options)); });
-  if (!list_gtest_cases(request, command)) {
+  const std::unique_ptr<TestProgram> program = gtest_runner(request);
+  auto tests = list_tests(request, *program);
+  if (!tests) {
     tell_agent(event::SessionEnded{});
     return {};
   }
-  if (command.cases().empty()) tell_agent(event::Warning{"the program lists no GoogleTest case"});
+  if (tests->empty())
+    tell_agent(event::Warning{fmt::format("the program lists no {} case", program->framework())});
 
-  GtestChoice choice = choose_gtest_cases(request, command);
-  tie_if_its_end_counts(request, command, choice);
+  Choice choice = choose_tests(request, std::move(*tests));
+  tie_if_its_end_counts(request, *program, choice);
   tell_agent(choice.collected);
   Strings ids = request.scope == msg::Scope::all ? choice.ids : request.tests;
   if (request.scope == msg::Scope::ask) ids = decode_select(hear_agent(lines)).tests;
-  return GtestSession(request, command, entries_for(ids, choice), tell_agent).run();
+  return TestList(request, *program, entries_for(ids, choice), tell_agent).run();
 }
 
 /// Ends this process by the signal that ended the program, without a core dump of its own.
@@ -137,11 +132,11 @@ int end_like(ExitStatus status) {
 
 }  // namespace
 
-int gtest_worker_main() {
+int native_worker_main() {
   std::signal(dump_signal, SIG_IGN);
   for (const int fd : {channel_fd, tokens_fd}) ::fcntl(fd, F_SETFD, FD_CLOEXEC);
   try {
-    return end_like(serve_gtest_job());
+    return end_like(serve_native_job());
   } catch (const Error& error) {
     fmt::print(stderr, "coord-agent: {}\n", error.what());
     return 1;
