@@ -5,21 +5,13 @@
 #include "agent/runners/worker_protocol.hpp"
 #include "common/base/error.hpp"
 #include "common/junit/reader.hpp"
+#include "common/model/job_start.hpp"
 #include "common/model/limits.hpp"
-#include "common/model/placeholders.hpp"
 
 namespace coord::runners {
 namespace {
 
 constexpr int pytest_selected_nothing = 5;
-
-bool promises_junit(const Launch& launch) {
-  const auto in_value = [](const auto& entry) {
-    return entry.second && uses_placeholder(*entry.second, "junit");
-  };
-  return uses_placeholder(launch.command, "junit") || uses_placeholder(launch.args, "junit") ||
-         uses_placeholder(launch.wrapper, "junit") || std::ranges::any_of(launch.env, in_value);
-}
 
 Result judge_status(const Launch& launch, const CommandEnd& end) {
   if (end.status && end.status->ok()) return {};

@@ -90,14 +90,16 @@ struct Job {
   }
 };
 
-/// One pattern, expression or listed test of a `[[skip]]`.
+/// One pattern, expression or listed test of a `[[skip]]` or a `[[quarantine]]`.
 struct Skip {
   std::string origin;                ///< "coord.toml:12", for messages.
   std::optional<TestFilter> filter;  ///< Without one, the file is skipped whole and never imported.
   Condition when;
   std::string reason;
   bool inverted = false;  ///< By `--only-skipped`: run these and nothing else.
-  COORD_FIELDS(origin, filter, when, reason, inverted)
+  /// Set for an entry of a `[[quarantine]]`, to what it names. Such a one skips nothing, and has a filter.
+  std::optional<std::string> quarantine;
+  COORD_FIELDS(origin, filter, when, reason, inverted, quarantine)
 };
 
 struct Shard {

@@ -1,5 +1,7 @@
 #include "common/model/job_start.hpp"
 
+#include <algorithm>
+
 #include "common/model/placeholders.hpp"
 
 namespace coord {
@@ -124,6 +126,14 @@ JobStart job_start(const Launch& launch, JobPlace place) {
   start.file = std::move(values.file);
   start.args = std::move(values.args);
   return start;
+}
+
+bool promises_junit(const Launch& launch) {
+  const auto in_value = [](const auto& entry) {
+    return entry.second && uses_placeholder(*entry.second, "junit");
+  };
+  return uses_placeholder(launch.command, "junit") || uses_placeholder(launch.args, "junit") ||
+         uses_placeholder(launch.wrapper, "junit") || std::ranges::any_of(launch.env, in_value);
 }
 
 }  // namespace coord

@@ -49,4 +49,7 @@ struct JobStart {
 /// unknown placeholder.
 JobStart job_start(const Launch& launch, JobPlace place);
 
+/// Whether its command is told where to write a JUnit report, and so has to.
+bool promises_junit(const Launch& launch);
+
 }  // namespace coord

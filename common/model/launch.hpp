@@ -42,7 +42,8 @@ struct Selection {
   std::vector<TestFilter> none_of;
   std::vector<SkipFilter> skips;  ///< These belong to it, and are reported as skipped.
   std::optional<Piece> piece;
-  COORD_FIELDS(all_of, any_of, none_of, skips, piece)
+  std::vector<SkipFilter> quarantines;  ///< These change nothing in a worker. See `TestCase::quarantines`.
+  COORD_FIELDS(all_of, any_of, none_of, skips, piece, quarantines)
 };
 
 /// A file that runs in the pytest session of another.

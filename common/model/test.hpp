@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,7 +16,9 @@ struct TestCase {
   std::string classname;  ///< As pytest's own JUnit has them, without the variant.
   std::string name;
   int line = 0;  ///< From 1; 0 if unknown.
-  COORD_FIELDS(id, classname, name, line)
+  /// The numbers of those of `Selection::quarantines` that match it. Only Python's workers say.
+  std::optional<std::vector<std::uint32_t>> quarantines;
+  COORD_FIELDS(id, classname, name, line, quarantines)
 };
 
 /// The case that stands for a whole file, named as pytest names a collection error. Its id is the path.

@@ -11,4 +11,7 @@ Strings tracked_files(const fs::path& folder);
 /// Those that are not ignored either.
 Strings untracked_files(const fs::path& folder);
 
+/// The commit that is checked out.
+std::optional<std::string> head_commit(const fs::path& folder);
+
 }  // namespace coord::tree

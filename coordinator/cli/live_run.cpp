@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "common/tree/git.hpp"
 #include "coordinator/report/reports.hpp"
 #include "coordinator/suite/config/config.hpp"
 
@@ -21,6 +22,15 @@ cluster::GpuChoice gpu_choice(const cli::OfferOptions& offer) {
   for (const std::string& pattern : choice.architectures) words.push_back("--arch " + pattern);
   choice.spelling = join(words, " ");
   return choice;
+}
+
+/// A CI job may get its files without the repository.
+std::string commit_of(const fs::path& root) {
+  auto commit = tree::head_commit(root);
+  for (const char* name : {"GITHUB_SHA", "CI_COMMIT_SHA", "BUILDKITE_COMMIT", "GIT_COMMIT"}) {
+    if (!commit) commit = env_value(name);
+  }
+  return commit.value_or("");
 }
 
 terminal::PreviousFailures failures_in(store::History& history, const fs::path& state) {
@@ -94,6 +104,7 @@ ExitCode LiveRun::run() {
   event::RunStarted started{folder_->id(), unix_now() - now(), COORD_VERSION,  fs::current_path(),
                             out,           arguments_,         settings_.setup};
   started.setup.passed_env.clear();
+  started.commit = commit_of(planner_.suite().root());
   emit(std::move(started));
   journal_->flush();
   return record_and_report();

@@ -380,6 +380,7 @@ void RunController::end(Seconds now) {
   if (stopping_->stop == Stop::finished) {
     for (std::string& warning : skip_tally_.warnings(run_.plan))
       emit(event::Warning{.text = std::move(warning)});
+    for (std::string& warning : quarantine_.warnings()) emit(event::Warning{.text = std::move(warning)});
     if (!settings_.plan_only) report_unmatched_ids(now);
   }
   for (const auto& [node, member] : admission_.members()) {

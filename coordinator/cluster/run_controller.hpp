@@ -7,6 +7,7 @@
 
 #include "coordinator/cluster/admission.hpp"
 #include "coordinator/cluster/handovers.hpp"
+#include "coordinator/cluster/quarantine.hpp"
 #include "coordinator/cluster/spare_agents.hpp"
 #include "coordinator/schedule/scheduler.hpp"
 #include "coordinator/suite/skips/skips.hpp"
@@ -42,7 +43,10 @@ class RunController : private schedule::Sink {
   Strings why_waiting() const;
 
  private:
-  void emit(Event event) override { io_.emit(std::move(event)); }
+  void emit(Event event) override {
+    quarantine_.mark(event);
+    io_.emit(std::move(event));
+  }
   void assign(NodeId node, JobId job, msg::Assign assignment) override;
   void send(NodeId node, msg::ToAgent message) override { link_server_.send(node, message); }
 
@@ -74,6 +78,7 @@ class RunController : private schedule::Sink {
   RunIo& io_;
   Admission admission_;
   SpareAgents spares_;
+  Quarantine quarantine_{run_};
   std::optional<Handovers> handovers_;
   std::vector<Estimate> estimates_;
   std::optional<schedule::Scheduler> scheduler_;

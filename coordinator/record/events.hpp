@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
@@ -9,6 +10,7 @@
 #include "common/model/job.hpp"
 #include "common/model/test.hpp"
 #include "common/model/usage.hpp"
+#include "coordinator/record/test_past.hpp"
 
 /// The facts of a run. The journal stores them, and every report is made from them alone.
 /// Times count from the run's start. The journal knows an event by its place in `Event`: only append there.
@@ -22,7 +24,8 @@ struct RunStarted {
   std::string out;           ///< Absolute.
   cli::Arguments arguments;  ///< With the environment's and the suite's defaults filled in.
   RunSetup setup;            ///< Without `passed_env`, which may hold secrets.
-  COORD_FIELDS(id, unix_time, version, cwd, out, arguments, setup)
+  std::string commit;  ///< Of the suite's checkout. Empty if unknown.
+  COORD_FIELDS(id, unix_time, version, cwd, out, arguments, setup, commit)
 };
 
 /// The nodes are gone. Their attempts stay open until the run has heard what became of them.
@@ -161,7 +164,8 @@ struct TestEnded {
   bool replaces = false;    ///< The test's last try came of how it was run, and is struck out.
   bool awaits_earlier_tests = false;  ///< The rerun is one behind the earlier tests of its file.
   bool excused = false;               ///< Its GPU was sick, so this try costs no retry.
-  COORD_FIELDS(job, test, attempt, at, result, will_rerun, replaces, awaits_earlier_tests, excused)
+  std::optional<std::uint32_t> quarantine;  ///< The entry that covers this try, among the plan's skips.
+  COORD_FIELDS(job, test, attempt, at, result, will_rerun, replaces, awaits_earlier_tests, excused, quarantine)
 };
 
 /// The test's last try is not its outcome after all. The fields are as in `TestEnded`.
@@ -233,6 +237,13 @@ struct JobsJoined {
   COORD_FIELDS(job, merged)
 };
 
+/// What the history knows of the job's tests that have a failed try. It comes just before `RunEnded`.
+struct PastRecalled {
+  JobId job = 0;
+  std::map<TestIndex, TestPast> tests;
+  COORD_FIELDS(job, tests)
+};
+
 struct Warning {
   std::optional<JobId> job;
   std::string text;
@@ -276,7 +287,7 @@ using Event = std::variant<event::RunStarted, event::RunResumed, event::NodeJoin
                            event::Planned, event::AttemptStarted, event::CasesAdded, event::TestBegan,
                            event::TestEnded, event::AttemptEnded, event::JobEnded, event::Warning,
                            event::Fault, event::RunEnded, event::JobsJoined, event::AttemptAssigned,
-                           event::Reported, event::TestReopened, event::ExitJudged, event::JobRestarted>;
+                           event::Reported, event::TestReopened, event::ExitJudged, event::JobRestarted, event::PastRecalled>;
 
 std::string_view name_of(event::Purpose purpose);
 

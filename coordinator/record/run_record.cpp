@@ -68,6 +68,7 @@ class Recorder {
       record.attempts.push_back(started.attempt);
     run_.next_attempt = std::max(run_.next_attempt, started.attempt + 1);
     run_.attempts[started.attempt] = {.started = started};
+    if (open != run_.open_attempts.end()) attempt(started.attempt).lead_in = open->second.assigned.lead_in;
   }
 
   void operator()(event::CasesAdded& added) {
@@ -89,6 +90,7 @@ class Recorder {
 
   void operator()(event::TestEnded& ended) {
     CaseRecord& test = test_of(ended.job, ended.test);
+    if (ended.quarantine >= run_.plan.skips.size()) throw Error("an event names an unknown quarantine");
     if (test.settled) count(test, -1);
     if (ended.replaces && !test.tries.empty()) strike_last_try(ended);
     if (ended.attempt) {
@@ -98,7 +100,7 @@ class Recorder {
       job(ended.job).start_error.reset();
       if (!job(ended.job).is_collected(ended.test)) drop_report(*ended.attempt, test.test.id);
     }
-    test.tries.push_back({ended.attempt, ended.at, std::move(ended.result)});
+    test.tries.push_back({ended.attempt, ended.at, std::move(ended.result), ended.quarantine});
     test.settled = false;
     test.awaits_earlier_tests = ended.awaits_earlier_tests;
     if (ended.excused) ++test.excused;
@@ -161,6 +163,9 @@ class Recorder {
     }
     run_.plan.jobs[joined.job] = std::move(joined.merged);
   }
+
+  /// The first stands: after a resume, the history has this very run in it.
+  void operator()(event::PastRecalled& recalled) { job(recalled.job).pasts.merge(recalled.tests); }
 
   void operator()(event::Warning& warning) {
     Strings& warnings = warning.job         ? job(*warning.job).warnings
@@ -229,7 +234,7 @@ class Recorder {
   /// A file whose tests are all green is not, while a process of it may yet die at exit.
   void add_unseen_exit(JobId id, Seconds at) {
     JobRecord& record = run_.jobs[id];
-    const auto is_green = [](const CaseRecord& test) { return test.settled && !test.red(); };
+    const auto is_green = [](const CaseRecord& test) { return test.quarantined() || (test.settled && !test.red()); };
     if (record.cases.empty() || !std::ranges::all_of(record.cases, is_green)) return;
     Result result =
         error_result(error_type::not_run, "not run: the run ended before this file's process did");
@@ -306,6 +311,10 @@ class Recorder {
   void count(const CaseRecord& test, int change) {
     Counts& counts = run_.counts;
     counts.settled += change;
+    if (test.quarantined()) {
+      counts.quarantined += change;
+      return;
+    }
     counts.by_outcome.at(static_cast<std::size_t>(test.result().outcome)) += change;
     if (test.flaky()) counts.flaky += change;
     if (test.red() && test.result().type == error_type::not_run) counts.not_run += change;

@@ -19,6 +19,7 @@ struct Try {
   std::optional<AttemptId> attempt;
   Seconds ended_at{};
   Result result;
+  std::optional<std::uint32_t> quarantine;  ///< As in `event::TestEnded`.
 };
 
 struct CaseRecord {
@@ -31,6 +32,8 @@ struct CaseRecord {
   /// For a settled case.
   const Result& result() const { return tries.back().result; }
   bool red() const { return settled && is_red(result().outcome); }
+  /// It is `red()`, but does not fail the run. `RunRecord::quarantine_of` has the reason.
+  bool quarantined() const { return red() && tries.back().quarantine; }
   bool last_failed() const { return !tries.empty() && is_red(result().outcome); }
   /// Passed in the end, after a red try.
   bool flaky() const;
@@ -49,6 +52,7 @@ struct JobRecord {
   std::map<AttemptId, event::ExitJudged> open_exits;  ///< Those that are not known to be clean.
   std::optional<event::Reported> start_error;         ///< Of a process that is to be started again.
   bool ended = false;
+  std::map<TestIndex, TestPast> pasts;  ///< Of its tests with a failed try, once the run has ended.
 
   bool is_collected(TestIndex test) const {
     return test >= collected_from && test - collected_from < collected_count;
@@ -67,6 +71,7 @@ struct AttemptRecord {
   std::optional<event::AttemptEnded> ended;
   std::optional<event::TestBegan> current;  ///< The running test.
   std::vector<TestIndex> tests;             ///< Those that it ran, in order.
+  std::vector<TestIndex> lead_in;           ///< Those that it was to run only for the sake of later ones.
 };
 
 struct NodeRecord {
@@ -81,6 +86,7 @@ struct Counts {
   std::size_t settled = 0;
   std::size_t flaky = 0;
   std::size_t not_run = 0;  ///< Among the errors.
+  std::size_t quarantined = 0;  ///< Failures that are in no count of `by_outcome`.
   std::size_t jobs_ended = 0;
   std::array<std::size_t, static_cast<std::size_t>(last_of(Outcome{})) + 1> by_outcome{};
 
@@ -114,6 +120,8 @@ struct RunRecord {
   ExitCode exit_code() const;
 
   const NodeRecord& node_of(AttemptId attempt) const { return nodes.at(attempts.at(attempt).started.node); }
+  /// For a case that is `quarantined()`: the entry, with its reason and origin.
+  const Skip& quarantine_of(const CaseRecord& test) const { return plan.skips.at(*test.tries.back().quarantine); }
   /// "node-3, GPU 2".
   std::string place_of(AttemptId attempt) const;
   /// The attempt's log, from the output folder. The file exists only if the attempt printed something.

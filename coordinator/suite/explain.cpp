@@ -41,11 +41,11 @@ std::string explain_skips(const Job& job, const std::vector<Skip>& skips) {
     const Skip& skip = *same.front();
     std::string what = fmt::format("what {} entries name", same.size());
     if (same.size() == 1) {
-      what = skip.filter ? describe_filter(*skip.filter) : "the whole file";
+      what = skip.quarantine.value_or(skip.filter ? describe_filter(*skip.filter) : "the whole file");
       if (skip.when != Condition{}) what += " when " + describe_condition(skip.when);
       what += ": " + skip.reason;
     }
-    text += fmt::format("  {} {}  ({})\n", skip.inverted ? "runs" : "skips", what, origin);
+    text += fmt::format("  {} {}  ({})\n", skip.quarantine ? "quarantines" : skip.inverted ? "runs" : "skips", what, origin);
   }
   return text;
 }

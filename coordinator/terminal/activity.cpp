@@ -8,7 +8,7 @@ void Activity::apply(const Event& event) {
     if (attempt == running.end()) return;
     Tally& tally = tallies[attempt->second];
     ++tally.tests;
-    if (is_red(ended.result.outcome)) ++tally.red;
+    if (is_red(ended.result.outcome) && !ended.quarantine) ++tally.red;
   };
   std::visit(Overloaded{
                  count,

@@ -15,6 +15,7 @@ namespace {
 std::pair<Tone, std::string_view> verdict_of(const ShownTry& shown) {
   const Result& result = shown.result;
   if (is_red(result.outcome) && shown.will_rerun) return {Tone::doubtful, "RETRY"};
+  if (shown.quarantined) return {Tone::doubtful, "QUARANTINED"};
   switch (result.outcome) {
     case Outcome::passed:
       if (shown.failed_before) return {Tone::doubtful, "FLAKY"};

@@ -15,6 +15,7 @@ struct ShownTry {
   const Result& result;
   bool will_rerun = false;
   bool failed_before = false;
+  bool quarantined = false;
 };
 
 /// A line that starts with a word in the margin, as in "   FAIL  text".

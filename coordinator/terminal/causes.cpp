@@ -44,7 +44,7 @@ Findings findings_of(const RunRecord& run) {
   for (std::size_t job = 0; job < run.jobs.size(); ++job) {
     for (const CaseRecord& record : run.jobs[job].cases) {
       const CaseRef test{.job = &run.plan.jobs[job], .record = &record};
-      if (record.red()) (never_ran(record.result()) ? not_run : failed).add(test);
+      if (record.red() && !record.quarantined()) (never_ran(record.result()) ? not_run : failed).add(test);
       if (record.flaky()) findings.flaky.push_back(test);
     }
   }

@@ -85,15 +85,17 @@ std::string Feed::lines_for(const RunRecord& run, const event::TestEnded& ended)
   const bool failed_before =
       std::ranges::any_of(record.tries, [](const Try& earlier) { return is_red(earlier.result.outcome); });
   const bool has_output = settings_.output == ShowOutput::all && !(result.out.empty() && result.err.empty());
-  const bool is_news = (red && !ended.will_rerun) || ((red || failed_before) && !settings_.quiet());
+  const bool fails_run = red && !ended.will_rerun && !ended.quarantine;
+  const bool is_news = fails_run || ((red || failed_before) && !settings_.quiet());
   if (!is_news && !has_output && !settings_.verbose()) return {};
 
   const ShownTry shown{.label = run.plan.jobs[ended.job].with_variant(record.test.id),
                        .attempt = ended.attempt,
                        .result = result,
                        .will_rerun = ended.will_rerun,
-                       .failed_before = failed_before};
-  if (red && !ended.will_rerun && !never_ran(result)) {
+                       .failed_before = failed_before,
+                       .quarantined = red && ended.quarantine};
+  if (fails_run && !never_ran(result)) {
     if (settings_.ci == Ci::none) return failure(run, shown);
     unfolded_.insert(ended.job);
     return result_line(run, shown, settings_.style) + cause_line(result);
@@ -133,7 +135,7 @@ std::string Feed::failures_of_file(const RunRecord& run, JobId job) {
   std::size_t count = 0;
   times_shown_.clear();  // A group is read by itself.
   for (const CaseRecord& record : run.jobs[job].cases) {
-    if (!record.red() || never_ran(record.result())) continue;
+    if (!record.red() || record.quarantined() || never_ran(record.result())) continue;
     ++count;
     lines += failure(run, {.label = planned.with_variant(record.test.id),
                            .attempt = record.tries.back().attempt,

@@ -219,6 +219,7 @@ std::string counts_text(const Counts& counts, const Style& style) {
   add(counts.of(Outcome::failed), Tone::bad, "failed");
   add(errors, Tone::bad, errors == 1 ? "error" : "errors");
   add(counts.not_run, Tone::bad, "not run");
+  add(counts.quarantined, Tone::doubtful, "quarantined");
   for (const Outcome outcome : {Outcome::skipped, Outcome::xfailed, Outcome::xpassed})
     add(counts.of(outcome), Tone::doubtful, name_of(outcome));
   return text;

@@ -75,6 +75,7 @@ class ResultLines {
     line["classname"] = test.test.classname;
     line["name"] = job.with_variant(test.test.name);
     line["flaky"] = test.flaky();
+    if (test.quarantined()) line["quarantined"] = run_.quarantine_of(test).reason;
     add_try(line, test.tries.back());
     for (std::size_t i = 0; i + 1 < test.tries.size(); ++i)
       add_try(line["earlier"].emplace_back(), test.tries[i]);

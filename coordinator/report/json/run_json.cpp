@@ -30,6 +30,7 @@ Json run_json(const RunRecord& run) {
             {"cwd", run.started.cwd},
             {"exit_code", static_cast<int>(run.exit_code())},
             {"stop", name_of_stop(run.ended->stop)}};
+  set_unless_empty(json, "commit", run.started.commit);
   set_unless_empty(json, "reason", run.ended->reason);
   if (const auto& shard = run.plan.shard)
     json["shard"] = {{"index", shard->index}, {"count", shard->count}, {"plan", shard->digest}};
@@ -38,6 +39,7 @@ Json run_json(const RunRecord& run) {
   for (std::size_t outcome = 0; outcome < run.counts.by_outcome.size(); ++outcome)
     counts[std::string(name_of(static_cast<Outcome>(outcome)))] = run.counts.by_outcome.at(outcome);
   counts["flaky"] = run.counts.flaky;
+  counts["quarantined"] = run.counts.quarantined;
   return json;
 }
 

@@ -18,6 +18,16 @@ struct FileSuite {
   Strings warnings;
 };
 
+/// CI systems know no failure that does not count, so it becomes a skip that holds the failure's text.
+Result quarantined_result(const RunRecord& run, const CaseRecord& test) {
+  Result result = test.result();
+  if (!contains(result.text, first_line(result.message))) result.text = result.message + "\n\n" + result.text;
+  result.outcome = Outcome::skipped;
+  result.type = quarantine_type;
+  result.message = "quarantined: " + run.quarantine_of(test).reason;
+  return result;
+}
+
 /// In name order, so that the report does not depend on how the run was scheduled.
 std::map<std::string, FileSuite> suites_by_label(const RunRecord& run) {
   std::map<std::string, FileSuite> suites;
@@ -32,7 +42,7 @@ std::map<std::string, FileSuite> suites_by_label(const RunRecord& run) {
     for (const CaseRecord& test : run.jobs[id].cases) {
       FileSuite& suite = suite_of(job.file_of(test.test.id));
       suite.jobs[id].push_back(&test);
-      suite.tally.add(test.result());
+      test.quarantined() ? suite.tally.add(quarantined_result(run, test)) : suite.tally.add(test.result());
     }
     for (const std::string& warning : run.jobs[id].warnings) suite_of(job.file()).warnings.push_back(warning);
   }
@@ -90,6 +100,7 @@ void write_cases(const RunRecord& run, const Job& job, const std::vector<const C
                  const std::string& file, JunitWriter& writer) {
   for (const CaseRecord* record : cases) {
     const CaseRecord& test = *record;
+    const auto as_skip = test.quarantined() ? std::optional(quarantined_result(run, test)) : std::nullopt;
     std::vector<const Result*> earlier;
     for (const Try& each : test.tries) {
       if (&each != &test.tries.back() && is_red(each.result.outcome)) earlier.push_back(&each.result);
@@ -98,7 +109,7 @@ void write_cases(const RunRecord& run, const Job& job, const std::vector<const C
                        .name = job.with_variant(test.test.name),
                        .file = file,
                        .line = test.test.line,
-                       .result = test.result(),
+                       .result = as_skip ? *as_skip : test.result(),
                        .earlier = std::move(earlier),
                        .note = whereabouts(run, test)});
   }

@@ -17,6 +17,8 @@ inline constexpr const char* plan_property = "coord.plan";    ///< The digest of
 /// Marks a suite whose cases only say why it has no test.
 inline constexpr const char* empty_property = "coord.empty";
 inline constexpr const char* caveat_property = "coord.caveat";
+/// The `type` of the skip that stands for a quarantined failure.
+inline constexpr const char* quarantine_type = "coord.quarantine";
 
 /// Whether cases get `file` and `line`, which the schema forbids.
 enum class Locations { omit, include };

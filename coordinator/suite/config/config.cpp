@@ -10,7 +10,7 @@ namespace {
 
 const Strings suite_keys{"root", "files", "exclude", "pass_env"};
 /// These stand at the top level and in a profile.
-const Strings section_keys{"rule", "job", "skip", "prepare", "check", "run"};
+const Strings section_keys{"rule", "job", "skip", "quarantine", "prepare", "check", "run"};
 
 Strings joined(Strings first, const Strings& second) {
   first.insert(first.end(), second.begin(), second.end());
@@ -55,6 +55,7 @@ class ConfigReader {
       : run_options_(run_options), check_names_(declared_names(document, "check")) {
     config_.base = config_.root = base;
     config_.skip_names = declared_names(document, "skip");
+    config_.quarantine_names = declared_names(document, "quarantine");
     if (const Value* groups = document.find("groups")) config_.groups = read_groups(*groups);
     if (const Value* suite = document.find("suite")) read_suite(*suite, suite_keys);
     read_sections(document);
@@ -90,8 +91,9 @@ class ConfigReader {
     for (const Value* entry : entries_of(table, "job")) config_.jobs.push_back(read_job(*entry));
     for (const Value* entry : entries_of(table, "prepare")) config_.prepare.push_back(read_prepare(*entry));
     for (const Value* entry : entries_of(table, "check")) config_.checks.push_back(read_check(*entry));
-    for (const Value* entry : entries_of(table, "skip")) {
-      config_.skips.push_back(read_skip_rule(*entry, config_.groups, check_names_));
+    for (const SkipKind kind : {SkipKind::skip, SkipKind::quarantine}) {
+      for (const Value* entry : entries_of(table, name_of(kind)))
+        config_.skips.push_back(read_skip_rule(*entry, kind, config_.groups, check_names_));
     }
     if (const Value* run = table.find("run"))
       read_run_defaults(*run, run_options_, config_.base, run_defaults_);

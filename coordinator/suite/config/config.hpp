@@ -41,10 +41,11 @@ struct Config {
   Groups groups;
   std::vector<Rule> rules;
   std::vector<NamedJob> jobs;
-  std::vector<SkipRule> skips;
+  std::vector<SkipRule> skips;  ///< And quarantines.
   std::vector<Step> prepare;
   std::vector<Step> checks;
   Strings skip_names;        ///< Those of all profiles, chosen or not.
+  Strings quarantine_names;
   EnvPatterns env_patterns;  ///< All that any `when.env` asks.
   Strings variables_used;    ///< The names of all `{env:NAME}`.
 };

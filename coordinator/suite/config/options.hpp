@@ -33,6 +33,7 @@ struct SuiteOptions : ConfigOptions {
   bool last_failed = false;
   cli::Given<Strings> only_skipped;
   cli::Given<Strings> no_skips;
+  cli::Given<Strings> no_quarantine;
   std::optional<cli::Part> shard;
 
   cli::Table table();

@@ -114,23 +114,24 @@ std::vector<TestFilter> read_expression_options(const SuiteOptions& options) {
   return filters;
 }
 
-std::map<std::string, SkipUse> read_skip_uses(const SuiteOptions& options, const Config& config) {
+std::map<std::string, SkipUse> read_skip_uses(const SuiteOptions& options, const Config& config, SkipKind kind) {
+  const Strings& names = kind == SkipKind::skip ? config.skip_names : config.quarantine_names;
   std::map<std::string, SkipUse> uses;
   const auto read = [&](const cli::Given<Strings>& option, SkipUse use) {
     for (std::string name : option.value) {
-      if (std::ranges::count(config.skip_names, name) == 0) {
+      if (std::ranges::count(names, name) == 0) {
         // A variable cannot be present and empty, so it says yes or no instead.
         if (name == "0" || name == "false") continue;
         if (name == "1" || name == "true") name.clear();
-        if (!name.empty()) refuse_unknown(option.origin, "skip", name, config.skip_names);
+        if (!name.empty()) refuse_unknown(option.origin, name_of(kind), name, names);
       }
       if (uses.try_emplace(name, use).first->second != use) {
         throw Error("--only-skipped and --no-skips ask for opposites. Give one of them a skip's name");
       }
     }
   };
-  read(options.only_skipped, SkipUse::invert);
-  read(options.no_skips, SkipUse::ignore);
+  if (kind == SkipKind::skip) read(options.only_skipped, SkipUse::invert);
+  read(kind == SkipKind::skip ? options.no_skips : options.no_quarantine, SkipUse::ignore);
   return uses;
 }
 
@@ -144,9 +145,10 @@ bool Target::covers(std::string_view file) const {
 }
 
 SkipUse Request::use_of(const SkipRule& skip) const {
-  auto found = skip_uses.find(skip.name);
-  if (found == skip_uses.end()) found = skip_uses.find("");
-  return found == skip_uses.end() ? SkipUse::apply : found->second;
+  const auto& uses = skip.kind == SkipKind::skip ? skip_uses : quarantine_uses;
+  auto found = uses.find(skip.name);
+  if (found == uses.end()) found = uses.find("");
+  return found == uses.end() ? SkipUse::apply : found->second;
 }
 
 Request read_request(const SuiteOptions& options, const Strings& paths, const Strings& extra_args,
@@ -161,7 +163,8 @@ Request read_request(const SuiteOptions& options, const Strings& paths, const St
                   .last = read_bound(options.last, config),
                   .front = read_option_patterns(options.bring_to_front, config),
                   .last_failed = options.last_failed,
-                  .skip_uses = read_skip_uses(options, config),
+                  .skip_uses = read_skip_uses(options, config, SkipKind::skip),
+                  .quarantine_uses = read_skip_uses(options, config, SkipKind::quarantine),
                   .coverage = options.coverage};
   if (const auto& shard = options.shard)
     request.shard = Shard{static_cast<int>(shard->index), static_cast<int>(shard->count)};

@@ -39,6 +39,7 @@ struct Request {
   std::optional<Strings> changed;  ///< From the root and in order, with `--changed-first`.
   bool last_failed = false;
   std::map<std::string, SkipUse> skip_uses;  ///< By name. The empty name stands for all others.
+  std::map<std::string, SkipUse> quarantine_uses;
   std::optional<Shard> shard;
   bool coverage = false;
   Strings warnings;

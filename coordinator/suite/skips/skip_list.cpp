@@ -35,7 +35,7 @@ std::string_view without_comment(std::string_view line) {
 
 std::vector<SkippedTest> parse_lines(std::string_view text, const std::string& name) {
   if (text.find('\0') != std::string_view::npos || valid_utf8(text) != text) {
-    throw Error("{} is not UTF-8 text. A skip list has one test on each line, or is JSON", name);
+    throw Error("{} is not UTF-8 text. A list has one test on each line, or is JSON", name);
   }
   std::vector<SkippedTest> tests;
   for (const std::string& line : split(replace_all(text, "\r", "\n"), '\n')) {

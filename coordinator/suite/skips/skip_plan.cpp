@@ -17,7 +17,8 @@ class SkipPlanner {
   SkipPlanner(const SkipRule& rule, SkipUse use, Catalog& catalog, CandidateJobs& candidates,
               std::vector<Skip>& skips)
       : rule_(rule), catalog_(catalog), skips_(skips), common_{.origin = rule.origin, .when = rule.when} {
-    common_.reason = rule.reason.empty() ? "skipped by " + rule.origin : rule.reason;
+    common_.reason = rule.reason;
+    if (rule.reason.empty()) common_.reason = (quarantines() ? "listed in " : "skipped by ") + rule.origin;
     common_.inverted = use == SkipUse::invert;
     for (CandidateJob& candidate : candidates) {
       const auto matches = [&](const FilePattern& pattern) { return candidate.matches(pattern); };
@@ -27,22 +28,31 @@ class SkipPlanner {
   }
 
   void plan() {
-    if (rule_.files) catalog_.warn_of_unmatched(*rule_.files, "skip");
+    if (rule_.files) catalog_.warn_of_unmatched(*rule_.files, name_of(rule_.kind));
     if (rule_.tests) {
       for (const SkippedTest& test : *rule_.tests) plan_test(test);
       warn();
       return;
     }
     Skip skip = common_;
-    if (!rule_.expressions.k.empty() || !rule_.expressions.m.empty()) skip.filter = rule_.expressions;
+    if (quarantines() || !rule_.expressions.k.empty() || !rule_.expressions.m.empty()) skip.filter = rule_.expressions;
+    if (quarantines()) {
+      Strings words;
+      for (const FilePattern& pattern : rule_.files.value_or(FilePatterns{})) words.push_back(pattern.text());
+      words.push_back(describe_filter(rule_.expressions));
+      skip.quarantine = std::string(trim(join(words, " ")));
+    }
     attach(std::move(skip), scope_);
   }
 
  private:
+  bool quarantines() const { return rule_.kind == SkipKind::quarantine; }
+
   void plan_test(const SkippedTest& test) {
     Skip skip = common_;
     skip.origin = test.origin;
     skip.filter = rule_.expressions;
+    if (quarantines()) skip.quarantine = test.text;
     if (!test.note.empty()) skip.reason += fmt::format(" ({})", test.note);
     if (!restrict_to_platforms(test.platforms, skip.when)) return;
     if (test.form == SkippedTest::Form::key) {
@@ -94,7 +104,7 @@ class SkipPlanner {
   void attach(Skip skip, std::span<Job* const> jobs) {
     bool used = false;
     for (Job* job : jobs) {
-      if (skip.filter && job->launch.runner == Runner::command) continue;
+      if (skip.filter && !quarantines() && job->launch.runner == Runner::command) continue;
       job->skips.push_back(static_cast<std::uint32_t>(skips_.size()));
       used = true;
     }
@@ -103,12 +113,12 @@ class SkipPlanner {
 
   void warn() {
     for (const auto& [origin, texts] : without_file_) {
-      catalog_.warnings.push_back(unmatched_skips_warning(origin, texts, "no file"));
+      catalog_.warnings.push_back((quarantines() ? unmatched_quarantine_warning : unmatched_skips_warning)(origin, texts, "no file"));
     }
     if (unknown_platforms_.empty()) return;
     catalog_.warnings.push_back(fmt::format(
-        "{}: nothing is skipped for {}. Say where each is in `platforms`, or set it to false there",
-        rule_.origin, join({unknown_platforms_.begin(), unknown_platforms_.end()}, ", ")));
+        "{}: nothing is {} for {}. Say where each is in `platforms`, or set it to false there",
+        rule_.origin, quarantines() ? "quarantined" : "skipped", join({unknown_platforms_.begin(), unknown_platforms_.end()}, ", ")));
   }
 
   const SkipRule& rule_;

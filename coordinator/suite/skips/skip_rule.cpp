@@ -21,9 +21,9 @@ void read_platforms(const Value* table, const Strings& checks, SkipRule& rule) {
 
 }  // namespace
 
-SkipRule read_skip_rule(const Value& table, const Groups& groups, const Strings& checks) {
+SkipRule read_skip_rule(const Value& table, SkipKind kind, const Groups& groups, const Strings& checks) {
   table.allow_only({"name", "files", "tests", "k", "m", "from", "platforms", "when", "reason"});
-  SkipRule rule{.origin = table.origin, .expressions = read_expressions(table)};
+  SkipRule rule{.kind = kind, .origin = table.origin, .expressions = read_expressions(table)};
   if (const Value* name = table.find("name")) rule.name = name->text();
   if (const Value* reason = table.find("reason")) rule.reason = reason->text();
   if (const Value* files = table.find("files")) rule.files = read_file_patterns(*files, groups);
@@ -38,7 +38,7 @@ SkipRule read_skip_rule(const Value& table, const Groups& groups, const Strings&
   }
   read_platforms(table.find("platforms"), checks, rule);
   if (!rule.files && !rule.tests && !rule.from && rule.expressions.k.empty() && rule.expressions.m.empty()) {
-    throw Error("{}: this skip names nothing. Give it files, tests, k, m or from", table.origin);
+    throw Error("{}: this {} names nothing. Give it files, tests, k, m or from", table.origin, name_of(kind));
   }
   return rule;
 }

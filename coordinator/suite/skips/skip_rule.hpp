@@ -25,8 +25,12 @@ struct SkippedTest {
   std::string note;   ///< Such as the address of an issue.
 };
 
-/// A `[[skip]]`.
+enum class SkipKind { skip, quarantine };
+constexpr std::string_view name_of(SkipKind kind) { return kind == SkipKind::skip ? "skip" : "quarantine"; }
+
+/// A `[[skip]]` or a `[[quarantine]]`.
 struct SkipRule {
+  SkipKind kind = SkipKind::skip;
   std::string name;
   std::string origin;
   std::string reason;
@@ -40,7 +44,7 @@ struct SkipRule {
   std::map<std::string, std::optional<Condition>> platforms;
 };
 
-SkipRule read_skip_rule(const Value& table, const Groups& groups, const Strings& checks);
+SkipRule read_skip_rule(const Value& table, SkipKind kind, const Groups& groups, const Strings& checks);
 
 /// Adds the tests of the rule's `from`, if it has one.
 void load_skip_list(SkipRule& rule, const fs::path& base);

@@ -16,6 +16,11 @@ Applied apply_skips(const Plan& plan, const Job& job, const Site& site) {
   bool wanted_whole = !plan.only_skipped;
   for (const std::uint32_t number : job.skips) {
     const Skip& skip = plan.skips.at(number);
+    if (skip.quarantine) {
+      // Wherever it runs: a collection may serve for tries on other machines.
+      applied.selection.quarantines.push_back({number, *skip.filter});
+      continue;
+    }
     if (!holds(skip.when, {facts, site.devices, site.device})) continue;
     if (skip.inverted && skip.filter) {
       wanted.push_back(*skip.filter);
@@ -71,6 +76,14 @@ std::string unmatched_skips_warning(const std::string& origin, const Strings& sk
   const Strings shown(skips.begin(), skips.begin() + std::min(skips.size(), most_shown));
   return fmt::format("{}: {} matched {}: {}{}", origin, counted(skips.size(), "skip"), missing,
                      join(shown, ", "), skips.size() > most_shown ? ", ..." : "");
+}
+
+std::string unmatched_quarantine_warning(const std::string& origin, const Strings& entries,
+                                         std::string_view missing) {
+  constexpr std::size_t longest = 4000;
+  return fmt::format("{}: {} matched {}: {}", origin,
+                     entries.size() == 1 ? "a quarantine entry" : fmt::format("{} quarantine entries", entries.size()),
+                     missing, head_and_tail(join(entries, ", "), longest));
 }
 
 }  // namespace coord::suite

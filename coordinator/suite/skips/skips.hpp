@@ -39,5 +39,7 @@ std::string describe_filter(const TestFilter& filter);
 /// One line for the skips of one origin. `missing` is "no file" or the like.
 std::string unmatched_skips_warning(const std::string& origin, const Strings& skips,
                                     std::string_view missing);
+std::string unmatched_quarantine_warning(const std::string& origin, const Strings& entries,
+                                         std::string_view missing);
 
 }  // namespace coord::suite

@@ -29,7 +29,11 @@ class Rerun(IntEnum):
     NEVER = 2
 
 
-class Case(TypedDict):
+class OptionalCaseFields(TypedDict, total=False):
+    quarantines: list[int]
+
+
+class Case(OptionalCaseFields):
     id: str
     classname: str
     name: str

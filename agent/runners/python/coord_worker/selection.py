@@ -139,6 +139,8 @@ class Selection:
         self._skips = fields["skips"]
         self._skip_filters = FilterSet(skip["filter"] for skip in self._skips)
         self.skips_matched: set[int] = set()
+        self._quarantines = fields["quarantines"]
+        self._quarantine_filters = FilterSet(entry["filter"] for entry in self._quarantines)
 
     @property
     def narrows(self) -> bool:
@@ -155,6 +157,11 @@ class Selection:
         matched = [self._skips[index] for index in self._skip_filters.matching(test)]
         self.skips_matched.update(skip["number"] for skip in matched)
         return matched[0]["reason"] if matched else None
+
+    def note_quarantines(self, test: Candidate) -> None:
+        if self._quarantines:
+            matched = self._quarantine_filters.matching(test)
+            test.case["quarantines"] = [self._quarantines[index]["number"] for index in matched]
 
 
 def keys_of(case: Case) -> list[str]:

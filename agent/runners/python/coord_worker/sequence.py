@@ -68,6 +68,7 @@ class TestSequence(Generic[Test]):
                 reason = selection.skip_reason(test)
                 if selection.holds(test):
                     chosen[test] = reason
+                    selection.note_quarantines(test)
         return chosen
 
     def fix_list(
