@@ -7,6 +7,7 @@
 #include "coordinator/cli/run_options.hpp"
 #include "coordinator/store/history/findings.hpp"
 #include "coordinator/store/history/history.hpp"
+#include "coordinator/store/history/timeline.hpp"
 #include "coordinator/store/journal/journal.hpp"
 #include "coordinator/store/journal/run_folder.hpp"
 
@@ -37,13 +38,24 @@ void print_history_text(std::string_view text) {
     throw Error("cannot write to standard output: {}", errno_text());
 }
 
+ExitCode show_tests(const cli::Arguments& arguments) {
+  const auto options = cli::parse<HistoryOptions>(arguments);
+  const store::History history(state_folder_of(options.state));
+  std::vector<store::Timeline> timelines;
+  for (const std::string& name : arguments.operands)
+    std::ranges::move(store::timelines_of(history, name), std::back_inserter(timelines));
+  print_history_text((options.json ? store::timelines_as_json : store::timelines_as_text)(history, timelines));
+  return ExitCode::success;
+}
+
 ExitCode show_history(const cli::Arguments& arguments) {
+  if (!arguments.operands.empty()) return show_tests(arguments);
   const auto options = cli::parse<HistoryOptions>(arguments);
   const fs::path state = state_folder_of(options.state);
   const store::Findings findings = store::findings_in(store::History(state), options.top);
   if (options.json) {
     print_history_text(store::findings_as_json(findings));
-  } else if (findings.slowest_files.empty() && findings.slowest.empty()) {
+  } else if (findings.slowest_files.empty() && findings.slowest.empty() && findings.failing.empty()) {
     print_history_text(
         fmt::format("{} has no history yet. `coord run` and `coord history import` add to it.\n",
                     printable(state.string())));
@@ -85,6 +97,7 @@ ExitCode import_history(const cli::Arguments& arguments) {
     print_history_text(fmt::format("Imported the times of {}{}.\n", counted(timings.files.size(), "file"),
                                    tests > 0 ? " and " + counted(tests, "test") : ""));
   }
+  std::ranges::sort(journals, {}, [](const fs::path& journal) { return journal.parent_path().filename(); });
   for (const fs::path& journal : journals) history.record(store::read_run(journal));
   if (!journals.empty())
     print_history_text(fmt::format("Learned from {}.\n", counted(journals.size(), "run")));
@@ -120,9 +133,11 @@ cli::Command history_command() {
       .reads_environment = true,
       .run = show_history,
       .commands = {{.name = "show",
-                    .summary = "Show the slowest files, and the slowest, flakiest and newly slow tests",
+                    .summary = "Show the slow, flaky and failing tests, and what to change in the quarantine",
+                    .operands = "[TEST...]",
+                    .operands_help = "Show the dated outcomes of these tests or files instead",
                     .groups = {show_options},
-                    .examples = {"coord history show --top 30", "coord history show --json"},
+                    .examples = {"coord history show --top 30", "coord history show --json", "coord history show test_nn.py::test_conv"},
                     .reads_environment = true,
                     .run = show_history},
                    {.name = "import",

@@ -277,6 +277,13 @@ void LiveRun::judge_edits(event::RunEnded& ended) {
                  "Run it again; --sync runs on a copy. If tests write that file, add it to .gitignore";
 }
 
+void LiveRun::recall_pasts() {
+  if (settings_.plan_only) return;
+  try_to([&] {
+    for (event::PastRecalled& recalled : planner_.history().recall(run_)) emit(std::move(recalled));
+  });
+}
+
 void LiveRun::journal(const Event& event) {
   if (!journal_) return;
   const auto* joined = std::get_if<event::NodeJoined>(&event);
@@ -297,7 +304,10 @@ void LiveRun::emit(Event event) {
   if (const auto* joined = std::get_if<event::NodeJoined>(&event)) learn_secrets(joined->facts);
   if (const auto* ended = std::get_if<event::AttemptEnded>(&event))
     write_output({ended->attempt, secrets_.end_output(ended->attempt)});
-  if (auto* ended = std::get_if<event::RunEnded>(&event)) judge_edits(*ended);
+  if (auto* ended = std::get_if<event::RunEnded>(&event)) {
+    judge_edits(*ended);
+    recall_pasts();
+  }
   hide_secrets(secrets_, event);
   journal(event);
   if (!settings_.plan_only) console_.show(run_, event);

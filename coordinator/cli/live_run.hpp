@@ -54,6 +54,7 @@ class LiveRun : private cluster::RunIo {
   ExitCode record_and_report();
   terminal::Reports write_reports();
   void judge_edits(event::RunEnded& ended);
+  void recall_pasts();
   void journal(const Event& event);
   void write_output(const msg::Output& output);
   void run_loop();

@@ -80,7 +80,7 @@ std::vector<const Job*> members_of(const Plan& plan, JobId job) {
 /// Whether the run has asked for only some of the job's tests, or could not collect them.
 bool lacks_tests(const Job& job, const JobRecord& record) {
   const Selection& selection = job.launch.selection;
-  return (job.part == 0 && !selection.all_of.empty()) || selection.any_of ||
+  return (job.part == 0 && !selection.all_of.empty()) || selection.any_of || selection.piece ||
          (job.launch.collects() && !record.digest && std::ranges::any_of(record.cases, &CaseRecord::red));
 }
 

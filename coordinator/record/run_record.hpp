@@ -52,7 +52,7 @@ struct JobRecord {
   std::map<AttemptId, event::ExitJudged> open_exits;  ///< Those that are not known to be clean.
   std::optional<event::Reported> start_error;         ///< Of a process that is to be started again.
   bool ended = false;
-  std::map<TestIndex, TestPast> pasts;  ///< Of its tests with a failed try, once the run has ended.
+  std::map<TestIndex, TestPast> pasts;  ///< Of its tests with a failed try, if there was a history.
 
   bool is_collected(TestIndex test) const {
     return test >= collected_from && test - collected_from < collected_count;

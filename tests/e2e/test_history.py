@@ -58,6 +58,29 @@ def test_runs_teach_times_and_flakes_which_travel_by_export_junit_and_journal(pr
         assert all(abs(copied[test] - times[test]) < 0.002 for test in times)
 
 
+def test_it_says_since_which_commit_a_test_or_an_import_fails(project):
+    git = ["git", "-c", "user.name=coord", "-c", "user.email=coord@localhost"]
+    assert project.spawn(*git, "init", "-q").code == 0
+    commits = []
+    for passes in (True, False, False):
+        project.write("test_a.py", f"def test_a(): assert {passes}")
+        project.write("test_b.py", f"assert {passes}\ndef test_b(): pass")
+        assert project.spawn(*git, "commit", "--allow-empty", "-qm", "Change").code == 0
+        commits.append(project.spawn(*git, "rev-parse", "HEAD").wait().output.strip())
+        project.run()
+
+    failing = shown(project)["failing"]
+    assert ids(failing) == ["test_a.py::test_a", "test_b.py"]
+    for past in (test["past"] for test in failing):
+        assert (past["last_passed"]["commit"], past["failing_since"]["commit"]) == (commits[0], commits[1])
+        assert list(past["nodes"].values()) == [2]
+    assert f"(commit {commits[1][:10]}), 2 runs in a row" in project.coord("history").output
+
+    (test,) = shown(project, "test_a.py::test_a")["tests"]
+    assert [(streak["outcome"], streak["runs"]) for streak in test["streaks"]] == [("passed", 1), ("failed", 2)]
+    assert project.coord("history", "show", "test_a.py::test").code == 2
+
+
 def test_imported_times_decide_what_starts_first(project):
     for name in "abc":
         project.write(f"test_{name}.py", PASSING)

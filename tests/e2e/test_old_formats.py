@@ -42,7 +42,26 @@ def shown(project):
 
 
 def test_a_history_shows_what_it_did(project, state):
-    assert shown(project) == json.loads((RELEASE / "shown.json").read_text())
+    old, now = json.loads((RELEASE / "shown.json").read_text()), shown(project)
+    for finding in (*now["slowest"], *now["flakiest"], *now["newly_slow"]):
+        past = finding.pop("past")
+        assert (past["runs"], past["failed"]) == (finding["runs"], finding["failures"])
+    assert {key: now[key] for key in old} == old
+
+
+def test_a_history_keeps_all_it_had_when_a_run_adds_dated_outcomes(project, state):
+    def all_it_has():
+        return json.loads(project.coord("history", "export").output)["jobs"], shown(project)["flakiest"]
+
+    jobs, flakiest = all_it_has()
+    project.write("test_new.py", "def test_new(): assert False")
+
+    assert project.run().code == 1
+
+    jobs_after, flakiest_after = all_it_has()
+    assert [job for job in jobs_after if job["file"] != "test_new.py"] == jobs
+    assert flakiest_after == flakiest != []
+    assert [bool(test["past"]["failing_since"]["time"]) for test in shown(project)["failing"]] == [True, False]
 
 
 def test_an_export_is_imported_with_all_its_times(project):

@@ -1,6 +1,7 @@
 #include "coordinator/store/history/database.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include <SQLiteCpp/Database.h>
 #include <SQLiteCpp/Statement.h>
@@ -13,18 +14,22 @@
 namespace coord::store {
 namespace {
 
-constexpr int database_format = 1;
+constexpr int database_format = 2;
 constexpr int busy_milliseconds = 60'000;
 constexpr Seconds row_lifetime{90 * 24 * 3600};
+constexpr Seconds run_lifetime{400 * 24 * 3600};
 
 // A job's tests share one row: they are always read and written together, and a million rows would be slow.
-constexpr const char* schema = R"(
+// Each of these leads from one format to the next.
+constexpr std::array<const char*, database_format> upgrades{R"(
   CREATE TABLE jobs (file TEXT, variant TEXT, part INTEGER, arch TEXT, written REAL, summary BLOB, tests BLOB,
                      PRIMARY KEY (file, variant, part, arch));
   CREATE TABLE failures (file TEXT, variant TEXT, part INTEGER, arch TEXT, written REAL, ids BLOB,
                          PRIMARY KEY (file, variant, part, arch));
   CREATE TABLE nodes (name TEXT PRIMARY KEY, written REAL, speed REAL);
-)";
+)", R"(
+  CREATE TABLE runs (time INTEGER PRIMARY KEY, id TEXT, commit_id TEXT, written REAL, learned_until REAL);
+)"};
 
 /// A job's tests as they are stored: in columns, so that no field's name is repeated. Times are microseconds.
 struct TestColumns {
@@ -36,8 +41,28 @@ struct TestColumns {
   std::vector<std::uint32_t> red_runs;
   std::vector<std::uint32_t> mixed_runs;
   std::vector<int> absences;
-  COORD_FIELDS(id, expected, latest, usual, runs, red_runs, mixed_runs, absences)
+  std::vector<int> passes;  ///< Format 1 lacks this column and those after it.
+  std::vector<RunTime> first_pass;
+  std::vector<RunTime> last_pass;
+  Strings earlier;
+  Strings quarantine;
+  COORD_FIELDS(id, expected, latest, usual, runs, red_runs, mixed_runs, absences, passes, first_pass, last_pass,
+               earlier, quarantine)
 };
+
+/// Format 1 has the outcomes of the last runs, without their dates.
+Outcomes undated_outcomes(const TestHistory& test) {
+  Streaks streaks;
+  for (int age = std::min(test.runs, TestHistory::remembered_runs) - 1; age >= 0; --age) {
+    const std::uint32_t bit = 1U << static_cast<unsigned>(age);
+    const Verdict verdict = (test.red_runs & bit) != 0     ? Verdict::failed
+                            : (test.mixed_runs & bit) != 0 ? Verdict::flaky
+                                                           : Verdict::passed;
+    if (streaks.empty() || streaks.back().verdict != verdict) streaks.push_back({.verdict = verdict});
+    ++streaks.back().runs;
+  }
+  return Outcomes::of(std::move(streaks));
+}
 
 std::uint64_t to_microseconds(Seconds time) {
   return std::chrono::round<std::chrono::microseconds>(std::clamp(time, Seconds{}, longest_time)).count();
@@ -56,6 +81,11 @@ std::string pack_tests(const std::vector<TestHistory>& tests) {
     columns.red_runs.push_back(test.red_runs);
     columns.mixed_runs.push_back(test.mixed_runs);
     columns.absences.push_back(test.absences);
+    columns.passes.push_back(test.outcomes.passes);
+    columns.first_pass.push_back(test.outcomes.first_pass);
+    columns.last_pass.push_back(test.outcomes.last_pass);
+    columns.earlier.push_back(test.outcomes.earlier);
+    columns.quarantine.push_back(test.quarantine);
   }
   return wire::pack(columns);
 }
@@ -65,7 +95,7 @@ std::string pack_tests(const std::vector<TestHistory>& tests) {
 template <class T>
 T unpack_column(const SQLite::Column& column) {
   try {
-    return wire::unpack<T>(column.getString());
+    return wire::unpack<T>({static_cast<const char*>(column.getBlob()), static_cast<std::size_t>(column.getBytes())});
   } catch (const Error& error) {
     report_corruption(error.what());
   }
@@ -85,6 +115,14 @@ std::vector<TestHistory> tests_of(TestColumns columns) {
                        .red_runs = columns.red_runs.at(row),
                        .mixed_runs = columns.mixed_runs.at(row),
                        .absences = columns.absences.at(row)});
+      TestHistory& test = tests.back();
+      if (columns.passes.empty()) {
+        test.outcomes = undated_outcomes(test);
+        continue;
+      }
+      test.outcomes = {columns.passes.at(row), columns.first_pass.at(row), columns.last_pass.at(row),
+                       std::move(columns.earlier.at(row))};
+      test.quarantine = std::move(columns.quarantine.at(row));
     }
   } catch (const std::out_of_range&) {
     report_corruption("a job's tests are incomplete");
@@ -148,13 +186,13 @@ void Database::guard(const std::function<void()>& action) const {
   }
 }
 
-bool Database::check_format() {
+int Database::check_format() {
   const int format = connection_->sql.execAndGet("PRAGMA user_version").getInt();
   if (format > database_format) {
     throw Error("{} has format {}, and this coord reads up to {}. Use a newer coord, or another --state",
                 path_.string(), format, database_format);
   }
-  return format > 0;
+  return std::max(format, 0);
 }
 
 void Database::read(const std::function<void()>& action) {
@@ -162,7 +200,7 @@ void Database::read(const std::function<void()>& action) {
   guard([&] {
     if (!connection_) connection_ = std::make_unique<Connection>(path_);
     const SQLite::Transaction snapshot(connection_->sql);
-    if (check_format()) action();
+    if (check_format() > 0) action();
   });
 }
 
@@ -173,11 +211,13 @@ void Database::write(const std::function<void()>& action) {
     SQLite::Database& sql = connection_->sql;
     // Locking at once makes a second writer wait. Two that had both begun by reading would deadlock.
     SQLite::Transaction transaction(sql, SQLite::TransactionBehavior::IMMEDIATE);
-    if (!check_format()) sql.exec(fmt::format("{} PRAGMA user_version = {}", schema, database_format));
+    for (int format = check_format(); format < database_format; ++format)
+      sql.exec(fmt::format("{} PRAGMA user_version = {}", upgrades.at(format), format + 1));
     now_ = unix_now();
     action();
     for (const char* table : {"jobs", "failures", "nodes"})
       sql.exec(fmt::format("DELETE FROM {} WHERE written < {}", table, (now_ - row_lifetime).count()));
+    sql.exec(fmt::format("DELETE FROM runs WHERE written < {}", (now_ - run_lifetime).count()));
     transaction.commit();
   });
 }
@@ -221,6 +261,34 @@ void Database::save_node_speed(const std::string& name, double speed) {
   save.bind(1, name);
   save.bind(2, now_.count());
   save.bind(3, speed);
+  save.exec();
+}
+
+PastRun Database::find_run(RunTime time) {
+  if (time == 0) return {};
+  PastRun run{.unix_time = from_microseconds(time)};
+  SQLite::Statement row(connection_->sql, "SELECT id, commit_id FROM runs WHERE time = ?");
+  row.bind(1, static_cast<std::int64_t>(time));
+  if (!row.executeStep()) return run;
+  run.id = row.getColumn(0).getString();
+  run.commit = row.getColumn(1).getString();
+  return run;
+}
+
+Seconds Database::learned_until(const event::RunStarted& run) {
+  SQLite::Statement row(connection_->sql, "SELECT learned_until FROM runs WHERE (time, id) = (?, ?)");
+  row.bind(1, static_cast<std::int64_t>(run_time_of(run.unix_time)));
+  row.bind(2, run.id);
+  return row.executeStep() ? Seconds(row.getColumn(0).getDouble()) : -never;
+}
+
+void Database::save_run(const event::RunStarted& run, Seconds learned_until) {
+  SQLite::Statement save(connection_->sql, "REPLACE INTO runs VALUES (?, ?, ?, ?, ?)");
+  save.bind(1, static_cast<std::int64_t>(run_time_of(run.unix_time)));
+  save.bind(2, run.id);
+  save.bind(3, run.commit);
+  save.bind(4, now_.count());
+  save.bind(5, learned_until.count());
   save.exec();
 }
 

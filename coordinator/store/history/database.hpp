@@ -38,6 +38,12 @@ class Database {
   std::map<std::string, double> node_speeds();
   void save_node_speed(const std::string& name, double speed);
 
+  /// Its date is known even after the rest is forgotten.
+  PastRun find_run(RunTime time);
+  /// Up to which of its moments the run is in the history.
+  Seconds learned_until(const event::RunStarted& run);
+  void save_run(const event::RunStarted& run, Seconds learned_until);
+
   Failures failures();
   void save_failures(const JobKey& key, const std::set<std::string>& ids);
 
@@ -45,8 +51,8 @@ class Database {
   struct Connection;
 
   void guard(const std::function<void()>& action) const;
-  /// Whether the tables exist.
-  bool check_format();
+  /// 0 if no table exists.
+  int check_format();
 
   fs::path state_;
   fs::path path_;

@@ -9,6 +9,8 @@
 namespace coord::store {
 namespace {
 
+constexpr std::size_t column_width = 11;
+
 /// Keeps the findings with the highest scores, and among equals the first.
 template <class Finding>
 class Top {
@@ -60,10 +62,24 @@ std::string table_of(std::string_view title, const Strings& headings, const std:
   std::string table = fmt::format("{}\n", title);
   for (const Strings& row : rows) {
     for (std::size_t column = 0; column + 1 < row.size(); ++column)
-      table += fmt::format("{:>11}", row[column]);
+      table += fmt::format("{:>{}}", row[column], column_width);
     table += fmt::format("  {}\n", row.back());
   }
   return table;
+}
+
+/// The test's name, and a line below it that says since when and where.
+std::string with_past(const TestFinding& finding, std::size_t columns_before) {
+  TestPast past = finding.past;
+  past.architectures.clear();  // The label has it.
+  const std::string nodes = describe_failure_places(past);
+  const std::string story = describe_past(past) + (nodes.empty() ? "" : "; on " + nodes);
+  return fmt::format("{}\n{:{}}    {}", label_of(finding.test.id, finding.key), "", column_width * columns_before,
+                     replace_all(printable(story), "\n", "\\n"));
+}
+
+Json tally_json(const PastTally& tally) {
+  return {{"runs", tally.runs}, {"failed", tally.failed}, {"flaky", tally.flaky}};
 }
 
 Json file_json(const FileFinding& file) {
@@ -85,6 +101,7 @@ Json test_json(const TestFinding& finding) {
   json["runs"] = test.runs;
   json["failures"] = std::popcount(test.red_runs);
   json["flakes"] = test.flakes();
+  json["past"] = past_as_json(finding.past);
   return json;
 }
 
@@ -95,17 +112,34 @@ Findings findings_in(const History& history, std::size_t count) {
   Top<TestFinding> slowest(count);
   Top<TestFinding> flakiest(count);
   Top<TestFinding> newly_slow(count);
+  Top<TestFinding> failing(count);
+  QuarantineAdviser adviser;
+  const auto add_if_failing = [&](const JobKey& key, const TestHistory& test) {
+    if (test.outcomes.passes > 0 || test.outcomes.empty()) return;
+    const Streak latest = test.outcomes.streaks().back();
+    const auto since = static_cast<double>(latest.first);
+    if (latest.verdict == Verdict::failed && failing.admits(since)) failing.add(since, {key, test});
+  };
   history.for_each_job([&](const JobKey& key, const JobHistory& job) {
     if (job.measured) files.add(job.work.count(), file_finding(key, job));
+    add_if_failing(key, {.id = key.file, .outcomes = job.file_outcomes});
     for (const TestHistory& test : job.tests) {
       if (!test.present()) continue;
       if (test.expected && slowest.admits(test.expected->count()))
         slowest.add(test.expected->count(), {key, test});
-      if (test.flakes() > 0) flakiest.add(test.flakes(), {key, test});
+      if (test.flakes() > 0 && flakiest.admits(test.flakes())) flakiest.add(test.flakes(), {key, test});
       if (test.newly_slow()) newly_slow.add((test.latest - test.usual).count(), {key, test});
+      if ((test.red_runs & 1U) != 0) add_if_failing(key, test);
+      adviser.consider(key, test);
     }
   });
-  return {files.list(), slowest.list(), flakiest.list(), newly_slow.list()};
+  const auto with_pasts = [&](const Top<TestFinding>& top) {
+    std::vector<TestFinding> found = top.list();
+    for (TestFinding& one : found) one.past = history.past_of({{one.key.arch, one.test.outcomes.streaks()}});
+    return found;
+  };
+  return {files.list(), with_pasts(slowest), with_pasts(flakiest), with_pasts(newly_slow), with_pasts(failing),
+          adviser.advice(history, count)};
 }
 
 std::string findings_as_tables(const Findings& findings) {
@@ -121,7 +155,10 @@ std::string findings_as_tables(const Findings& findings) {
   };
   const auto flaky_cells = [](const TestFinding& flaky) -> Strings {
     return {std::to_string(flaky.test.flakes()), std::to_string(flaky.test.runs),
-            label_of(flaky.test.id, flaky.key)};
+            with_past(flaky, 2)};
+  };
+  const auto failing_cells = [](const TestFinding& failing) -> Strings {
+    return {std::to_string(failing.past.failing_runs), with_past(failing, 1)};
   };
   const auto slowed_cells = [](const TestFinding& slowed) -> Strings {
     return {format_duration(slowed.test.latest), format_duration(slowed.test.usual),
@@ -131,8 +168,9 @@ std::string findings_as_tables(const Findings& findings) {
                         findings.slowest_files, file_cells),
                table_of("Slowest tests", {"time", "test"}, findings.slowest, slow_cells),
                table_of("Flakiest tests", {"flakes", "runs", "test"}, findings.flakiest, flaky_cells),
-               table_of("Newly slow tests", {"latest", "usual", "test"}, findings.newly_slow, slowed_cells)},
-              "\n");
+               table_of("Newly slow tests", {"latest", "usual", "test"}, findings.newly_slow, slowed_cells),
+               table_of("Failing tests", {"runs", "test"}, findings.failing, failing_cells)},
+              "\n") + advice_as_text(findings.quarantine);
 }
 
 std::string findings_as_json(const Findings& findings) {
@@ -140,7 +178,22 @@ std::string findings_as_json(const Findings& findings) {
                       {"slowest_files", json_array(findings.slowest_files, file_json)},
                       {"slowest", json_array(findings.slowest, test_json)},
                       {"flakiest", json_array(findings.flakiest, test_json)},
-                      {"newly_slow", json_array(findings.newly_slow, test_json)}});
+                      {"newly_slow", json_array(findings.newly_slow, test_json)},
+ {"failing", json_array(findings.failing, test_json)},
+ {"quarantine", advice_as_json(findings.quarantine)}});
+}
+
+Json past_as_json(const TestPast& past) {
+  Json json = tally_json(past.tally);
+  json["failing_since"] = past_run_json(past.failing_since);
+  json["failing_runs"] = past.failing_runs;
+  json["flaky_since"] = past_run_json(past.flaky_since);
+  json["last_passed"] = past_run_json(past.last_passed);
+  json["last_failed"] = past_run_json(past.last_failed);
+  json["nodes"] = past.nodes;
+  json["architectures"] = Json::object();
+  for (const auto& [arch, tally] : past.architectures) json["architectures"][arch] = tally_json(tally);
+  return json;
 }
 
 }  // namespace coord::store

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "coordinator/store/history/history.hpp"
+#include "coordinator/store/history/quarantine_advice.hpp"
 
 namespace coord::store {
 
@@ -17,6 +18,7 @@ struct FileFinding {
 struct TestFinding {
   JobKey key;
   TestHistory test;
+  TestPast past;  ///< On the architecture of `key`.
 };
 
 /// What stands out in a history, the most striking first.
@@ -25,6 +27,8 @@ struct Findings {
   std::vector<TestFinding> slowest;
   std::vector<TestFinding> flakiest;
   std::vector<TestFinding> newly_slow;
+  std::vector<TestFinding> failing;  ///< The latest to begin failing first.
+  QuarantineAdvice quarantine;
 };
 
 /// At most `count` of each kind.
@@ -32,5 +36,6 @@ Findings findings_in(const History& history, std::size_t count);
 
 std::string findings_as_tables(const Findings& findings);
 std::string findings_as_json(const Findings& findings);
+Json past_as_json(const TestPast& past);
 
 }  // namespace coord::store

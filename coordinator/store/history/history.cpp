@@ -1,10 +1,12 @@
 #include "coordinator/store/history/history.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "coordinator/store/history/database.hpp"
 #include "coordinator/store/history/estimator.hpp"
 #include "coordinator/store/history/learner.hpp"
+#include "coordinator/store/history/recall.hpp"
 
 namespace coord::store {
 namespace {
@@ -26,6 +28,23 @@ JobHistory history_to_update(Database& database, const KeyIndex& keys, const Job
           .selection = other.selection,
           .whole_at = other.whole_at,
           .order_matters = other.order_matters};
+}
+
+void keep_outcomes(JobHistory& imported, JobHistory old) {
+  imported.file_outcomes = std::move(old.file_outcomes);
+  std::unordered_map<std::string, std::size_t> places;
+  for (std::size_t place = 0; place < imported.tests.size(); ++place) places.emplace(imported.tests[place].id, place);
+  for (TestHistory& known : old.tests) {
+    if (known.outcomes.empty()) continue;
+    const auto place = places.find(known.id);
+    TestHistory& test = place != places.end() ? imported.tests[place->second]
+                                              : imported.tests.emplace_back(TestHistory{.id = known.id, .absences = 1});
+    test.runs = known.runs;
+    test.red_runs = known.red_runs;
+    test.mixed_runs = known.mixed_runs;
+    test.outcomes = std::move(known.outcomes);
+    test.quarantine = std::move(known.quarantine);
+  }
 }
 
 }  // namespace
@@ -73,10 +92,27 @@ std::vector<FailedTest> History::last_failures() const {
   return {failed.begin(), failed.end()};
 }
 
+std::vector<event::PastRecalled> History::recall(const RunRecord& run) const {
+  std::vector<event::PastRecalled> recalled;
+  database_->read([&] { recalled = recall_pasts(*database_, run); });
+  return recalled;
+}
+
+TestPast History::past_of(const std::map<std::string, Streaks>& by_architecture) const {
+  return store::past_of(by_architecture, {}, [this](RunTime time) { return find_run(time); });
+}
+
+PastRun History::find_run(RunTime time) const {
+  PastRun run;
+  database_->read([&] { run = database_->find_run(time); });
+  return run;
+}
+
 void History::record(const RunRecord& run) {
   if (run.attempts.empty()) return;
   database_->write([&] {
-    Learner learner(run, database_->node_speeds());
+    Learner learner(run, database_->node_speeds(), database_->learned_until(run.started));
+    database_->save_run(run.started, run.latest);
     const KeyIndex keys(database_->job_keys(), run.plan);
     Database::Failures failures = database_->failures();
 
@@ -105,6 +141,7 @@ void History::import_timings(const Timings& timings) {
     for (const FileTiming& file : timings.files) {
       JobHistory history = history_of(file);
       history.whole_at = unix_now();
+      if (auto old = database_->load_job(file.key)) keep_outcomes(history, std::move(*old));
       database_->save_job(file.key, history);
     }
     for (const auto& [name, speed] : timings.node_speeds) database_->save_node_speed(name, speed);

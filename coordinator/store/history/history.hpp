@@ -44,11 +44,15 @@ class History {
   double node_speed(const std::string& name) const;
   /// The tests that were red when they last ran, sorted.
   std::vector<FailedTest> last_failures() const;
+  /// For the run's tests that have a failed try. Ask before the run is recorded.
+  std::vector<event::PastRecalled> recall(const RunRecord& run) const;
+  TestPast past_of(const std::map<std::string, Streaks>& by_architecture) const;
+  PastRun find_run(RunTime time) const;
 
   /// Learns from a run, finished or not. Recording it again, after a resume, adds only what is new.
   void record(const RunRecord& run);
 
-  /// Replaces the times of the jobs that `timings` has.
+  /// Replaces the times of the jobs that `timings` has. Their outcomes stay.
   void import_timings(const Timings& timings);
   Timings timings() const;
   /// In the order of their keys.

@@ -1,5 +1,6 @@
 #include "coordinator/store/history/job_history.hpp"
 
+#include <algorithm>
 #include <bit>
 
 #include "common/base/digest.hpp"
@@ -28,6 +29,13 @@ std::string selection_of(const Job& job) {
   const std::string narrowing =
       wire::pack(selection.all_of) + wire::pack(selection.any_of) + wire::pack(job.launch.extra_args);
   return digest_of(narrowing).substr(0, 16);
+}
+
+std::string architecture_of(const RunRecord& run, AttemptId attempt) {
+  const std::vector<Device>& devices = run.node_of(attempt).joined.offer.devices;
+  const std::vector<int>& held = run.attempts.at(attempt).started.lease.devices;
+  const auto device = std::ranges::find(devices, held.empty() ? -1 : held.front(), &Device::index);
+  return device == devices.end() ? "" : device->arch;
 }
 
 }  // namespace coord::store

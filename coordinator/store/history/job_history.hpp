@@ -7,6 +7,7 @@
 
 #include "common/model/job.hpp"
 #include "coordinator/record/run_record.hpp"
+#include "coordinator/store/history/outcomes.hpp"
 
 namespace coord::store {
 
@@ -22,6 +23,8 @@ struct TestHistory {
   std::uint32_t red_runs = 0;    ///< A bit per run, the latest lowest.
   std::uint32_t mixed_runs = 0;  ///< Those in which it both passed and failed.
   int absences = 0;              ///< How many whole collections in a row have lacked it.
+  Outcomes outcomes;
+  std::string quarantine;  ///< The entry that covered it when it last ran.
 
   void add_time(Seconds time);
   bool present() const { return absences == 0; }
@@ -41,14 +44,18 @@ struct JobHistory {
   std::string run;        ///< The last run that was learned from, and up to which of its moments.
   Seconds run_until{};
   bool order_matters = false;
+  Outcomes file_outcomes;  ///< Whether it could be imported, and its processes ended well.
   std::vector<TestHistory> tests;
   std::optional<GpuUse> gpu_use;
   // The tests are stored apart, in columns.
-  COORD_FIELDS(work, measured, startup, peak_device_bytes, selection, whole_at, run, run_until, order_matters,
+  COORD_FIELDS(work, measured, startup, peak_device_bytes, selection, whole_at, run, run_until, file_outcomes, order_matters,
                gpu_use)
 };
 
 /// Tells apart the ways in which a run can narrow a job to some of its tests. Empty if it does not.
 std::string selection_of(const Job& job);
+
+/// That of the attempt's GPUs. Empty without one.
+std::string architecture_of(const RunRecord& run, AttemptId attempt);
 
 }  // namespace coord::store

@@ -103,14 +103,11 @@ bool covers(const Roll& roll, const JobHistory& history) {
 
 }  // namespace
 
-Learner::Learner(const RunRecord& run, NodeSpeeds speeds) : run_(run), speeds_(std::move(speeds)) {
+Learner::Learner(const RunRecord& run, NodeSpeeds speeds, Seconds learned_until)
+    : run_(run), speeds_(std::move(speeds)), learned_until_(learned_until), run_time_(run_time_of(run.started.unix_time)) {
   for (const auto& [id, attempt] : run.attempts) {
-    const Offer& offer = run.node_of(id).joined.offer;
-    const std::vector<int>& held = attempt.started.lease.devices;
-    const auto device = std::ranges::find(offer.devices, held.empty() ? -1 : held.front(), &Device::index);
-    places_[id] = {.arch = device == offer.devices.end() ? "" : device->arch,
-                   .node = offer.name,
-                   .speed = speed_of(offer.name)};
+    const std::string& node = run.node_of(id).name();
+    places_[id] = {.arch = architecture_of(run, id), .node = node, .speed = speed_of(node)};
   }
 }
 
@@ -124,11 +121,12 @@ void Learner::update(JobHistory& history, JobId job, const std::string& arch) {
   const Job& planned = run_.plan.jobs[job];
   const JobRecord& record = run_.jobs[job];
   const bool again = history.run == run_.started.id;
-  const Seconds since = again ? history.run_until : -never;
+  const Seconds since = again ? history.run_until : learned_until_;
   history.run = run_.started.id;
   history.run_until = run_.latest;
   history.order_matters = history.order_matters || record.order_matters;
   update_usage(history, record, arch, since);
+  update_file(history, job, arch, since);
 
   Roll roll(history.tests, record.cases.size());
   for (std::size_t index = 0; index < record.cases.size(); ++index) {
@@ -162,6 +160,7 @@ void Learner::update_test(TestHistory& test, const CaseRecord& record, const std
     if (places_.at(*one.attempt).arch != arch) continue;
     const bool failed = is_red(one.result.outcome);
     (failed ? red : green) = true;
+    test.quarantine = one.quarantine ? run_.plan.skips.at(*one.quarantine).quarantine.value_or("") : "";
     // A failure often comes early. Its time counts only for want of a better one.
     const bool telling = !failed || !test.expected || (test.red_runs & 1U) != 0;
     if (telling && !was_cut_short(one.result)) timed = &one;
@@ -169,6 +168,7 @@ void Learner::update_test(TestHistory& test, const CaseRecord& record, const std
   }
   if (!red && !green) return;
 
+  add_outcome(test.outcomes, record, arch);
   test.runs = std::min(test.runs + 1, TestHistory::remembered_runs);
   test.red_runs = test.red_runs << 1U | (red && record.red() ? 1U : 0U);
   test.mixed_runs = test.mixed_runs << 1U | (red && (green || record.flaky()) ? 1U : 0U);
@@ -181,6 +181,40 @@ void Learner::update_test(TestHistory& test, const CaseRecord& record, const std
     pace.taken += timed->result.duration;
   }
   test.add_time(timed->result.duration * place.speed);
+}
+
+void Learner::add_outcome(Outcomes& outcomes, const CaseRecord& record, const std::string& arch) const {
+  std::set<std::string> failed_on;
+  bool passed = false;
+  int to_excuse = record.excused;
+  for (const Try& one : record.tries) {
+    if (!one.attempt || never_ran(one.result)) continue;
+    const bool red = is_red(one.result.outcome);
+    if (red && to_excuse-- > 0) continue;  // A sick GPU says nothing of the test.
+    const Place& place = places_.at(*one.attempt);
+    if (place.arch != arch) continue;
+    if (red) failed_on.insert(place.node);
+    passed = passed || (!red && one.result.outcome != Outcome::skipped);
+  }
+  if (!failed_on.empty()) {
+    outcomes.add(record.flaky() ? Verdict::flaky : Verdict::failed, run_time_, failed_on);
+  } else if (passed) {
+    outcomes.add(Verdict::passed, run_time_);
+  }
+}
+
+void Learner::update_file(JobHistory& history, JobId job, const std::string& arch, Seconds since) const {
+  const Job& planned = run_.plan.jobs[job];
+  const JobRecord& record = run_.jobs[job];
+  const auto is_new = [&](AttemptId id) { return run_.attempts.at(id).started.at > since; };
+  if (!planned.launch.collects() || std::ranges::none_of(record.attempts, is_new)) return;
+  const auto own = std::ranges::find_if(record.cases,
+                                        [&](const CaseRecord& test) { return test.test.id == planned.file(); });
+  if (own != record.cases.end()) {
+    add_outcome(history.file_outcomes, *own, arch);
+  } else if (record.digest) {
+    history.file_outcomes.add(Verdict::passed, run_time_);
+  }
 }
 
 void Learner::update_usage(JobHistory& history, const JobRecord& record, const std::string& arch,

@@ -13,7 +13,8 @@ using NodeSpeeds = std::map<std::string, double>;
 /// Folds one run into the histories of its jobs, and notes on the way how fast each node was.
 class Learner {
  public:
-  Learner(const RunRecord& run, NodeSpeeds speeds);
+  /// What happened up to `learned_until` is in the history already.
+  Learner(const RunRecord& run, NodeSpeeds speeds, Seconds learned_until);
 
   /// Those that the job ran on; "" stands for no GPU.
   std::set<std::string> architectures_of(JobId job) const;
@@ -39,11 +40,15 @@ class Learner {
 
   double speed_of(const std::string& node) const;
   void update_test(TestHistory& test, const CaseRecord& record, const std::string& arch, Seconds since);
+  void add_outcome(Outcomes& outcomes, const CaseRecord& record, const std::string& arch) const;
+  void update_file(JobHistory& history, JobId job, const std::string& arch, Seconds since) const;
   void update_usage(JobHistory& history, const JobRecord& record, const std::string& arch,
                     Seconds since) const;
 
   const RunRecord& run_;
   NodeSpeeds speeds_;
+  Seconds learned_until_;
+  RunTime run_time_;
   std::map<AttemptId, Place> places_;
   std::map<std::string, Pace> paces_;
 };

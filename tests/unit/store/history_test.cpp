@@ -162,7 +162,8 @@ TEST_F(HistoryTest, FindsTheSlowTheFlakyAndTheNewlySlow) {
   };
   EXPECT_THAT(ids(findings_in(history, 2).slowest), ElementsAre("a.py::slow", "a.py::slowed"));
   EXPECT_THAT(ids(findings_in(history, 9).flakiest), ElementsAre("a.py::flips", "a.py::retried"));
-  EXPECT_EQ(findings_as_tables(findings_in(history, 1)), R"(Slowest files
+  const std::string today = format_utc(findings_in(history, 1).flakiest.at(0).past.flaky_since.value_or(PastRun{}).unix_time.value_or(Seconds{}), "%Y-%m-%d");
+  EXPECT_EQ(replace_all(findings_as_tables(findings_in(history, 1)), today, "TODAY"), R"(Slowest files
        time   start-up      tests   GPU peak  file
       56.0s          -          5          -  a.py on gfx942
 
@@ -173,10 +174,19 @@ Slowest tests
 Flakiest tests
      flakes       runs  test
           2          4  a.py::flips on gfx942
+                          flaky since TODAY; failed in 2 of 4 runs; on node-0 (2)
 
 Newly slow tests
      latest      usual  test
       5.00s      1.00s  a.py::slowed on gfx942
+
+Failing tests: none
+
+To quarantine the tests that keep flaking, add to coord.toml:
+
+[[quarantine]]
+tests = ["a.py::flips"]
+reason = "flaky in 2 of 4 runs since TODAY"
 )");
 }
 
@@ -196,9 +206,9 @@ TEST_F(HistoryTest, ADamagedOrNewerFileIsNamedAndLeftAlone) {
   run({{"x", {passed(1)}}});
   const std::string good = read_file(database);
   std::string newer = good;
-  newer.at(63) = 2;  // The last byte of SQLite's user version.
+  newer.at(63) = 3;  // The last byte of SQLite's user version.
   const std::vector<std::pair<std::string, std::string>> faults{
-      {newer, "history.db has format 2"},
+      {newer, "history.db has format 3"},
       {std::string(4096, 'x'), "history.db is damaged"},
       {good.substr(0, good.size() / 2), "history.db is damaged"},
       {replace_all(good, "expected", "unwanted"), "tests are incomplete"}};

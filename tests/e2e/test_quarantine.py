@@ -1,0 +1,175 @@
+"""[[quarantine]]: what it excuses, what it must not, and what `coord history` advises."""
+
+import json
+import signal
+
+import pytest
+from harness.gpus import amd_machine
+from harness.junit import read_cases
+
+EVERYTHING = '[[quarantine]]\nfiles = ["*"]\n'
+
+
+def test_a_quarantined_failure_runs_and_is_a_skip_with_its_reason_and_text(project):
+    project.write("flaky.txt", "\ufefftest_a.py::test_crashes  # now and then\r\n")
+    project.write(
+        "coord.toml",
+        """
+        [[quarantine]]
+        name = "known"
+        tests = ["test_fails", "test_passes"]
+        reason = "races <here>"
+
+        [[quarantine]]
+        from = "flaky.txt"
+
+        [[quarantine]]
+        m = "shaky"
+        """,
+    )
+    project.write("pytest.ini", "[pytest]\nmarkers = shaky")
+    project.write(
+        "test_a.py",
+        """
+        import os, pytest
+        def test_fails(): assert 1 + 1 == 3
+        def test_crashes(): os.abort()
+        @pytest.mark.shaky
+        def test_marked(): assert False
+        def test_passes(): pass
+        """,
+    )
+
+    run = project.run("--fail-fast", "--retries", "1")
+
+    assert run.code == 0
+    assert run.outcomes == dict.fromkeys(("test_fails", "test_crashes", "test_marked"), "skipped") | {
+        "test_passes": "passed"
+    }
+    case = run.case("test_fails")
+    assert (case.type, case.message) == ("coord.quarantine", "quarantined: races <here>")
+    assert "assert 1 + 1 == 3" in case.verdict.text
+    assert case.earlier == ["rerunFailure"]
+    assert "1 passed, 3 quarantined" in run.output
+    assert "WARNING" not in run.output
+    assert project.coord("report", "--out", "again").outcomes == run.outcomes
+
+    strict = project.run("--no-quarantine=known")
+    assert (strict.code, strict.outcomes["test_fails"], strict.outcomes["test_marked"]) == (1, "failed", "skipped")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import no_such_module\ndef test_a(): pass",
+        "import atexit, os\natexit.register(os.abort)\ndef test_a(): assert False",
+        "import pytest\n@pytest.fixture(scope='module')\ndef shared():\n yield\n raise OSError\n"
+        "def test_a(shared): pass\ndef test_b(): pass",
+    ],
+    ids=["import", "exit", "shared-teardown"],
+)
+def test_it_excuses_no_error_that_is_more_than_a_tests(project, source):
+    project.write("coord.toml", EVERYTHING)
+    project.write("test_a.py", source)
+    assert project.run().code == 1
+
+
+def test_it_does_not_hide_what_a_plugin_has_against_the_session(project):
+    project.write("coord.toml", EVERYTHING)
+    project.write("conftest.py", "def pytest_sessionfinish(session):\n    session.exitstatus = 1")
+    project.write("test_a.py", "def test_a(): assert False")
+    assert project.run().code == 1
+
+
+def test_it_does_not_excuse_a_test_that_never_ran(project):
+    project.write("coord.toml", EVERYTHING)
+    project.write(
+        "test_a.py",
+        """
+        import os, pathlib, signal
+        def test_a():
+            pathlib.Path(os.environ["SCRATCH"], "began").write_text("yes")
+            signal.pause()
+        """,
+    )
+    run = project.start("run")
+    project.wait_for_note("began")
+    run.signal(signal.SIGINT)
+    assert run.outcomes == {"test_a": "error"}
+
+
+def test_it_covers_commands_and_the_cases_of_their_reports(project):
+    report = '<testsuite><testcase classname="Suite" name="bad"><failure message="no"/></testcase></testsuite>'
+    project.write("report.xml", report)
+    project.write(
+        "coord.toml",
+        """
+        [[job]]
+        name = "plain"
+        command = ["false"]
+
+        [[job]]
+        name = "reporting"
+        command = ["sh", "-c", "cp report.xml {junit}; exit 1"]
+
+        [[job]]
+        name = "silent"
+        command = ["sh", "-c", "exit 1", "{junit}"]
+
+        [[quarantine]]
+        files = ["plain", "silent"]
+
+        [[quarantine]]
+        tests = ["bad"]
+        """,
+    )
+    run = project.run()
+    assert run.code == 1
+    assert run.outcomes == {"plain": "skipped", "bad": "skipped", "silent": "failed"}
+
+
+def test_a_failure_where_it_does_not_hold_stands(project):
+    project.write("test_a.py", "def test_a(): assert False")
+    machine = amd_machine(project.home, 1)
+    for arch, code in (("gfx942", 0), ("gfx90a", 1)):
+        project.write("coord.toml", f'{EVERYTHING}when = {{ arch = "{arch}" }}')
+        assert project.run(*machine).code == code
+
+
+def test_an_entry_that_matches_nothing_is_named(project):
+    gone = [f"test_a.py::test_gone_{number}" for number in range(5)]
+    project.write("flaky.txt", "\n".join([*gone, "test_a.py::test_a", "test_b.py::test_b"]))
+    project.write("coord.toml", '[[quarantine]]\nfrom = "flaky.txt"')
+    project.write("test_a.py", "def test_a(): pass\ndef test_other(): pass")
+
+    run = project.run()
+
+    assert run.code == 0
+    assert f"flaky.txt: 5 quarantine entries matched no test of this run: {', '.join(gone)}\n" in run.output
+    assert "flaky.txt: a quarantine entry matched no file: test_b.py::test_b" in run.output
+    assert "no test of this run" not in project.run("-k", "other").output
+
+
+def test_the_entries_that_history_prints_can_be_pasted(project):
+    project.write(
+        "test_a.py",
+        """
+        import os, pathlib, pytest
+        @pytest.mark.parametrize("text", ['a "b"'])
+        def test_flaky(text): assert not pathlib.Path(os.environ["SCRATCH"], "bad").exists()
+        def test_broken(): assert False
+        """,
+    )
+    bad = project.scratch / "bad"
+    for _ in range(2):
+        bad.touch()
+        project.run()
+        bad.unlink()
+        project.run()
+    bad.touch()
+
+    project.write("coord.toml", project.coord("history").output.partition("add to coord.toml:\n")[2])
+
+    cases = read_cases(project.run().out / "junit.xml")
+    assert [case.outcome for case in cases.values()] == ["skipped", "failed"]
+    assert json.loads(project.coord("history", "--json").output)["quarantine"]["add"] == []
