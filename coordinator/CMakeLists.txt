@@ -18,6 +18,8 @@ coord_library(terminal terminal coord_record)
 coord_library(repro repro coord_junit coord_store coord_suite)
 coord_embed(coord_repro repro_python repro/python)
 
+coord_library(bisect bisect coord_model)
+
 coord_library(init init coord_model)
 coord_embed(coord_init init_python init/python)
 
@@ -28,7 +30,8 @@ coord_library(cluster cluster coord_schedule coord_suite coord_wire coord_tree)
 coord_library(doctor doctor coord_record coord_wire coord_tree)
 
 coord_library(commands cli
-  coord_cli coord_cluster coord_doctor coord_init coord_launch coord_report coord_repro coord_store coord_terminal)
+  coord_bisect coord_cli coord_cluster coord_doctor coord_init coord_launch coord_report coord_repro coord_store
+  coord_terminal)
 
 add_executable(coord cli/main.cpp)
 target_link_libraries(coord PRIVATE coord_commands)

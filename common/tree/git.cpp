@@ -29,7 +29,8 @@ Strings untracked_files(const fs::path& folder) {
 
 std::optional<std::string> head_commit(const fs::path& folder) {
   try {
-    const Captured git = capture({.command = {"git", "-C", folder.string(), "rev-parse", "--verify", "HEAD"}});
+    const Captured git =
+        capture({.command = {"git", "-C", folder.string(), "rev-parse", "--verify", "HEAD"}});
     if (git.ok()) return std::string(trim(git.out));
     return std::nullopt;
   } catch (const Error&) {

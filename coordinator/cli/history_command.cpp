@@ -44,7 +44,8 @@ ExitCode show_tests(const cli::Arguments& arguments) {
   std::vector<store::Timeline> timelines;
   for (const std::string& name : arguments.operands)
     std::ranges::move(store::timelines_of(history, name), std::back_inserter(timelines));
-  print_history_text((options.json ? store::timelines_as_json : store::timelines_as_text)(history, timelines));
+  print_history_text(
+      (options.json ? store::timelines_as_json : store::timelines_as_text)(history, timelines));
   return ExitCode::success;
 }
 
@@ -137,7 +138,8 @@ cli::Command history_command() {
                     .operands = "[TEST...]",
                     .operands_help = "Show the dated outcomes of these tests or files instead",
                     .groups = {show_options},
-                    .examples = {"coord history show --top 30", "coord history show --json", "coord history show test_nn.py::test_conv"},
+                    .examples = {"coord history show --top 30", "coord history show --json",
+                                 "coord history show test_nn.py::test_conv"},
                     .reads_environment = true,
                     .run = show_history},
                    {.name = "import",

@@ -12,18 +12,6 @@ namespace {
 
 using event::Stop;
 
-cluster::GpuChoice gpu_choice(const cli::OfferOptions& offer) {
-  cluster::GpuChoice choice{.architectures = offer.architectures, .one_per_architecture = offer.one_per_arch};
-  Strings words;
-  if (offer.devices.is_set()) {
-    choice.numbers = offer.devices.value;
-    words.push_back("--devices " + offer.devices.texts.back());
-  }
-  for (const std::string& pattern : choice.architectures) words.push_back("--arch " + pattern);
-  choice.spelling = join(words, " ");
-  return choice;
-}
-
 /// A CI job may get its files without the repository.
 std::string commit_of(const fs::path& root) {
   auto commit = tree::head_commit(root);

@@ -1,5 +1,6 @@
 #include "coordinator/cli/program.hpp"
 
+#include "coordinator/cli/bisect_command.hpp"
 #include "coordinator/cli/cluster_command.hpp"
 #include "coordinator/cli/doctor_command.hpp"
 #include "coordinator/cli/history_command.hpp"
@@ -19,8 +20,8 @@ cli::Command program() {
       .examples = {"coord run                 on this machine", "coord run --nodes 4       on four agents",
                    "coord run --help          every option of a command"},
       .commands = {run_command(), list_command(), plan_command(), resume_command(), repro_command(),
-                   report_command(), merge_command(), history_command(), nodes_command(), doctor_command(),
-                   init_command(), keygen_command()}};
+                   bisect_command(), report_command(), merge_command(), history_command(), nodes_command(),
+                   doctor_command(), init_command(), keygen_command()}};
 }
 
 }  // namespace coord::commands

@@ -1,5 +1,7 @@
 #include "coordinator/cli/repro_command.hpp"
 
+#include <algorithm>
+
 #include "coordinator/cli/run_options.hpp"
 #include "coordinator/record/repro_options.hpp"
 #include "coordinator/repro/foreground.hpp"
@@ -10,6 +12,7 @@ namespace {
 
 struct ReproOptions {
   bool replay = false;
+  Strings after;
   bool print = false;
   std::optional<std::string> run;
   RunLocation location;
@@ -19,6 +22,7 @@ struct ReproOptions {
 
   cli::Table table() {
     const cli::Rows own{{"replay", "", "First run the tests that ran before it in the same process", &replay},
+                        {"after", "ID", "First run this test of the same file, in the same process", &after},
                         {"print", "", "Print the plain command instead of running it", &print},
                         {"workdir", "DIR", "Stands for the folder of the run's coord.toml", &workdir},
                         {"python", "EXE", "Another interpreter than the run's", &python},
@@ -29,10 +33,17 @@ struct ReproOptions {
 };
 
 Strings tests_to_run(const repro::Target& target, const ReproOptions& options) {
+  const auto is_of_its_file = [&](const std::string& id) { return id.starts_with(target.job.file() + "::"); };
   Strings ids;
   if (options.replay) {
     if (!target.before) throw Error("no run here has run {}, so there is nothing to replay", target.id);
-    ids = *target.before;
+    std::ranges::copy_if(*target.before, std::back_inserter(ids), is_of_its_file);
+  }
+  for (std::string id : options.after) {
+    if (id.ends_with(target.job.with_variant(""))) id.resize(id.size() - target.job.with_variant("").size());
+    if (!is_of_its_file(id) || target.whole_file() || !target.job.launch.collects())
+      throw Error("{} cannot run before {}: --after takes another test of the same file", id, target.id);
+    ids.push_back(std::move(id));
   }
   if (!target.whole_file()) ids.push_back(target.id);
   return ids;

@@ -98,4 +98,16 @@ wire::ClusterKey load_key(const LinkOptions& link, const std::function<void(cons
   return key;
 }
 
+cluster::GpuChoice gpu_choice(const cli::OfferOptions& offer) {
+  cluster::GpuChoice choice{.architectures = offer.architectures, .one_per_architecture = offer.one_per_arch};
+  Strings words;
+  if (offer.devices.is_set()) {
+    choice.numbers = offer.devices.value;
+    words.push_back("--devices " + offer.devices.texts.back());
+  }
+  for (const std::string& pattern : choice.architectures) words.push_back("--arch " + pattern);
+  choice.spelling = join(words, " ");
+  return choice;
+}
+
 }  // namespace coord::commands

@@ -2,6 +2,7 @@
 
 #include "common/cli/agent_options.hpp"
 #include "common/wire/key.hpp"
+#include "coordinator/cluster/gpu_choice.hpp"
 #include "coordinator/launch/launcher.hpp"
 #include "coordinator/report/reports.hpp"
 #include "coordinator/suite/suite.hpp"
@@ -77,5 +78,8 @@ fs::path state_folder_of(const std::optional<std::string>& named, const suite::C
 /// The key of `--key`, or else the default one, which is created if there is none. Tells `say` of both that
 /// and of a key that others can read.
 wire::ClusterKey load_key(const LinkOptions& link, const std::function<void(const std::string&)>& say);
+
+/// For agents that were started without these options.
+cluster::GpuChoice gpu_choice(const cli::OfferOptions& offer);
 
 }  // namespace coord::commands

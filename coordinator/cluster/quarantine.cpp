@@ -64,7 +64,8 @@ std::string_view why_not_its_own(const Job& job, bool is_file, const Result& res
   if (result.type == error_type::collection || result.message == "collection failure")
     return "its tests could not be collected";
   if (is_file && !is_verdict_of_command(job, result)) return "this error is that of the whole file";
-  if (result.rerun == Rerun::behind_earlier) return "the error may be that of what it shares with other tests";
+  if (result.rerun == Rerun::behind_earlier)
+    return "the error may be that of what it shares with other tests";
   if (result.rerun == Rerun::never) return "a plugin judges its session as a whole";
   return {};
 }
@@ -87,7 +88,8 @@ bool lacks_tests(const Job& job, const JobRecord& record) {
 }  // namespace
 
 void Quarantine::mark(Event& event) {
-  if (auto* ended = std::get_if<event::TestEnded>(&event); ended != nullptr && ended->attempt) mark_try(*ended);
+  if (auto* ended = std::get_if<event::TestEnded>(&event); ended != nullptr && ended->attempt)
+    mark_try(*ended);
   if (const auto* ended = std::get_if<event::AttemptEnded>(&event)) in_force_.erase(ended->attempt);
 }
 
@@ -151,7 +153,8 @@ std::vector<std::uint32_t> Quarantine::matching(const Entries& entries, const Jo
 }
 
 Strings Quarantine::warnings() const {
-  if (std::ranges::none_of(run_.plan.skips, [](const Skip& skip) { return skip.quarantine.has_value(); })) return {};
+  if (std::ranges::none_of(run_.plan.skips, [](const Skip& skip) { return skip.quarantine.has_value(); }))
+    return {};
   Entries unmatched;
   Entries matched;
   for (JobId job = 0; job < run_.jobs.size(); ++job) {

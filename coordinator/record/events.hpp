@@ -24,7 +24,7 @@ struct RunStarted {
   std::string out;           ///< Absolute.
   cli::Arguments arguments;  ///< With the environment's and the suite's defaults filled in.
   RunSetup setup;            ///< Without `passed_env`, which may hold secrets.
-  std::string commit;  ///< Of the suite's checkout. Empty if unknown.
+  std::string commit;        ///< Of the suite's checkout. Empty if unknown.
   COORD_FIELDS(id, unix_time, version, cwd, out, arguments, setup, commit)
 };
 
@@ -162,10 +162,11 @@ struct TestEnded {
   Result result;
   bool will_rerun = false;  ///< Even without this, a test runs again if its GPU turns out to be sick.
   bool replaces = false;    ///< The test's last try came of how it was run, and is struck out.
-  bool awaits_earlier_tests = false;  ///< The rerun is one behind the earlier tests of its file.
-  bool excused = false;               ///< Its GPU was sick, so this try costs no retry.
+  bool awaits_earlier_tests = false;        ///< The rerun is one behind the earlier tests of its file.
+  bool excused = false;                     ///< Its GPU was sick, so this try costs no retry.
   std::optional<std::uint32_t> quarantine;  ///< The entry that covers this try, among the plan's skips.
-  COORD_FIELDS(job, test, attempt, at, result, will_rerun, replaces, awaits_earlier_tests, excused, quarantine)
+  COORD_FIELDS(job, test, attempt, at, result, will_rerun, replaces, awaits_earlier_tests, excused,
+               quarantine)
 };
 
 /// The test's last try is not its outcome after all. The fields are as in `TestEnded`.
@@ -283,11 +284,12 @@ struct RunEnded {
 
 namespace coord {
 
-using Event = std::variant<event::RunStarted, event::RunResumed, event::NodeJoined, event::NodeLeft,
-                           event::Planned, event::AttemptStarted, event::CasesAdded, event::TestBegan,
-                           event::TestEnded, event::AttemptEnded, event::JobEnded, event::Warning,
-                           event::Fault, event::RunEnded, event::JobsJoined, event::AttemptAssigned,
-                           event::Reported, event::TestReopened, event::ExitJudged, event::JobRestarted, event::PastRecalled>;
+using Event =
+    std::variant<event::RunStarted, event::RunResumed, event::NodeJoined, event::NodeLeft, event::Planned,
+                 event::AttemptStarted, event::CasesAdded, event::TestBegan, event::TestEnded,
+                 event::AttemptEnded, event::JobEnded, event::Warning, event::Fault, event::RunEnded,
+                 event::JobsJoined, event::AttemptAssigned, event::Reported, event::TestReopened,
+                 event::ExitJudged, event::JobRestarted, event::PastRecalled>;
 
 std::string_view name_of(event::Purpose purpose);
 

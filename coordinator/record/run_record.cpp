@@ -234,7 +234,9 @@ class Recorder {
   /// A file whose tests are all green is not, while a process of it may yet die at exit.
   void add_unseen_exit(JobId id, Seconds at) {
     JobRecord& record = run_.jobs[id];
-    const auto is_green = [](const CaseRecord& test) { return test.quarantined() || (test.settled && !test.red()); };
+    const auto is_green = [](const CaseRecord& test) {
+      return test.quarantined() || (test.settled && !test.red());
+    };
     if (record.cases.empty() || !std::ranges::all_of(record.cases, is_green)) return;
     Result result =
         error_result(error_type::not_run, "not run: the run ended before this file's process did");

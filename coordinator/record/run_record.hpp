@@ -85,7 +85,7 @@ struct Counts {
   std::size_t cases = 0;  ///< Known so far.
   std::size_t settled = 0;
   std::size_t flaky = 0;
-  std::size_t not_run = 0;  ///< Among the errors.
+  std::size_t not_run = 0;      ///< Among the errors.
   std::size_t quarantined = 0;  ///< Failures that are in no count of `by_outcome`.
   std::size_t jobs_ended = 0;
   std::array<std::size_t, static_cast<std::size_t>(last_of(Outcome{})) + 1> by_outcome{};
@@ -121,7 +121,9 @@ struct RunRecord {
 
   const NodeRecord& node_of(AttemptId attempt) const { return nodes.at(attempts.at(attempt).started.node); }
   /// For a case that is `quarantined()`: the entry, with its reason and origin.
-  const Skip& quarantine_of(const CaseRecord& test) const { return plan.skips.at(*test.tries.back().quarantine); }
+  const Skip& quarantine_of(const CaseRecord& test) const {
+    return plan.skips.at(*test.tries.back().quarantine);
+  }
   /// "node-3, GPU 2".
   std::string place_of(AttemptId attempt) const;
   /// The attempt's log, from the output folder. The file exists only if the attempt printed something.

@@ -23,8 +23,9 @@ std::string describe_past(const TestPast& past) {
   if (tally.failed + tally.flaky == 0) return "it never failed in " + counted(tally.runs, "earlier run");
   Strings parts;
   if (past.failing_since) {
-    parts.push_back(fmt::format("failing since {}{}", describe_run(*past.failing_since),
-                                past.failing_runs > 1 ? fmt::format(", {} runs in a row", past.failing_runs) : ""));
+    parts.push_back(
+        fmt::format("failing since {}{}", describe_run(*past.failing_since),
+                    past.failing_runs > 1 ? fmt::format(", {} runs in a row", past.failing_runs) : ""));
     if (past.last_passed) parts.push_back("last passed: " + describe_run(*past.last_passed));
   }
   if (past.flaky_since) parts.push_back("flaky since " + describe_run(*past.flaky_since));

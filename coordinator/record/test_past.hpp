@@ -39,7 +39,8 @@ struct TestPast {
   std::optional<PastRun> flaky_since;
   std::optional<PastRun> last_passed;
   std::optional<PastRun> last_failed;  ///< In any try.
-  COORD_FIELDS(tally, architectures, nodes, failing_since, failing_runs, flaky_since, last_passed, last_failed)
+  COORD_FIELDS(tally, architectures, nodes, failing_since, failing_runs, flaky_since, last_passed,
+               last_failed)
 };
 
 /// "2026-03-01 (commit 1a2b3c4d5e)".

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <set>
 
 #include "common/cli/agent_options.hpp"
 #include "coordinator/record/repro_options.hpp"
@@ -78,16 +79,25 @@ JobId session_of(const Plan& plan, JobId job) {
   return session == plan.jobs.end() ? job : static_cast<JobId>(session - plan.jobs.begin());
 }
 
-/// Those of the same file.
 Strings ids_before(const RunRecord& run, const AttemptRecord& attempt, const std::string& id) {
-  const Job& job = run.plan.jobs[attempt.started.job];
+  std::set<TestIndex> tests(attempt.tests.begin(), attempt.tests.end());
+  tests.insert(attempt.lead_in.begin(), attempt.lead_in.end());
+  const JobRecord& record = run.jobs[attempt.started.job];
   Strings ids;
-  for (const TestIndex test : attempt.tests) {
-    const std::string& other = run.jobs[attempt.started.job].cases[test].test.id;
-    if (other == id) break;
-    if (job.file_of(other) == job.file_of(id)) ids.push_back(other);
+  for (const TestIndex test : tests) {
+    if (!record.is_collected(test)) continue;
+    if (record.cases[test].test.id == id) break;
+    ids.push_back(record.cases[test].test.id);
   }
   return ids;
+}
+
+Plan plan_of_process(Plan plan, JobId job) {
+  std::vector<Job> jobs{plan.jobs[session_of(plan, job)]};
+  for (const JobId other : jobs.front().joined.value_or(std::vector<JobId>{}))
+    jobs.push_back(plan.jobs[other]);
+  plan.jobs = std::move(jobs);
+  return plan;
 }
 
 cli::Arguments offer_of(const event::RunStarted& started) {
@@ -99,10 +109,12 @@ cli::Arguments offer_of(const event::RunStarted& started) {
   return offer;
 }
 
-std::optional<Target> find_in_runs(const fs::path& state, const Strings& profiles, const std::string& label) {
+std::optional<Target> find_in_runs(const Search& search, const std::string& label) {
+  const Strings& profiles = search.profiles;
   std::vector<fs::path> folders;
   std::error_code no_runs;
-  for (const auto& entry : fs::directory_iterator(state / "runs", no_runs)) folders.push_back(entry.path());
+  for (const auto& entry : fs::directory_iterator(search.state / "runs", no_runs))
+    folders.push_back(entry.path());
   std::ranges::sort(folders, std::greater{});
   for (const fs::path& folder : folders) {
     RunRecord run;
@@ -112,7 +124,8 @@ std::optional<Target> find_in_runs(const fs::path& state, const Strings& profile
       continue;  // One that never began, or of another format, must not hide the older ones.
     }
     if (!profiles.empty() && cli::parse<RunLocation>(run.started.arguments).profiles != profiles) continue;
-    if (auto target = find_in_run(run, label)) return target;
+    auto target = find_in_run(run, label);
+    if (target && (target->failure || !search.wants_failure)) return target;
   }
   return std::nullopt;
 }
@@ -138,7 +151,8 @@ std::optional<Target> find_in_suite(const suite::Suite& suite, const std::string
   return Target{.id = matches.front().id,
                 .job = plan.jobs[matches.front().job],
                 .setup = suite.setup(),
-                .source = "the suite's settings, as no run here has it"};
+                .source = "the suite's settings, as no run here has it",
+                .plan = plan_of_process(plan, matches.front().job)};
 }
 
 }  // namespace
@@ -166,16 +180,18 @@ std::optional<Target> find_in_run(const RunRecord& run, const std::string& given
                 .job = run.plan.jobs[match.job],
                 .setup = setup,
                 .source = "run " + run.started.id,
-                .offer = offer_of(run.started)};
+                .offer = offer_of(run.started),
+                .plan = plan_of_process(run.plan, match.job)};
   if (const Try* shown = match.record != nullptr ? telling_try(*match.record) : nullptr) {
     const AttemptRecord& attempt = run.attempts.at(*shown->attempt);
     target.before = ids_before(run, attempt, match.id);
     target.lease = attempt.started.lease;
+    target.place = run.place_of(*shown->attempt);
+    if (is_red(shown->result.outcome)) target.failure = shown->result;
     const event::NodeJoined& node = run.node_of(*shown->attempt).joined;
     const Site site = site_of(node.facts, node.offer.devices, *target.lease);
     target.job.launch.selection = suite::apply_skips(run.plan, target.job, site).selection;
-    target.source +=
-        fmt::format(" ({} on {})", name_of(shown->result.outcome), run.place_of(*shown->attempt));
+    target.source += fmt::format(" ({} on {})", name_of(shown->result.outcome), target.place);
   }
   return target;
 }
@@ -192,8 +208,11 @@ Target find_target(const Search& search, const std::string& label) {
     if (auto target = find_in_run(run, label)) return *target;
     throw Error("run {} has no test {}; give its id as that run printed it", run.started.id, label);
   }
-  if (auto target = find_in_runs(search.state, search.profiles, label)) return *target;
-  if (auto target = find_in_suite(search.load_suite(), label)) return *target;
+  if (auto target = find_in_runs(search, label)) return *target;
+  if (auto target = find_in_suite(search.load_suite(), label)) {
+    if (search.wants_failure) target->source = "the suite's settings, as it has failed in no run here";
+    return *target;
+  }
   throw Error("neither the runs in {} nor the suite have a test {}; give its id as `coord run` prints it",
               search.state.string(), label);
 }

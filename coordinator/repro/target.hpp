@@ -17,6 +17,9 @@ struct Target {
   std::optional<Strings> before;  ///< What its process ran before it. Nothing if it has never run.
   std::optional<Lease> lease;
   cli::Arguments offer;  ///< The options that said which GPUs the run's own agents had.
+  std::string place;     ///< Of the try that `before` and `lease` are about.
+  std::optional<Result> failure;
+  Plan plan;  ///< With only the jobs of its process, of which the first leads the session.
 
   bool whole_file() const { return id == job.file(); }
 };
@@ -33,6 +36,7 @@ struct Search {
   std::optional<std::string> run;
   Strings profiles;
   std::function<suite::Suite()> load_suite;
+  bool wants_failure = false;  ///< Pass over the runs in which the test did not fail.
 };
 
 /// Looks in the run that is named, or else in the runs from the newest on and then in the suite. Throws an

@@ -26,8 +26,8 @@ bool FailureLimits::on_failure(JobId job) {
   const Limit& limit = limits_[found->second];
   std::ptrdiff_t failures = 0;
   for (const JobId each : limit.jobs)
-    failures += std::ranges::count_if(run_.jobs[each].cases,
- [](const CaseRecord& test) { return test.red() && !test.quarantined(); });
+    failures += std::ranges::count_if(
+        run_.jobs[each].cases, [](const CaseRecord& test) { return test.red() && !test.quarantined(); });
   if (failures < limit.failures) return false;
   stopped_.insert(limit.jobs.begin(), limit.jobs.end());
   return true;

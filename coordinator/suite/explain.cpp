@@ -45,7 +45,11 @@ std::string explain_skips(const Job& job, const std::vector<Skip>& skips) {
       if (skip.when != Condition{}) what += " when " + describe_condition(skip.when);
       what += ": " + skip.reason;
     }
-    text += fmt::format("  {} {}  ({})\n", skip.quarantine ? "quarantines" : skip.inverted ? "runs" : "skips", what, origin);
+    text += fmt::format("  {} {}  ({})\n",
+                        skip.quarantine ? "quarantines"
+                        : skip.inverted ? "runs"
+                                        : "skips",
+                        what, origin);
   }
   return text;
 }

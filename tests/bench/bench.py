@@ -28,6 +28,7 @@ import reports
 from chaos import chaos
 from differential import differential
 from footprint import flood, idle, swarm
+from history import bisect, history
 from measure import Bench, Broken, Row
 from overheads import commands, empty_tests, one_test, stealing
 from replays import replays
@@ -58,7 +59,8 @@ def merge(bench: Bench) -> Iterator[Row]:
 
 QUICK: list[Benchmark] = [replays, one_test, commands, empty_tests, stealing, swarm, idle, flood, merge, page]
 BENCHMARKS = {
-    run.__name__.replace("_", "-"): run for run in (*QUICK, tensorly, networkx, chaos, differential)
+    run.__name__.replace("_", "-"): run
+    for run in (*QUICK, tensorly, networkx, chaos, differential, history, bisect)
 }
 
 

@@ -77,7 +77,10 @@ def test_it_says_since_which_commit_a_test_or_an_import_fails(project):
     assert f"(commit {commits[1][:10]}), 2 runs in a row" in project.coord("history").output
 
     (test,) = shown(project, "test_a.py::test_a")["tests"]
-    assert [(streak["outcome"], streak["runs"]) for streak in test["streaks"]] == [("passed", 1), ("failed", 2)]
+    assert [(streak["outcome"], streak["runs"]) for streak in test["streaks"]] == [
+        ("passed", 1),
+        ("failed", 2),
+    ]
     assert project.coord("history", "show", "test_a.py::test").code == 2
 
 

@@ -61,7 +61,10 @@ def test_a_history_keeps_all_it_had_when_a_run_adds_dated_outcomes(project, stat
     jobs_after, flakiest_after = all_it_has()
     assert [job for job in jobs_after if job["file"] != "test_new.py"] == jobs
     assert flakiest_after == flakiest != []
-    assert [bool(test["past"]["failing_since"]["time"]) for test in shown(project)["failing"]] == [True, False]
+    assert [bool(test["past"]["failing_since"]["time"]) for test in shown(project)["failing"]] == [
+        True,
+        False,
+    ]
 
 
 def test_an_export_is_imported_with_all_its_times(project):

@@ -55,7 +55,11 @@ def test_a_quarantined_failure_runs_and_is_a_skip_with_its_reason_and_text(proje
     assert project.coord("report", "--out", "again").outcomes == run.outcomes
 
     strict = project.run("--no-quarantine=known")
-    assert (strict.code, strict.outcomes["test_fails"], strict.outcomes["test_marked"]) == (1, "failed", "skipped")
+    assert (strict.code, strict.outcomes["test_fails"], strict.outcomes["test_marked"]) == (
+        1,
+        "failed",
+        "skipped",
+    )
 
 
 @pytest.mark.parametrize(
@@ -99,7 +103,9 @@ def test_it_does_not_excuse_a_test_that_never_ran(project):
 
 
 def test_it_covers_commands_and_the_cases_of_their_reports(project):
-    report = '<testsuite><testcase classname="Suite" name="bad"><failure message="no"/></testcase></testsuite>'
+    report = (
+        '<testsuite><testcase classname="Suite" name="bad"><failure message="no"/></testcase></testsuite>'
+    )
     project.write("report.xml", report)
     project.write(
         "coord.toml",

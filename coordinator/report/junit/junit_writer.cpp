@@ -165,8 +165,9 @@ void JunitWriter::write_verdict(const Result& result) {
 }
 
 void JunitWriter::write_earlier_try(const Result& earlier, const Result& last) {
-  const std::string element = fmt::format("{}{}", is_red(last.outcome) || last.type == quarantine_type ? "rerun" : "flaky",
-                                          earlier.outcome == Outcome::error ? "Error" : "Failure");
+  const std::string element =
+      fmt::format("{}{}", is_red(last.outcome) || last.type == quarantine_type ? "rerun" : "flaky",
+                  earlier.outcome == Outcome::error ? "Error" : "Failure");
   file_.write("<" + element);
   write_attribute("type", earlier.type.empty() ? verdict_element(earlier.outcome) : earlier.type);
   write_attribute("message", earlier.message);

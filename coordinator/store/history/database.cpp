@@ -27,7 +27,8 @@ constexpr std::array<const char*, database_format> upgrades{R"(
   CREATE TABLE failures (file TEXT, variant TEXT, part INTEGER, arch TEXT, written REAL, ids BLOB,
                          PRIMARY KEY (file, variant, part, arch));
   CREATE TABLE nodes (name TEXT PRIMARY KEY, written REAL, speed REAL);
-)", R"(
+)",
+                                                            R"(
   CREATE TABLE runs (time INTEGER PRIMARY KEY, id TEXT, commit_id TEXT, written REAL, learned_until REAL);
 )"};
 
@@ -46,8 +47,8 @@ struct TestColumns {
   std::vector<RunTime> last_pass;
   Strings earlier;
   Strings quarantine;
-  COORD_FIELDS(id, expected, latest, usual, runs, red_runs, mixed_runs, absences, passes, first_pass, last_pass,
-               earlier, quarantine)
+  COORD_FIELDS(id, expected, latest, usual, runs, red_runs, mixed_runs, absences, passes, first_pass,
+               last_pass, earlier, quarantine)
 };
 
 /// Format 1 has the outcomes of the last runs, without their dates.
@@ -95,7 +96,8 @@ std::string pack_tests(const std::vector<TestHistory>& tests) {
 template <class T>
 T unpack_column(const SQLite::Column& column) {
   try {
-    return wire::unpack<T>({static_cast<const char*>(column.getBlob()), static_cast<std::size_t>(column.getBytes())});
+    return wire::unpack<T>(
+        {static_cast<const char*>(column.getBlob()), static_cast<std::size_t>(column.getBytes())});
   } catch (const Error& error) {
     report_corruption(error.what());
   }

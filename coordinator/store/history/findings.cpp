@@ -74,8 +74,8 @@ std::string with_past(const TestFinding& finding, std::size_t columns_before) {
   past.architectures.clear();  // The label has it.
   const std::string nodes = describe_failure_places(past);
   const std::string story = describe_past(past) + (nodes.empty() ? "" : "; on " + nodes);
-  return fmt::format("{}\n{:{}}    {}", label_of(finding.test.id, finding.key), "", column_width * columns_before,
-                     replace_all(printable(story), "\n", "\\n"));
+  return fmt::format("{}\n{:{}}    {}", label_of(finding.test.id, finding.key), "",
+                     column_width * columns_before, replace_all(printable(story), "\n", "\\n"));
 }
 
 Json tally_json(const PastTally& tally) {
@@ -138,8 +138,8 @@ Findings findings_in(const History& history, std::size_t count) {
     for (TestFinding& one : found) one.past = history.past_of({{one.key.arch, one.test.outcomes.streaks()}});
     return found;
   };
-  return {files.list(), with_pasts(slowest), with_pasts(flakiest), with_pasts(newly_slow), with_pasts(failing),
-          adviser.advice(history, count)};
+  return {files.list(),           with_pasts(slowest), with_pasts(flakiest),
+          with_pasts(newly_slow), with_pasts(failing), adviser.advice(history, count)};
 }
 
 std::string findings_as_tables(const Findings& findings) {
@@ -154,8 +154,7 @@ std::string findings_as_tables(const Findings& findings) {
     return {format_duration(*slow.test.expected), label_of(slow.test.id, slow.key)};
   };
   const auto flaky_cells = [](const TestFinding& flaky) -> Strings {
-    return {std::to_string(flaky.test.flakes()), std::to_string(flaky.test.runs),
-            with_past(flaky, 2)};
+    return {std::to_string(flaky.test.flakes()), std::to_string(flaky.test.runs), with_past(flaky, 2)};
   };
   const auto failing_cells = [](const TestFinding& failing) -> Strings {
     return {std::to_string(failing.past.failing_runs), with_past(failing, 1)};
@@ -170,7 +169,8 @@ std::string findings_as_tables(const Findings& findings) {
                table_of("Flakiest tests", {"flakes", "runs", "test"}, findings.flakiest, flaky_cells),
                table_of("Newly slow tests", {"latest", "usual", "test"}, findings.newly_slow, slowed_cells),
                table_of("Failing tests", {"runs", "test"}, findings.failing, failing_cells)},
-              "\n") + advice_as_text(findings.quarantine);
+              "\n") +
+         advice_as_text(findings.quarantine);
 }
 
 std::string findings_as_json(const Findings& findings) {
@@ -179,8 +179,8 @@ std::string findings_as_json(const Findings& findings) {
                       {"slowest", json_array(findings.slowest, test_json)},
                       {"flakiest", json_array(findings.flakiest, test_json)},
                       {"newly_slow", json_array(findings.newly_slow, test_json)},
- {"failing", json_array(findings.failing, test_json)},
- {"quarantine", advice_as_json(findings.quarantine)}});
+                      {"failing", json_array(findings.failing, test_json)},
+                      {"quarantine", advice_as_json(findings.quarantine)}});
 }
 
 Json past_as_json(const TestPast& past) {

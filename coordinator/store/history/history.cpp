@@ -33,12 +33,14 @@ JobHistory history_to_update(Database& database, const KeyIndex& keys, const Job
 void keep_outcomes(JobHistory& imported, JobHistory old) {
   imported.file_outcomes = std::move(old.file_outcomes);
   std::unordered_map<std::string, std::size_t> places;
-  for (std::size_t place = 0; place < imported.tests.size(); ++place) places.emplace(imported.tests[place].id, place);
+  for (std::size_t place = 0; place < imported.tests.size(); ++place)
+    places.emplace(imported.tests[place].id, place);
   for (TestHistory& known : old.tests) {
     if (known.outcomes.empty()) continue;
     const auto place = places.find(known.id);
-    TestHistory& test = place != places.end() ? imported.tests[place->second]
-                                              : imported.tests.emplace_back(TestHistory{.id = known.id, .absences = 1});
+    TestHistory& test = place != places.end()
+                            ? imported.tests[place->second]
+                            : imported.tests.emplace_back(TestHistory{.id = known.id, .absences = 1});
     test.runs = known.runs;
     test.red_runs = known.red_runs;
     test.mixed_runs = known.mixed_runs;

@@ -48,8 +48,8 @@ struct JobHistory {
   std::vector<TestHistory> tests;
   std::optional<GpuUse> gpu_use;
   // The tests are stored apart, in columns.
-  COORD_FIELDS(work, measured, startup, peak_device_bytes, selection, whole_at, run, run_until, file_outcomes, order_matters,
-               gpu_use)
+  COORD_FIELDS(work, measured, startup, peak_device_bytes, selection, whole_at, run, run_until, file_outcomes,
+               order_matters, gpu_use)
 };
 
 /// Tells apart the ways in which a run can narrow a job to some of its tests. Empty if it does not.

@@ -104,7 +104,10 @@ bool covers(const Roll& roll, const JobHistory& history) {
 }  // namespace
 
 Learner::Learner(const RunRecord& run, NodeSpeeds speeds, Seconds learned_until)
-    : run_(run), speeds_(std::move(speeds)), learned_until_(learned_until), run_time_(run_time_of(run.started.unix_time)) {
+    : run_(run),
+      speeds_(std::move(speeds)),
+      learned_until_(learned_until),
+      run_time_(run_time_of(run.started.unix_time)) {
   for (const auto& [id, attempt] : run.attempts) {
     const std::string& node = run.node_of(id).name();
     places_[id] = {.arch = architecture_of(run, id), .node = node, .speed = speed_of(node)};
@@ -208,8 +211,8 @@ void Learner::update_file(JobHistory& history, JobId job, const std::string& arc
   const JobRecord& record = run_.jobs[job];
   const auto is_new = [&](AttemptId id) { return run_.attempts.at(id).started.at > since; };
   if (!planned.launch.collects() || std::ranges::none_of(record.attempts, is_new)) return;
-  const auto own = std::ranges::find_if(record.cases,
-                                        [&](const CaseRecord& test) { return test.test.id == planned.file(); });
+  const auto own = std::ranges::find_if(
+      record.cases, [&](const CaseRecord& test) { return test.test.id == planned.file(); });
   if (own != record.cases.end()) {
     add_outcome(history.file_outcomes, *own, arch);
   } else if (record.digest) {

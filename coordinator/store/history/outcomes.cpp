@@ -26,9 +26,9 @@ std::string pack_streaks(const Streaks& streaks) {
   if (streaks.empty()) return {};
   PackedStreaks packed;
   for (const Streak& streak : streaks) {
-    packed.numbers.insert(packed.numbers.end(),
-                          {static_cast<std::uint64_t>(streak.verdict), static_cast<std::uint64_t>(streak.runs),
-                           streak.first, streak.last - streak.first, streak.nodes.size()});
+    packed.numbers.insert(packed.numbers.end(), {static_cast<std::uint64_t>(streak.verdict),
+                                                 static_cast<std::uint64_t>(streak.runs), streak.first,
+                                                 streak.last - streak.first, streak.nodes.size()});
     for (const auto& [node, count] : streak.nodes) {
       packed.nodes.push_back(node);
       packed.numbers.push_back(count);
@@ -167,8 +167,8 @@ int passes_to_trust(const Streaks& streaks) {
   return std::clamp(gaps > 0 ? 3 * passes / gaps : 0, long_clean, most);
 }
 
-TestPast past_of(const std::map<std::string, Streaks>& by_architecture, const std::set<std::string>& failing_on,
-                 const std::function<PastRun(RunTime)>& find_run) {
+TestPast past_of(const std::map<std::string, Streaks>& by_architecture,
+                 const std::set<std::string>& failing_on, const std::function<PastRun(RunTime)>& find_run) {
   const bool has_run_there = std::ranges::any_of(by_architecture, [&](const auto& entry) {
     return failing_on.contains(entry.first) && !entry.second.empty();
   });

@@ -63,7 +63,7 @@ Flakiness flakiness_of(const Streaks& streaks);
 int passes_to_trust(const Streaks& streaks);
 
 /// `failing_on` are the architectures that `TestPast` calls those on which it fails now.
-TestPast past_of(const std::map<std::string, Streaks>& by_architecture, const std::set<std::string>& failing_on,
-                 const std::function<PastRun(RunTime)>& find_run);
+TestPast past_of(const std::map<std::string, Streaks>& by_architecture,
+                 const std::set<std::string>& failing_on, const std::function<PastRun(RunTime)>& find_run);
 
 }  // namespace coord::store

@@ -16,10 +16,10 @@ std::string entry_for(const QuarantineAdvice::Addition& test) {
     entry +=
         fmt::format("files = [{}]\n", json_quote(test.id.substr(0, test.id.find("::")) + "@" + test.variant));
   }
-  return entry + fmt::format("tests = [{}]\nreason = {}\n", json_quote(test.id),
-                             json_quote(fmt::format("flaky in {} of {} since {}", test.flakiness.flakes,
-                                                    counted(test.flakiness.runs, "run"),
-                                                    describe_run(test.since))));
+  return entry +
+         fmt::format("tests = [{}]\nreason = {}\n", json_quote(test.id),
+                     json_quote(fmt::format("flaky in {} of {} since {}", test.flakiness.flakes,
+                                            counted(test.flakiness.runs, "run"), describe_run(test.since))));
 }
 
 }  // namespace
@@ -43,7 +43,8 @@ void QuarantineAdviser::consider(const JobKey& key, const TestHistory& test) {
 QuarantineAdvice QuarantineAdviser::advice(const History& history, std::size_t most_to_add) const {
   QuarantineAdvice advice;
   for (const auto& [test, flakiness] : flaky_) advice.add.push_back({test.first, test.second, flakiness});
-  std::ranges::stable_sort(advice.add, std::greater{}, [](const auto& test) { return test.flakiness.flakes; });
+  std::ranges::stable_sort(advice.add, std::greater{},
+                           [](const auto& test) { return test.flakiness.flakes; });
   advice.more_to_add = advice.add.size() - std::min(advice.add.size(), most_to_add);
   advice.add.resize(advice.add.size() - advice.more_to_add);
   for (QuarantineAdvice::Addition& test : advice.add) test.since = history.find_run(test.flakiness.since);

@@ -46,7 +46,8 @@ std::vector<event::PastRecalled> recall_pasts(Database& database, const RunRecor
       if (key.variant != job.variant) continue;
       const JobHistory history = database.load_job(key).value_or(JobHistory{});
       for (const TestHistory& test : history.tests) {
-        if (failures.contains(test.id)) test.outcomes.merge_into(failures.at(test.id).by_architecture[key.arch]);
+        if (failures.contains(test.id))
+          test.outcomes.merge_into(failures.at(test.id).by_architecture[key.arch]);
       }
       if (key.part == job.part && failures.contains(job.file()))
         history.file_outcomes.merge_into(failures.at(job.file()).by_architecture[key.arch]);

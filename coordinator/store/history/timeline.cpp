@@ -48,8 +48,8 @@ std::string timelines_as_text(const History& history, const std::vector<Timeline
   Strings blocks;
   for (const Timeline& test : timelines) {
     const TestPast past = history.past_of(test.by_architecture);
-    std::string block = fmt::format("{}\n  {}\n", Job{.variant = test.variant}.with_variant(test.id),
-                                    describe_past(past));
+    std::string block =
+        fmt::format("{}\n  {}\n", Job{.variant = test.variant}.with_variant(test.id), describe_past(past));
     if (const std::string places = describe_failure_places(past); !places.empty())
       block += fmt::format("  where: {}\n", places);
     block += fmt::format("{:>11}{:>7}  when\n", "outcome", "runs");

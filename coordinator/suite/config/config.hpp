@@ -44,7 +44,7 @@ struct Config {
   std::vector<SkipRule> skips;  ///< And quarantines.
   std::vector<Step> prepare;
   std::vector<Step> checks;
-  Strings skip_names;        ///< Those of all profiles, chosen or not.
+  Strings skip_names;  ///< Those of all profiles, chosen or not.
   Strings quarantine_names;
   EnvPatterns env_patterns;  ///< All that any `when.env` asks.
   Strings variables_used;    ///< The names of all `{env:NAME}`.

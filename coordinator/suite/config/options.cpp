@@ -35,8 +35,8 @@ cli::Table SuiteOptions::table() {
        &only_skipped, 0, optional_value},
       {"no-skips", "NAME", "Ignore [[skip]] entries; with =NAME, those of that name", &no_skips, 0,
        optional_value},
-      {"no-quarantine", "NAME", "Ignore [[quarantine]] entries; with =NAME, those of that name", &no_quarantine, 0,
-       optional_value},
+      {"no-quarantine", "NAME", "Ignore [[quarantine]] entries; with =NAME, those of that name",
+       &no_quarantine, 0, optional_value},
       {"shard", "I/N", "Run the I-th of N fixed shares of the jobs, from 1", &shard},
   };
   return cli::joined({ConfigOptions::table(), {{"Suite", suite}, {"Selection", selection}}});

@@ -114,7 +114,8 @@ std::vector<TestFilter> read_expression_options(const SuiteOptions& options) {
   return filters;
 }
 
-std::map<std::string, SkipUse> read_skip_uses(const SuiteOptions& options, const Config& config, SkipKind kind) {
+std::map<std::string, SkipUse> read_skip_uses(const SuiteOptions& options, const Config& config,
+                                              SkipKind kind) {
   const Strings& names = kind == SkipKind::skip ? config.skip_names : config.quarantine_names;
   std::map<std::string, SkipUse> uses;
   const auto read = [&](const cli::Given<Strings>& option, SkipUse use) {

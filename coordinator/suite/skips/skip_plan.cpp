@@ -35,7 +35,8 @@ class SkipPlanner {
       return;
     }
     Skip skip = common_;
-    if (quarantines() || !rule_.expressions.k.empty() || !rule_.expressions.m.empty()) skip.filter = rule_.expressions;
+    if (quarantines() || !rule_.expressions.k.empty() || !rule_.expressions.m.empty())
+      skip.filter = rule_.expressions;
     if (quarantines()) {
       Strings words;
       for (const FilePattern& pattern : rule_.files.value_or(FilePatterns{})) words.push_back(pattern.text());
@@ -113,12 +114,14 @@ class SkipPlanner {
 
   void warn() {
     for (const auto& [origin, texts] : without_file_) {
-      catalog_.warnings.push_back((quarantines() ? unmatched_quarantine_warning : unmatched_skips_warning)(origin, texts, "no file"));
+      catalog_.warnings.push_back(
+          (quarantines() ? unmatched_quarantine_warning : unmatched_skips_warning)(origin, texts, "no file"));
     }
     if (unknown_platforms_.empty()) return;
-    catalog_.warnings.push_back(fmt::format(
-        "{}: nothing is {} for {}. Say where each is in `platforms`, or set it to false there",
-        rule_.origin, quarantines() ? "quarantined" : "skipped", join({unknown_platforms_.begin(), unknown_platforms_.end()}, ", ")));
+    catalog_.warnings.push_back(
+        fmt::format("{}: nothing is {} for {}. Say where each is in `platforms`, or set it to false there",
+                    rule_.origin, quarantines() ? "quarantined" : "skipped",
+                    join({unknown_platforms_.begin(), unknown_platforms_.end()}, ", ")));
   }
 
   const SkipRule& rule_;

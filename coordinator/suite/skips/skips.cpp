@@ -81,9 +81,10 @@ std::string unmatched_skips_warning(const std::string& origin, const Strings& sk
 std::string unmatched_quarantine_warning(const std::string& origin, const Strings& entries,
                                          std::string_view missing) {
   constexpr std::size_t longest = 4000;
-  return fmt::format("{}: {} matched {}: {}", origin,
-                     entries.size() == 1 ? "a quarantine entry" : fmt::format("{} quarantine entries", entries.size()),
-                     missing, head_and_tail(join(entries, ", "), longest));
+  return fmt::format(
+      "{}: {} matched {}: {}", origin,
+      entries.size() == 1 ? "a quarantine entry" : fmt::format("{} quarantine entries", entries.size()),
+      missing, head_and_tail(join(entries, ", "), longest));
 }
 
 }  // namespace coord::suite

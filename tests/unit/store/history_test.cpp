@@ -162,7 +162,11 @@ TEST_F(HistoryTest, FindsTheSlowTheFlakyAndTheNewlySlow) {
   };
   EXPECT_THAT(ids(findings_in(history, 2).slowest), ElementsAre("a.py::slow", "a.py::slowed"));
   EXPECT_THAT(ids(findings_in(history, 9).flakiest), ElementsAre("a.py::flips", "a.py::retried"));
-  const std::string today = format_utc(findings_in(history, 1).flakiest.at(0).past.flaky_since.value_or(PastRun{}).unix_time.value_or(Seconds{}), "%Y-%m-%d");
+  const std::string today = format_utc(findings_in(history, 1)
+                                           .flakiest.at(0)
+                                           .past.flaky_since.value_or(PastRun{})
+                                           .unix_time.value_or(Seconds{}),
+                                       "%Y-%m-%d");
   EXPECT_EQ(replace_all(findings_as_tables(findings_in(history, 1)), today, "TODAY"), R"(Slowest files
        time   start-up      tests   GPU peak  file
       56.0s          -          5          -  a.py on gfx942

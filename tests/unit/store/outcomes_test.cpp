@@ -100,7 +100,8 @@ TEST_F(DatedHistory, AdvisesToRemoveAnEntryOnlyAfterEnoughPasses) {
 }
 
 TEST(Outcomes, ARareFlakeNeedsMorePassesToBeTrusted) {
-  EXPECT_EQ(passes_to_trust({{Verdict::flaky, 1}, {Verdict::passed, 30}, {Verdict::flaky, 1}, {Verdict::passed, 5}}),
+  EXPECT_EQ(passes_to_trust(
+                {{Verdict::flaky, 1}, {Verdict::passed, 30}, {Verdict::flaky, 1}, {Verdict::passed, 5}}),
             90);
 }
 
@@ -114,7 +115,8 @@ TEST(Outcomes, AResumedRunReplacesItsOwnVerdict) {
 
 TEST(Outcomes, StayBounded) {
   Outcomes outcomes;
-  for (RunTime run = 1; run <= 300; ++run) outcomes.add(run % 2 == 0 ? Verdict::failed : Verdict::passed, run);
+  for (RunTime run = 1; run <= 300; ++run)
+    outcomes.add(run % 2 == 0 ? Verdict::failed : Verdict::passed, run);
   EXPECT_EQ(outcomes.streaks().size(), Outcomes::most_streaks);
   EXPECT_EQ(outcomes.streaks().back().last, 300U);
 }

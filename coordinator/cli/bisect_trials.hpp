@@ -1,0 +1,69 @@
+#pragma once
+
+#include <list>
+#include <set>
+
+#include "coordinator/bisect/search.hpp"
+#include "coordinator/cli/bisect_agents.hpp"
+#include "coordinator/repro/target.hpp"
+#include "coordinator/schedule/pool.hpp"
+
+namespace coord::commands {
+
+/// Gives a search's trials to the slots of the agents, and reads the results.
+class BisectTrials : public bisect::TrialRunner {
+ public:
+  /// Both must outlive it. For a test that no run has, it has an agent collect the earlier tests.
+  BisectTrials(const repro::Target& target, BisectAgents& agents);
+
+  Strings slots() override;
+  void run(bisect::Round& round) override;
+
+  const Strings& earlier() const { return earlier_; }
+  /// What the test said when it last failed, and why it last neither passed nor failed.
+  const std::string& failure() const { return failure_; }
+  const std::string& obstacle() const { return obstacle_; }
+
+ private:
+  struct Running {
+    bisect::Trial* trial = nullptr;
+    NodeId node = 0;
+    Lease lease;
+    bool cancelled = false;
+    bool void_result = false;  ///< Its GPU has failed.
+  };
+
+  struct Slot {
+    const event::NodeJoined* node = nullptr;
+    Lease lease;
+    std::string place;
+  };
+
+  void collect_earlier();
+  std::vector<Slot> all_slots() const;
+  void start_what_fits();
+  void start(bisect::Trial& trial, const Slot& slot);
+  void on_news(BisectAgents::News& news);
+  void on_collected(const std::vector<TestCase>& cases);
+  void on_result(bisect::Trial& trial, const Result& result);
+  void on_health(NodeId node, const msg::DeviceHealth& health);
+  void end(AttemptId attempt, bool run_again);
+  void cancel_all();
+  std::string headline_of(const Result& result) const;
+
+  const repro::Target& target_;
+  BisectAgents& agents_;
+  Launch launch_;
+  Strings earlier_;
+  bool is_collecting_ = false;
+  std::list<bisect::Trial*> waiting_;
+  std::map<AttemptId, Running> running_;
+  std::set<schedule::Resource> lost_gpus_;
+  std::set<std::pair<NodeId, int>> stuck_slots_;
+  AttemptId next_attempt_ = 0;
+  int restarts_ = 0;  ///< In this round.
+  std::string failure_;
+  std::string obstacle_;
+};
+
+}  // namespace coord::commands
