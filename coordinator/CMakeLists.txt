@@ -8,12 +8,14 @@ coord_library(schedule schedule coord_record)
 coord_library(store store coord_record coord_wire coord_junit)
 target_link_libraries(coord_store PRIVATE SQLiteCpp ZLIB::ZLIB)
 
-coord_library(report report coord_record coord_junit coord_tree)
+coord_library(analysis analysis coord_record)
+
+coord_library(report report coord_analysis coord_junit coord_tree)
 target_link_libraries(coord_report PRIVATE PkgConfig::sodium ZLIB::ZLIB)
 coord_embed(coord_report page report/html/assets)
 coord_embed(coord_report scripts report/folder/scripts)
 
-coord_library(terminal terminal coord_record)
+coord_library(terminal terminal coord_analysis)
 
 coord_library(repro repro coord_junit coord_store coord_suite)
 coord_embed(coord_repro repro_python repro/python)

@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "common/tree/git.hpp"
+#include "coordinator/cli/baseline_option.hpp"
 #include "coordinator/report/reports.hpp"
 #include "coordinator/suite/config/config.hpp"
 
@@ -19,14 +20,6 @@ std::string commit_of(const fs::path& root) {
     if (!commit) commit = env_value(name);
   }
   return commit.value_or("");
-}
-
-terminal::PreviousFailures failures_in(store::History& history, const fs::path& state) {
-  if (!fs::exists(state / "history.db")) return std::nullopt;
-  std::set<std::string> names;
-  for (const store::FailedTest& test : history.last_failures())
-    names.insert(Job{.variant = test.variant}.with_variant(test.id));
-  return names;
 }
 
 }  // namespace
@@ -83,7 +76,16 @@ fs::path LiveRun::open_output(report::Opening opening) {
   return out;
 }
 
+std::optional<Baseline> LiveRun::chosen_baseline() const {
+  if (!options_.report.baseline.is_set()) return std::nullopt;
+  Baseline baseline = read_baseline(options_.report.baseline, planner_.state(), arguments_);
+  require_same_suite(baseline, planner_.suite().expected_files());
+  return baseline;
+}
+
 ExitCode LiveRun::run() {
+  // First of all: it may lie in the output folder, or be `.coord/latest`.
+  std::optional<Baseline> baseline = chosen_baseline();
   if (options_.out) claim_.emplace(*options_.out);
   take_snapshot();
   folder_ = store::RunFolder::create(planner_.state());
@@ -94,6 +96,7 @@ ExitCode LiveRun::run() {
   started.setup.passed_env.clear();
   started.commit = commit_of(planner_.suite().root());
   emit(std::move(started));
+  if (baseline) emit(event::BaselineRead{std::move(*baseline)});
   journal_->flush();
   return record_and_report();
 }
@@ -124,8 +127,10 @@ ExitCode LiveRun::resume(store::RunFolder folder, RunRecord record) {
   }
   if (!has_tests_left) {
     run_ = store::read_run(folder_->journal());
+    try_to([&] { live_results_.emplace(run_); });
     const terminal::Reports reports = write_reports();
-    console_.summary(run_, std::nullopt, reports);
+    write_live(&report::LiveResults::finish);
+    console_.summary(run_, reports);
     return run_.exit_code();
   }
   emit(event::RunResumed{now()});
@@ -147,8 +152,10 @@ ExitCode LiveRun::survey() {
 
 ExitCode LiveRun::record_and_report() {
   folder_->expect_reports();
+  try_to([&] { live_results_.emplace(run_); });
   run_loop();
   if (run_.ended->stop == Stop::misconfigured) {
+    write_live(&report::LiveResults::finish);
     store::note_reported(folder_->path());
     agents_->see_off(origin_);
     throw Error("{}", run_.ended->reason);
@@ -157,12 +164,9 @@ ExitCode LiveRun::record_and_report() {
     SuiteCode::forget(folder_->path());
   const terminal::Reports reports = write_reports();
   if (settings_.setup.coverage) try_to([&] { say("coverage: " + files_->combine_coverage(run_).string()); });
-  terminal::PreviousFailures previous_failures;
-  try_to([&] {
-    previous_failures = failures_in(planner_.history(), planner_.state());
-    planner_.history().record(run_);
-  });
-  console_.summary(run_, previous_failures, reports);
+  write_live(&report::LiveResults::finish);
+  try_to([&] { planner_.history().record(run_); });
+  console_.summary(run_, reports);
   try_to([&] {
     agents_->see_off(origin_);
     store::prune_runs(planner_.state());
@@ -214,6 +218,7 @@ void LiveRun::run_loop() {
 
     flush_journal(controller);  // Record before acknowledging: the agent then discards its copy.
     agents_->listener().send(agents_->link_server().flush(at));
+    write_live(&report::LiveResults::flush);
     const Seconds redraw_at =
         settings_.plan_only ? never : console_.tick(run_, at, [&] { return controller.forecast(at); });
     wake_at = std::min({controller.wake_at(at), agents_->link_server().wake_at(), redraw_at});
@@ -252,6 +257,10 @@ void LiveRun::flush_journal(cluster::RunController& controller) {
   if (!journal_ || try_to([&] { journal_->flush(); })) return;
   journal_.reset();  // What it holds stays whole, for `coord resume`.
   controller.stop(Stop::incomplete, "its journal could not be written", now());
+}
+
+void LiveRun::write_live(void (report::LiveResults::*step)()) {
+  if (live_results_ && !try_to([&] { std::invoke(step, *live_results_); })) live_results_.reset();
 }
 
 /// Agents with a checkout of their own watch that, and leave the run when it changes.
@@ -298,6 +307,7 @@ void LiveRun::emit(Event event) {
   }
   hide_secrets(secrets_, event);
   journal(event);
+  if (live_results_) live_results_->note(event);
   if (!settings_.plan_only) console_.show(run_, event);
   if (const auto* warning = settings_.plan_only ? std::get_if<event::Warning>(&event) : nullptr) {
     fmt::print(stderr, "warning: {}\n", printable(warning->text));

@@ -10,6 +10,7 @@
 #include "coordinator/record/secrets.hpp"
 #include "coordinator/report/folder/output_claim.hpp"
 #include "coordinator/report/folder/run_files.hpp"
+#include "coordinator/report/json/live_results.hpp"
 #include "coordinator/store/journal/journal.hpp"
 #include "coordinator/store/journal/run_folder.hpp"
 #include "coordinator/terminal/console.hpp"
@@ -49,6 +50,7 @@ class LiveRun : private cluster::RunIo {
   void read_settings();
   void listen();
   void take_snapshot();
+  std::optional<Baseline> chosen_baseline() const;
   /// Claims the output folder for the run in `folder_`, and returns its path.
   fs::path open_output(report::Opening opening);
   ExitCode record_and_report();
@@ -61,6 +63,8 @@ class LiveRun : private cluster::RunIo {
   void take_events(cluster::RunController& controller);
   void take_signals(cluster::RunController& controller);
   void flush_journal(cluster::RunController& controller);
+  /// After a failure the file stays as it is, and the run goes on without it.
+  void write_live(void (report::LiveResults::*step)());
   /// Runs a step whose failure must not cost the others. Returns whether it worked.
   bool try_to(const std::function<void()>& step);
   bool agents_use_this_folder() const { return launch::is_local(kind_) && !options_.launch.workdir.is_set(); }
@@ -84,6 +88,7 @@ class LiveRun : private cluster::RunIo {
   std::optional<store::Journal> journal_;
   std::optional<report::OutputClaim> claim_;
   std::optional<report::RunFiles> files_;
+  std::optional<report::LiveResults> live_results_;
   bool files_failed_ = false;
 };
 

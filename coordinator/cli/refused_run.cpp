@@ -4,6 +4,7 @@
 
 #include "coordinator/cli/run_options.hpp"
 #include "coordinator/report/folder/output_claim.hpp"
+#include "coordinator/report/json/live_results.hpp"
 #include "coordinator/report/reports.hpp"
 #include "coordinator/store/journal/run_folder.hpp"
 #include "coordinator/suite/config/config.hpp"
@@ -65,6 +66,7 @@ void EarlierReports::withdraw() const try {
   }
   const report::OutputClaim claim(folder_);
   for (const char* name : report::report_names) fs::remove(folder_ / name);
+  fs::remove(folder_ / report::live_results_name);
 } catch (const std::runtime_error&) {
   return;  // The folder is in use or read-only, which may be the very cause of the refusal.
 }

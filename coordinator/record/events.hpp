@@ -10,6 +10,7 @@
 #include "common/model/job.hpp"
 #include "common/model/test.hpp"
 #include "common/model/usage.hpp"
+#include "coordinator/record/baseline.hpp"
 #include "coordinator/record/test_past.hpp"
 
 /// The facts of a run. The journal stores them, and every report is made from them alone.
@@ -245,6 +246,11 @@ struct PastRecalled {
   COORD_FIELDS(job, tests)
 };
 
+struct BaselineRead {
+  Baseline baseline;
+  COORD_FIELDS(baseline)
+};
+
 struct Warning {
   std::optional<JobId> job;
   std::string text;
@@ -289,7 +295,7 @@ using Event =
                  event::AttemptStarted, event::CasesAdded, event::TestBegan, event::TestEnded,
                  event::AttemptEnded, event::JobEnded, event::Warning, event::Fault, event::RunEnded,
                  event::JobsJoined, event::AttemptAssigned, event::Reported, event::TestReopened,
-                 event::ExitJudged, event::JobRestarted, event::PastRecalled>;
+                 event::ExitJudged, event::JobRestarted, event::PastRecalled, event::BaselineRead>;
 
 std::string_view name_of(event::Purpose purpose);
 

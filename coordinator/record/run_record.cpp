@@ -21,6 +21,8 @@ class Recorder {
 
   void operator()(event::RunStarted& started) { run_.started = std::move(started); }
 
+  void operator()(event::BaselineRead& read) { run_.baseline = std::move(read.baseline); }
+
   void operator()(const event::RunResumed& /*resumed*/) {
     end_attempts();
     for (auto& [id, node] : run_.nodes) node.left_at = node.left_at.value_or(run_.latest);

@@ -97,6 +97,7 @@ struct Counts {
 /// All that a run's events have said so far.
 struct RunRecord {
   event::RunStarted started;
+  std::optional<Baseline> baseline;
   bool planned = false;
   Seconds planned_at{};
   Plan plan;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/base/files.hpp"
-#include "coordinator/record/run_record.hpp"
+#include "coordinator/analysis/findings.hpp"
 
 /// One writer per report. Each takes a run that has ended, and leaves committing the file to its caller.
 namespace coord::report {
@@ -10,8 +10,8 @@ namespace coord::report {
 inline constexpr int results_format = 1;
 
 void write_junit(const RunRecord& run, AtomicFile& file);
-void write_results(const RunRecord& run, AtomicFile& file);
-void write_page(const RunRecord& run, AtomicFile& file);
+void write_results(const RunRecord& run, const analysis::Findings& findings, AtomicFile& file);
+void write_page(const RunRecord& run, const analysis::Findings& findings, AtomicFile& file);
 void write_trace(const RunRecord& run, AtomicFile& file);
 
 /// The attempt's log, from the output folder; empty if it printed nothing.

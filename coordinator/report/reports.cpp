@@ -10,16 +10,17 @@ void write_reports(const RunRecord& run) {
   ensure(run.ended.has_value(), "reports are made of an ended run");
   const fs::path out = run.started.out;
   make_folders(out);
-  const auto write = [&](const char* name, auto format) {
+  const auto write = [&](const char* name, auto format, const auto&... more) {
     AtomicFile file(out / name);
-    format(run, file);
+    format(run, more..., file);
     file.commit();
   };
+  auto analysed = std::async(std::launch::async, analysis::findings_of, std::cref(run));
   // By importance, in case the disk fills up.
   write(junit_name, write_junit);
-  // In a large run it takes as long as the other two.
-  auto results = std::async(std::launch::async, [&] { write(results_name, write_results); });
-  write(page_name, write_page);
+  const analysis::Findings findings = analysed.get();
+  auto results = std::async(std::launch::async, [&] { write(results_name, write_results, findings); });
+  write(page_name, write_page, findings);
   write(trace_name, write_trace);
   results.get();
 }

@@ -17,10 +17,13 @@ inline constexpr std::array report_names{junit_name, results_name, page_name, tr
 /// They are read from the run's record.
 struct ReportOptions {
   bool junit_locations = false;
+  cli::Given<std::string> baseline;
 
   cli::Table table() {
     return {
-        {"Files", {{"junit-locations", "", "Add each case's file and line to junit.xml", &junit_locations}}}};
+        {"Files",
+         {{"junit-locations", "", "Add each case's file and line to junit.xml", &junit_locations},
+          {"baseline", "RUN|FILE", "Tell new failures from those of this run or JUnit file", &baseline}}}};
   }
 };
 

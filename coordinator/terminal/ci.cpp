@@ -22,17 +22,16 @@ bool may_start_command(std::string_view line) {
   return std::string_view(first, line.end()).starts_with("::");
 }
 
-std::string annotation(const RunRecord& run, const Cause& cause, const fs::path& workspace) {
-  const CaseRef& first = cause.cases.front();
+std::string annotation(const RunRecord& run, const analysis::Cause& cause, const fs::path& workspace) {
+  const analysis::Failure& first = cause.cases.front();
   const RunSetup& setup = run.started.setup;
-  const fs::path file =
-      (fs::path(setup.base) / setup.root / first.job->file_of(first.record->test.id)).lexically_normal();
+  const fs::path file = (fs::path(setup.base) / setup.root / first.file()).lexically_normal();
   std::string place = "file=" + command_property(file.lexically_proximate(workspace).string());
   if (first.record->test.line > 0) place += fmt::format(",line={}", first.record->test.line);
   std::string title = first.label();
   if (cause.cases.size() > 1) title += fmt::format(" and {} more", cause.cases.size() - 1);
   return fmt::format("::error {},title={}::{}\n", place, command_property(title),
-                     command_data(cause.headline + "\n" + repro_line(run, first.label())));
+                     command_data(short_line(cause.headline()) + "\n" + repro_line(run, first.label())));
 }
 
 }  // namespace
@@ -57,7 +56,7 @@ std::string folded(Ci ci, std::size_t number, Seconds unix_time, std::string_vie
       static_cast<std::int64_t>(unix_time.count()), number, one_line(title), lines);
 }
 
-std::string annotations(const RunRecord& run, const Findings& findings, const fs::path& workspace) {
+std::string annotations(const RunRecord& run, const analysis::Findings& findings, const fs::path& workspace) {
   constexpr std::size_t most = 10;  // GitHub shows no more of a kind for one step.
   std::string lines;
   for (std::size_t i = 0; i < std::min(most, findings.failed.size()); ++i)

@@ -77,13 +77,12 @@ struct Console::State {
     return *line_due;
   }
 
-  void tell_github(const RunRecord& run, const Findings& findings, const PreviousFailures& previous) {
+  void tell_github(const RunRecord& run, const analysis::Findings& findings) {
     screen.print(annotations(run, findings, env_value("GITHUB_WORKSPACE").value_or(run.started.cwd)));
     const auto path = env_value("GITHUB_STEP_SUMMARY");
     if (!path) return;
     try {
-      append_step_summary(
-          *path, step_summary(trim(verdict_line(run, {})), summary_text(run, findings, previous, {})));
+      append_step_summary(*path, step_summary(trim(verdict_line(run, {})), summary_text(run, findings, {})));
     } catch (const Error& error) {
       print(tagged(settings.style, Tone::doubtful, "WARNING", one_line(error.what())));
     }
@@ -139,12 +138,12 @@ void Console::show_status(const RunRecord& run, Seconds now, const Strings& why_
   state_->screen.draw();
 }
 
-void Console::summary(const RunRecord& run, const PreviousFailures& previous_failures, Reports reports) {
+void Console::summary(const RunRecord& run, Reports reports) {
   ensure(run.ended.has_value(), "only an ended run has a summary");
-  const Findings findings = findings_of(run);
+  const analysis::Findings findings = analysis::findings_of(run);
   state_->screen.print(state_->feed.finish(run));
-  if (state_->settings.ci == Ci::github) state_->tell_github(run, findings, previous_failures);
-  state_->print(summary_text(run, findings, previous_failures, state_->settings, reports));
+  if (state_->settings.ci == Ci::github) state_->tell_github(run, findings);
+  state_->print(summary_text(run, findings, state_->settings, reports));
   state_->screen.close_view();
 }
 

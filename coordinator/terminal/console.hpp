@@ -41,8 +41,7 @@ class Console {
   /// For SIGUSR1: prints what is running, and why the rest waits.
   void show_status(const RunRecord& run, Seconds now, const Strings& why_waiting);
   /// For a run that has ended. Its last lines say where the reports are.
-  void summary(const RunRecord& run, const PreviousFailures& previous_failures,
-               Reports reports = Reports::written);
+  void summary(const RunRecord& run, Reports reports = Reports::written);
 
  private:
   struct State;

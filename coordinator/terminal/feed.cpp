@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "coordinator/analysis/signature.hpp"
 #include "coordinator/terminal/causes.hpp"
 #include "coordinator/terminal/ci.hpp"
 #include "coordinator/terminal/differences.hpp"
@@ -123,7 +124,9 @@ std::string Feed::lines_for(const RunRecord& /*run*/, const event::Fault& fault)
 }
 
 std::string Feed::failure(const RunRecord& run, const ShownTry& shown) {
-  const bool repetitive = ++times_shown_[cause_key(headline_of(shown.result))] > full_failures_per_cause;
+  const std::string file = shown.label.substr(0, shown.label.find("::"));
+  const bool repetitive =
+      ++times_shown_[analysis::signature_of(shown.result, file).key()] > full_failures_per_cause;
   if (!repetitive || settings_.verbose() || settings_.output != ShowOutput::failed)
     return failure_block(run, shown, settings_);
   return result_line(run, shown, settings_.style) + "    " + repro_line(run, shown.label) + "\n";

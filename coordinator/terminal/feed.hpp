@@ -36,7 +36,7 @@ class Feed {
   std::string output_lines(const RunRecord& run, AttemptId attempt, std::string_view text) const;
 
   Settings settings_;
-  std::unordered_map<std::string, std::size_t> times_shown_;  ///< By `cause_key`.
+  std::unordered_map<std::string, std::size_t> times_shown_;  ///< By `Signature::key`.
   std::set<std::string> node_differences_;
   std::set<JobId> unfolded_;  ///< Jobs with failures whose group in a CI log is still to come.
   std::size_t groups_ = 0;

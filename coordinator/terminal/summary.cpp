@@ -10,26 +10,26 @@
 namespace coord::terminal {
 namespace {
 
-/// Where the tests of one cause failed, in any of their tries. Many on one GPU or node point at the machine.
-std::string whereabouts(const RunRecord& run, const Cause& cause) {
-  std::set<std::string> places;
-  std::set<std::string> nodes;
-  for (const CaseRef& test : cause.cases) {
-    for (const Try& one : test.record->tries) {
-      if (!one.attempt || !is_red(one.result.outcome)) continue;
-      places.insert(run.place_of(*one.attempt));
-      nodes.insert(run.node_of(*one.attempt).name());
-    }
+using analysis::Cause;
+using analysis::Dropped;
+using analysis::Failure;
+using analysis::Standing;
+
+/// The causes with only their cases of this standing, the largest first.
+std::vector<Cause> part_of(const std::vector<Cause>& causes, Standing standing) {
+  std::vector<Cause> part;
+  for (Cause cause : causes) {
+    std::erase_if(cause.cases, [&](const Failure& test) { return test.standing != standing; });
+    if (!cause.cases.empty()) part.push_back(std::move(cause));
   }
-  const std::string count = counted(cause.cases.size(), "test");
-  if (nodes.size() != 1) return nodes.empty() ? count : count + " on " + counted(nodes.size(), "node");
-  return count + (cause.cases.size() > 1 ? ", all on " : " on ") +
-         one_line(places.size() == 1 ? *places.begin() : *nodes.begin());
+  std::ranges::stable_sort(part, std::greater{}, [](const Cause& cause) { return cause.cases.size(); });
+  return part;
 }
 
 class Summary {
  public:
-  Summary(const RunRecord& run, const Settings& settings) : run_(run), settings_(settings) {}
+  Summary(const RunRecord& run, const analysis::Findings& findings, const Settings& settings)
+      : run_(run), findings_(findings), settings_(settings) {}
 
   std::string speed() const {
     const Efficiency efficiency = efficiency_of(run_);
@@ -53,42 +53,67 @@ class Summary {
                        format_duration(efficiency.preload_saving), join(modules, ", "));
   }
 
-  std::string flaky(const std::vector<CaseRef>& tests) const {
-    return section("Flaky", tests, [](const CaseRef& test) {
-      const std::vector<Try>& tries = test.record->tries;
-      const auto red = std::ranges::find_if(tries, [](const Try& one) { return is_red(one.result.outcome); });
-      return fmt::format("  {}  (try {} passed, after {})\n", one_line(test.label()), tries.size(),
-                         headline_of(red->result));
+  std::string flaky() const {
+    return section("Flaky", findings_.flaky, [this](const Failure& test) {
+      const auto& attempt = test.shown->attempt;
+      return fmt::format("  {}  (try {} passed, after {}{})\n", one_line(test.label()),
+                         test.record->tries.size(),
+                         attempt ? fmt::format("a failure on {}: ", one_line(run_.place_of(*attempt))) : "",
+                         short_line(test.headline));
     });
   }
 
-  std::string failures(const std::vector<Cause>& causes) const {
-    return section("Failures by cause", causes, [this](const Cause& cause) {
-      return cause_heading(cause) + listed(cause.cases, 10, "    ", [this](const CaseRef& test) {
-               return "    " + repro_line(run_, test.label()) + "\n";
-             });
-    });
+  std::string quarantined() const {
+    const auto describe = [](const Failure& test) {
+      return fmt::format("  {}  ({})\n", one_line(test.label()), short_line(test.headline));
+    };
+    return section("Failed in quarantine", findings_.quarantined, describe, few);
   }
 
-  std::string newly_failing(const std::vector<Cause>& causes, const std::set<std::string>& previous) const {
-    if (causes.empty()) return {};
-    Strings labels;
-    for (const Cause& cause : causes) {
-      for (const CaseRef& test : cause.cases) {
-        if (!previous.contains(test.label())) labels.push_back(test.label());
-      }
-    }
-    if (labels.empty()) return "\nAll of these also failed when they last ran.\n";
-    std::ranges::sort(labels);
-    return section("Newly failing since the last run", labels,
-                   [](const std::string& label) { return "  " + one_line(label) + "\n"; });
+  std::string failures() const {
+    if (findings_.compared_with.empty()) return new_failures("Failures by cause", findings_.failed);
+    return new_failures("New failures", part_of(findings_.failed, Standing::is_new)) +
+           known_failures("Already failing", part_of(findings_.failed, Standing::already_failing)) +
+           known_failures("Known flaky", part_of(findings_.failed, Standing::known_flaky));
   }
 
-  std::string not_run(const std::vector<Cause>& causes) const {
-    return section("Not run", causes, [this](const Cause& cause) {
-      return cause_heading(cause) + listed(cause.cases, 3, "    ", [](const CaseRef& test) {
+  std::string dropped() const {
+    const auto describe = [](const Dropped& test) {
+      return fmt::format("  {}{}\n", one_line(test.label),
+                         test.reason.empty() ? "" : fmt::format("  ({})", short_line(test.reason)));
+    };
+    return section("Passed in the baseline, now skipped", findings_.skipped, describe, few) +
+           section("Passed in the baseline, now gone", findings_.gone, describe, few);
+  }
+
+  /// "Against the history: 2 new, 500 already failing".
+  std::string comparison() const {
+    const std::string error = findings_.baseline_error.empty()
+                                  ? ""
+                                  : fmt::format("error: {}\n", one_line(findings_.baseline_error));
+    if (findings_.compared_with.empty() || (findings_.failed.empty() && !run_.baseline)) return error;
+    Strings parts;
+    if (findings_.count(Standing::is_new) == 0) parts.emplace_back("no new failure");
+    const auto add = [&](std::size_t count, std::string_view words) {
+      if (count > 0) parts.push_back(fmt::format("{} {}", count, words));
+    };
+    for (const Standing standing : analysis::standings) add(findings_.count(standing), name_of(standing));
+    add(findings_.skipped.size(), "now skipped");
+    add(findings_.gone.size(), "gone");
+    return error + fmt::format("Against {}: {}\n", one_line(findings_.compared_with), join(parts, ", "));
+  }
+
+  std::string not_run() const {
+    return section("Not run", findings_.not_run, [this](const Cause& cause) {
+      return cause_heading(cause) + listed(cause.cases, 3, "    ", [](const Failure& test) {
                return "    " + one_line(test.label()) + "\n";
              });
+    });
+  }
+
+  std::string suspects() const {
+    return section("Suspect machines", findings_.suspects, [](const analysis::Suspect& suspect) {
+      return fmt::format("  {}: {}\n", one_line(suspect.name()), suspect.evidence());
     });
   }
 
@@ -101,6 +126,7 @@ class Summary {
   std::string ending(Reports reports) const {
     std::string text =
         "\n" + listed(run_.caveats, 5, "", [](const std::string& caveat) { return one_line(caveat) + "\n"; });
+    text += comparison();
     if (!run_.ended->reason.empty()) text += with_margin("Stopped:", run_.ended->reason);
     text += verdict_line(run_, settings_.style);
     if (reports == Reports::missing) return text;
@@ -109,13 +135,43 @@ class Summary {
   }
 
  private:
+  static constexpr std::size_t many = 30;
+  /// For what must not push the new failures off the screen.
+  static constexpr std::size_t few = 10;
+
+  std::string new_failures(std::string_view title, const std::vector<Cause>& causes) const {
+    return section(title, causes, [this](const Cause& cause) {
+      return cause_heading(cause) + listed(cause.cases, 10, "    ", [this](const Failure& test) {
+               return "    " + repro_line(run_, test.label()) + "\n";
+             });
+    });
+  }
+
+  std::string known_failures(std::string_view title, const std::vector<Cause>& causes) const {
+    const auto describe_test = [this](const Failure& test) {
+      std::string text = "    " + repro_line(run_, test.label()) + "\n";
+      Strings notes;
+      if (!test.in_baseline.empty() && test.in_baseline != "failed")
+        notes.push_back("in the baseline: " + test.in_baseline);
+      if (test.past != nullptr && test.past->tally.runs > 0) notes.push_back(describe_past(*test.past));
+      for (const std::string& note : notes)
+        text += "      " + settings_.style.paint(Tone::faint, one_line(note)) + "\n";
+      return text;
+    };
+    const auto describe = [&](const Cause& cause) {
+      return cause_heading(cause) + listed(cause.cases, 2, "    ", describe_test);
+    };
+    return section(title, causes, describe, few);
+  }
+
   std::string heading(std::string_view title) const {
     return "\n" + settings_.style.paint(Tone::strong, title) + "\n";
   }
 
   std::string cause_heading(const Cause& cause) const {
-    return fmt::format("  {}  ({})\n", settings_.style.paint(Tone::bad, cause.headline),
-                       whereabouts(run_, cause));
+    return fmt::format("  {}  ({}{})\n", settings_.style.paint(Tone::bad, short_line(cause.headline())),
+                       cause.origin.empty() ? "" : fmt::format("at {}; ", one_line(cause.origin)),
+                       one_line(findings_.extent_of(cause.cases)));
   }
 
   template <class Item, class Describe>
@@ -129,12 +185,13 @@ class Summary {
   }
 
   template <class Item, class Describe>
-  std::string section(std::string_view title, const std::vector<Item>& items,
-                      const Describe& describe) const {
-    return items.empty() ? "" : heading(title) + listed(items, 30, "  ", describe);
+  std::string section(std::string_view title, const std::vector<Item>& items, const Describe& describe,
+                      std::size_t most = many) const {
+    return items.empty() ? "" : heading(title) + listed(items, most, "  ", describe);
   }
 
   const RunRecord& run_;
+  const analysis::Findings& findings_;
   const Settings& settings_;
 };
 
@@ -147,13 +204,18 @@ std::string_view verdict_word(ExitCode code) {
 
 }  // namespace
 
-std::string summary_text(const RunRecord& run, const Findings& findings, const PreviousFailures& previous,
-                         const Settings& settings, Reports reports) {
-  const Summary summary(run, settings);
-  return (settings.quiet() ? "" : summary.speed()) + summary.flaky(findings.flaky) +
-         summary.failures(findings.failed) +
-         (previous ? summary.newly_failing(findings.failed, *previous) : "") +
-         summary.not_run(findings.not_run) + summary.faults() + summary.ending(reports);
+std::string summary_text(const RunRecord& run, const analysis::Findings& findings, const Settings& settings,
+                         Reports reports) {
+  const Summary summary(run, findings, settings);
+  return (settings.quiet() ? "" : summary.speed()) + summary.quarantined() + summary.flaky() +
+         summary.failures() + summary.dropped() + summary.not_run() + summary.suspects() + summary.faults() +
+         summary.ending(reports);
+}
+
+std::string failures_text(const RunRecord& run, const analysis::Findings& findings,
+                          const Settings& settings) {
+  const Summary summary(run, findings, settings);
+  return summary.failures() + summary.dropped() + "\n" + summary.comparison();
 }
 
 std::string verdict_line(const RunRecord& run, const Style& style) {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <set>
 #include <string>
 
 #include "coordinator/terminal/causes.hpp"
@@ -9,14 +7,14 @@
 
 namespace coord::terminal {
 
-/// What was red in the run before, by `Job::with_variant(id)`. Nothing if there was no such run.
-using PreviousFailures = std::optional<std::set<std::string>>;
-
 enum class Reports { written, missing };
 
 /// For a run that has ended. What matters most comes last, where the eye falls.
-std::string summary_text(const RunRecord& run, const Findings& findings, const PreviousFailures& previous,
-                         const Settings& settings, Reports reports = Reports::written);
+std::string summary_text(const RunRecord& run, const analysis::Findings& findings, const Settings& settings,
+                         Reports reports = Reports::written);
+
+/// The part of that which is about failures and their comparison.
+std::string failures_text(const RunRecord& run, const analysis::Findings& findings, const Settings& settings);
 
 /// "FAILED  10 passed, 2 failed in 12.3s on 4 nodes".
 std::string verdict_line(const RunRecord& run, const Style& style);

@@ -50,6 +50,16 @@ def page(bench: Bench) -> Iterator[Row]:
     yield Row("`coord report`", f"{found['rewrite_seconds']:.2f} s")
 
 
+def suspects(bench: Bench) -> Iterator[Row]:
+    """How often a machine is blamed in seeded runs, 2,000 of each kind"""
+    for rate, machine, rightly, wrongly in reports.suspects(bench.bin, bench.scaled(2000)):
+        if rate == 0:
+            yield Row("Failures at random: a machine is named", f"{wrongly}%", "under 1%", wrongly < 1)
+        else:
+            what = f"One {machine} fails {rate}% of its tests: it is named"
+            yield Row(what, f"{rightly}%, and another in {wrongly}%", "over 95%", rightly > 95)
+
+
 def merge(bench: Bench) -> Iterator[Row]:
     """`coord merge` of 1,000,000 cases from 100 files"""
     found = reports.large_merge(bench.bin, bench.folder("merge"), 100 * bench.scaled(10_000))
@@ -57,7 +67,19 @@ def merge(bench: Bench) -> Iterator[Row]:
     yield Row(f"Time for {found['input_mb']:.0f} MB", f"{found['seconds']:.1f} s")
 
 
-QUICK: list[Benchmark] = [replays, one_test, commands, empty_tests, stealing, swarm, idle, flood, merge, page]
+QUICK: list[Benchmark] = [
+    replays,
+    one_test,
+    commands,
+    empty_tests,
+    stealing,
+    swarm,
+    idle,
+    flood,
+    merge,
+    page,
+    suspects,
+]
 BENCHMARKS = {
     run.__name__.replace("_", "-"): run
     for run in (*QUICK, tensorly, networkx, chaos, differential, history, bisect)

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import subprocess
 import sys
 import time
@@ -75,6 +76,19 @@ def large_page(programs: Path, work: Path, tests: int = 300_000) -> dict[str, fl
         "search_seconds": search_seconds,
         "rewrite_seconds": rewrite_seconds,
     }
+
+
+def suspects(programs: Path, seeds: int) -> list[tuple[int, str, float, float]]:
+    """For each kind of sickness in the unit tests: its rate, its machine, and who was named how often."""
+    command = [str(programs.parent / "tests" / "test_analysis"), "--gtest_filter=Suspects.*"]
+    environment = os.environ | {"COORD_TEST_SEEDS": str(seeds)}
+    output = subprocess.run(command, env=environment, capture_output=True, text=True, check=False).stdout
+    found = re.findall(
+        r"(\d+)% more tests fail on one (\w+): it is named in (\S+)%, another in (\S+)%", output
+    )
+    if not found:
+        raise RuntimeError(f"{command[0]} printed no figures")
+    return [(int(rate), machine, float(rightly), float(wrongly)) for rate, machine, rightly, wrongly in found]
 
 
 def large_merge(programs: Path, work: Path, tests: int = 1_000_000) -> dict[str, float]:

@@ -76,11 +76,12 @@ def test_a_reader_finds_and_opens_a_failure(project, browser):
     ):
         assert part in detail
     links = browser.evaluate("[...document.links].map((link) => link.getAttribute('href'))")
+    links = [link for link in links if not link.startswith("#")]
     assert any(link.startswith("logs/") for link in links)
     assert all((run.out / link).is_file() for link in links)
 
     assert browser.texts("#causes .cause") == [f"ValueError: {MARKUP}"]
-    browser.click("#causes button")
+    browser.click("#causes a")
     assert shown() == [failure]
 
     browser.focus("#timeline canvas")

@@ -141,7 +141,7 @@ def test_a_log_gets_plain_lines_and_a_status_on_sigusr1(project):
     assert re.search(r"JUnit  (\S+)\n$", run.output)[1].endswith("/junit.xml")
 
     project.write("test_b.py", "def test_later(): raise KeyError('new')")
-    assert "Newly failing since the last run\n  test_b.py::test_later\n\n" in project.run("-q").output
+    assert "New failures\n  KeyError: 'new'  (at test_b.py:1; 1 test)\n" in project.run("-q").output
 
 
 @pytest.mark.parametrize(

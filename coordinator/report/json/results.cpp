@@ -1,13 +1,15 @@
 #include "coordinator/record/secrets.hpp"
 #include "coordinator/report/formats.hpp"
 #include "coordinator/report/json/run_json.hpp"
+#include "coordinator/report/json/test_line.hpp"
 
 namespace coord::report {
 namespace {
 
 class ResultLines {
  public:
-  ResultLines(const RunRecord& run, AtomicFile& file) : run_(run), file_(file) {}
+  ResultLines(const RunRecord& run, const analysis::Findings& findings, AtomicFile& file)
+      : run_(run), failures_(findings.by_case()), file_(file) {}
 
   void write() {
     write_line({{"kind", "run"}, {"format", results_format}}, run_json(run_));
@@ -59,41 +61,13 @@ class ResultLines {
       line["text"] = text;
       write_line(line);
     }
-    Json line;  // One for all tests: growing an object copies its members.
+    JsonText line;
     for (const CaseRecord& test : record.cases) {
+      const auto standing = failures_.contains(&test) ? failures_.at(&test)->standing : std::nullopt;
       line.clear();
-      add_test(line, job, test);
-      write_line(line);
+      add_test_line(line, run_, {&job, &test}, standing ? name_of(*standing) : "");
+      file_.write(line.bytes());
     }
-  }
-
-  void add_test(Json& line, const Job& job, const CaseRecord& test) const {
-    line["kind"] = "test";
-    line["id"] = test.test.id;
-    add_file(line, job, job.file_of(test.test.id));
-    if (test.test.line > 0) line["line"] = test.test.line;
-    line["classname"] = test.test.classname;
-    line["name"] = job.with_variant(test.test.name);
-    line["flaky"] = test.flaky();
-    if (test.quarantined()) line["quarantined"] = run_.quarantine_of(test).reason;
-    add_try(line, test.tries.back());
-    for (std::size_t i = 0; i + 1 < test.tries.size(); ++i)
-      add_try(line["earlier"].emplace_back(), test.tries[i]);
-  }
-
-  void add_try(Json& json, const Try& each) const {
-    const Result& result = each.result;
-    json["outcome"] = name_of(result.outcome);
-    json["duration"] = result.duration;
-    json["end"] = each.ended_at;
-    if (each.attempt) add_place(json, *each.attempt);
-    set_unless_empty(json, "type", result.type);
-    set_unless_empty(json, "message", result.message);
-    set_unless_empty(json, "text", result.text);
-    set_unless_empty(json, "stdout", result.out);
-    set_unless_empty(json, "stderr", result.err);
-    for (const Property& property : result.properties)
-      json["properties"].push_back(Json{{"name", property.name}, {"value", property.value}});
   }
 
   static void add_file(Json& json, const Job& job, const std::string& file) {
@@ -108,11 +82,14 @@ class ResultLines {
   }
 
   const RunRecord& run_;
+  std::unordered_map<const CaseRecord*, const analysis::Failure*> failures_;
   AtomicFile& file_;
 };
 
 }  // namespace
 
-void write_results(const RunRecord& run, AtomicFile& file) { ResultLines(run, file).write(); }
+void write_results(const RunRecord& run, const analysis::Findings& findings, AtomicFile& file) {
+  ResultLines(run, findings, file).write();
+}
 
 }  // namespace coord::report

@@ -3,6 +3,7 @@
 
 #include "common/base/json.hpp"
 #include "coordinator/report/formats.hpp"
+#include "coordinator/report/json/json_text.hpp"
 #include "coordinator/report/lanes.hpp"
 
 namespace coord::report {
@@ -51,11 +52,10 @@ class Trace {
     const event::AttemptStarted& started = attempt.started;
     const Seconds start = std::max(started.at, free_from);
     const Seconds end = std::max(attempt.ended->at, start);
-    add_slice(run_.plan.jobs[started.job].label(), "job", start, end,
-              {{"attempt", started.attempt},
-               {"purpose", name_of(started.purpose)},
-               {"tests", attempt.tests.size()},
-               {"interrupted", attempt.ended->interrupted}});
+    begin_slice(run_.plan.jobs[started.job].label(), "job", start, end);
+    event_.key("attempt").number(started.attempt).key("purpose").text(name_of(started.purpose));
+    event_.key("tests").number(attempt.tests.size()).key("interrupted").boolean(attempt.ended->interrupted);
+    end_slice();
     Seconds reached = start;
     for (const TestIndex index : attempt.tests) {
       const CaseRecord& test = run_.jobs[started.job].cases[index];
@@ -63,7 +63,9 @@ class Trace {
         if (each.attempt != started.attempt || !is_traced(each.result)) continue;
         const Seconds from = std::clamp(each.ended_at - each.result.duration, reached, end);
         reached = std::clamp(each.ended_at, from, end);
-        add_slice(test.test.id, "test", from, reached, {{"outcome", name_of(each.result.outcome)}});
+        begin_slice(test.test.id, "test", from, reached);
+        event_.key("outcome").text(name_of(each.result.outcome));
+        end_slice();
       }
     }
     return end;
@@ -74,39 +76,38 @@ class Trace {
            result.duration >= shortest_traced_test;
   }
 
-  /// Member by member, since there is one for each test and nlohmann's initialiser lists are slow.
-  void add_slice(std::string_view name, std::string_view category, Seconds start, Seconds end,
-                 Json arguments) {
+  /// Its arguments come next.
+  void begin_slice(std::string_view name, std::string_view category, Seconds start, Seconds end) {
     begin_event("X", name);
-    event_["cat"] = category;
-    event_["ts"] = microseconds(start);
-    event_["dur"] = microseconds(end) - microseconds(start);
-    event_["args"] = std::move(arguments);
-    write_event();
+    event_.key("cat").text(category).key("ts").number(microseconds(start));
+    event_.key("dur").number(microseconds(end) - microseconds(start)).key("args").open('{');
+  }
+
+  void end_slice() {
+    event_.close('}');
+    end_event();
   }
 
   void add_event(std::string_view phase, std::string_view name, const Json& more) {
     begin_event(phase, name);
-    event_.update(more);
-    write_event();
+    for (const auto& member : more.items()) event_.key(member.key()).json(compact_json(member.value()));
+    end_event();
   }
 
   void begin_event(std::string_view phase, std::string_view name) {
     event_.clear();
-    event_["ph"] = phase;
-    event_["name"] = name;
-    event_["pid"] = process_;
-    event_["tid"] = thread_;
+    event_.open('{').key("ph").text(phase).key("name").text(name);
+    event_.key("pid").number(process_).key("tid").number(thread_);
   }
 
-  void write_event() {
+  void end_event() {
     file_.write(std::exchange(separator_, ","));
-    file_.write(compact_json(event_));
+    file_.write(event_.close('}').bytes());
   }
 
   const RunRecord& run_;
   AtomicFile& file_;
-  Json event_;
+  JsonText event_;
   const char* separator_ = "";
   int process_ = 0;
   int thread_ = 0;

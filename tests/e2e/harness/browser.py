@@ -92,18 +92,54 @@ class Browser:
         methods = ("Runtime.consoleAPICalled", "Runtime.exceptionThrown", "Log.entryAdded")
         return [event for method in methods for event in self.seen(method)]
 
-    def open(self, path):
+    def open(self, path, fragment=""):
         """Returns once the page has loaded and been painted."""
-        loader = self.call("Page.navigate", url=path.resolve().as_uri())["loaderId"]
+        self.load("about:blank")  # Otherwise a change of the fragment alone would load nothing.
+        self.load(path.resolve().as_uri() + (fragment and f"#{fragment}"))
+        self.wait_until_painted()
+
+    def load(self, url):
+        loader = self.call("Page.navigate", url=url)["loaderId"]
         while not any(
             e["name"] == "load" and e["loaderId"] == loader for e in self.seen("Page.lifecycleEvent")
         ):
             self.events.append(self.receive())
+
+    def wait_until_painted(self):
         self.evaluate(
             "new Promise(function check(done) {"
             "  requestAnimationFrame(() => (document.body.dataset.ready ? setTimeout(done) : check(done)));"
             "})"
         )
+
+    def reload(self):
+        loads = len(self.seen("Page.loadEventFired"))
+        self.call("Page.reload")
+        while len(self.seen("Page.loadEventFired")) == loads:
+            self.events.append(self.receive())
+        self.wait_until_painted()
+
+    def back(self):
+        """Within the page."""
+        self.evaluate("new Promise((done) => { onpopstate = () => done(); history.back(); })")
+
+    def resize(self, width, height):
+        self.call(
+            "Emulation.setDeviceMetricsOverride",
+            width=width,
+            height=height,
+            deviceScaleFactor=1,
+            mobile=False,
+        )
+
+    def paste(self):
+        """What the clipboard holds."""
+        self.evaluate(
+            "window.pasted = new Promise((done) => addEventListener('paste',"
+            "  (event) => done(event.clipboardData.getData('text')), { once: true })); undefined"
+        )
+        self.call("Input.dispatchKeyEvent", type="keyDown", key="v", modifiers=2, commands=["paste"])
+        return self.evaluate("window.pasted")
 
     def evaluate(self, expression):
         answer = self.call("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)

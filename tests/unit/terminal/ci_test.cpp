@@ -27,7 +27,7 @@ TEST(GitLinkServer, FoldsTheFailuresOfAFileWhenItEnds) {
 
 ::endgroup::
 )"));
-  EXPECT_EQ(annotations(scene.run, findings_of(scene.run), "/ci"),
+  EXPECT_EQ(annotations(scene.run, analysis::findings_of(scene.run), "/ci"),
             "::error file=test/a.py,line=7,title=a.py%3A%3Atest_a[x%2Cy]::"
             "AssertionError: 50%25 off%0Acoord repro 'a.py::test_a[x,y]'\n");
 }
@@ -57,7 +57,7 @@ TEST(GitLinkServer, StepSummaryKeepsMarkdownAsText) {
 TEST(GitLab, FoldsAlsoAFileThatTheRunsEndCutsShort) {
   Scene scene = started({.ci = Ci::gitlab});
   scene.test(0, "test_a", {failure("no")});
-  scene.summary({}, {.stop = event::Stop::terminated});
+  scene.summary({.stop = event::Stop::terminated});
   const std::string printed = scene.printed();
   EXPECT_THAT(printed,
               HasSubstr("\x1b[0Ksection_start:1000:coord_0[collapsed=true]\r\x1b[0Ka.py: 1 failure\n"));

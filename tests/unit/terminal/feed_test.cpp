@@ -111,7 +111,7 @@ TEST(Feed, NoTextOfATestOrANodeHoldsAControlCharacter) {
   scene.play(event::Warning{0, hostile});
   scene.play(event::Fault{.node = hostile, .text = hostile, .output = hostile});
   all += status_text(scene.moment(), {hostile}, {}) + coord::join(live_view(scene.moment(), {}, {}), "\n");
-  all += scene.printed() + scene.summary(std::set<std::string>{}, {.reason = hostile});
+  all += scene.printed() + scene.summary({.reason = hostile});
   EXPECT_THAT(all, HasSubstr(R"(\x1b[2J)"));
   EXPECT_EQ(all, printable(all));
 }

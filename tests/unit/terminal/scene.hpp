@@ -94,11 +94,11 @@ class Scene {
 
   Moment moment(Seconds remaining = never) const { return {run, activity_, now, remaining}; }
 
-  std::string summary(const PreviousFailures& previous = {}, event::RunEnded ended = {}) {
+  std::string summary(event::RunEnded ended = {}) {
     ended.at = now;
     play(ended);
     printed_ += feed_.finish(run);
-    return summary_text(run, findings_of(run), previous, settings_);
+    return summary_text(run, analysis::findings_of(run), settings_);
   }
 
   RunRecord run;

@@ -42,10 +42,11 @@ TEST(Summary, OfARedRunTellsTestsFromMachines) {
   scene.play(event::Fault{.node = "node-2", .text = "was silent for 30s"});
   scene.play(event::Warning{.text = "a skip matches nothing"});
 
-  std::set<std::string> previous;
-  for (int i = 1; i < 500; ++i) previous.insert(fmt::format("b.py::test_{}@nccl", i));
-  EXPECT_EQ(scene.summary(previous, {.stop = event::Stop::incomplete, .reason = "the time limit passed"}),
-            snapshot(R"(
+  event::PastRecalled recalled{.job = 1};
+  for (TestIndex i = 1; i < 500; ++i)
+    recalled.tests[i] = {.tally = {.runs = 2, .failed = 1}, .failing_since = PastRun{Seconds(0)}};
+  scene.play(recalled);
+  EXPECT_EQ(scene.summary({.stop = event::Stop::incomplete, .reason = "the time limit passed"}), snapshot(R"(
 
 Slowest files
    1m00s  b.py@nccl
@@ -54,27 +55,21 @@ Slowest files
 GPUs were 38% busy. Start-up took 9.00s of their 1m30s (10%).
 
 Flaky
-  a.py::test_flaky  (try 2 passed, after KeyError: 'x')
+  a.py::test_flaky  (try 2 passed, after a failure on node-1, GPU 0: KeyError: 'x')
 
-Failures by cause
-  RuntimeError: bad access at 0x7f0  (500 tests, all on node-2, GPU 1)
+New failures
+  RuntimeError: bad access at 0x7f0  (1 test)
     coord repro b.py::test_0@nccl
-    coord repro b.py::test_1@nccl
-    coord repro b.py::test_2@nccl
-    coord repro b.py::test_3@nccl
-    coord repro b.py::test_4@nccl
-    coord repro b.py::test_5@nccl
-    coord repro b.py::test_6@nccl
-    coord repro b.py::test_7@nccl
-    coord repro b.py::test_8@nccl
-    coord repro b.py::test_9@nccl
-    ... and 490 more
-  AssertionError: assert 1 == 2  (1 test on node-1, GPU 0)
+  AssertionError: assert 1 == 2  (1 test)
     coord repro a.py::test_sum
 
-Newly failing since the last run
-  a.py::test_sum
-  b.py::test_0@nccl
+Already failing
+  RuntimeError: bad access at 0x7f1  (499 tests)
+    coord repro b.py::test_1@nccl
+      failing since 1970-01-01; failed in 1 of 2 runs
+    coord repro b.py::test_2@nccl
+      failing since 1970-01-01; failed in 1 of 2 runs
+    ... and 497 more
 
 Not run
   not run: the time limit passed  (1 test)
@@ -83,6 +78,7 @@ Not run
 Infrastructure faults
   node-2: was silent for 30s
 
+Against the history: 2 new, 499 already failing
 Stopped: the time limit passed
  FAILED  1 passed (1 flaky), 501 failed, 1 not run, 1 skipped in 1m00s on 2 nodes, with 1 warning
  Report  out/report.html
@@ -109,47 +105,47 @@ TEST(Summary, AdvisesToPreloadWhatASlotImportsAgainAndAgain) {
 }
 
 TEST(Summary, NeverCallsAnUnfinishedOrEmptyRunPassed) {
-  EXPECT_THAT(started().summary({}, {.stop = event::Stop::interrupted, .reason = "SIGINT"}),
+  EXPECT_THAT(started().summary({.stop = event::Stop::interrupted, .reason = "SIGINT"}),
               HasSubstr("STOPPED  0 passed, 1 not run"));
-  EXPECT_THAT(started().summary({}, {.stop = event::Stop::incomplete}), HasSubstr("INCOMPLETE  0 passed"));
+  EXPECT_THAT(started().summary({.stop = event::Stop::incomplete}), HasSubstr("INCOMPLETE  0 passed"));
   EXPECT_THAT(Scene().summary(), HasSubstr("EMPTY  no test was selected"));
 }
 
-TEST(Summary, SaysWhatIsNewOnlyIfThereWasARunBefore) {
-  const auto summary_after = [](const PreviousFailures& previous) {
-    Scene scene = started();
-    scene.test(0, "test_a", {failure("no")});
-    return scene.summary(previous);
-  };
-  EXPECT_THAT(summary_after(std::nullopt), Not(HasSubstr("last run")));
-  EXPECT_THAT(summary_after(std::set<std::string>{"a.py::test_a"}),
-              HasSubstr("also failed when they last ran"));
-}
-
-TEST(Causes, DifferByWhatMattersOnly) {
-  EXPECT_EQ(cause_key("OSError: port 29500 is busy"), cause_key("OSError: port 41871 is busy"));
-  EXPECT_EQ(cause_key("tried to allocate 20.00 MiB"), cause_key("tried to allocate 512.50 MiB"));
-  EXPECT_NE(cause_key("exited with status 1"), cause_key("exited with status 3"));
-  EXPECT_NE(cause_key("assert 1000 == 2000"), cause_key("assert 3000 == 4000"));
-}
-
-TEST(Causes, OfAFailedImportAreItsException) {
-  Result result = error_result(error_type::collection, "collection failure");
-  result.text = "a.py:1: in <module>\n    import jax\nE   ModuleNotFoundError: No module named 'jax'";
-  EXPECT_EQ(headline_of(result), "collection: ModuleNotFoundError: No module named 'jax'");
-}
-
-TEST(Summary, ANodeIsNamedOnlyIfNoTryFailedOnAnother) {
+TEST(Summary, CallsNothingNewWithoutAnythingToCompareWith) {
   Scene scene = started();
-  scene.join("node-2");
-  const AttemptId retry = scene.start(0, 1);
-  for (const char* name : {"one", "two"}) {
-    const TestIndex test = scene.begin(0, name);
-    scene.play(
-        event::TestEnded{.test = test, .attempt = 0, .result = failure("no weights"), .will_rerun = true});
-    scene.play(event::TestEnded{.test = test, .attempt = retry, .result = failure("no weights")});
+  Result result = failure("'x'", "KeyError");
+  result.text = "E   KeyError: 'x'\n\nhelpers.py:12: KeyError";
+  scene.test(0, "test_a", {result});
+  scene.play(event::PastRecalled{.tests = {{0, {}}}});
+  EXPECT_THAT(scene.summary(),
+              testing::AllOf(HasSubstr("Failures by cause\n  KeyError: 'x'  (at helpers.py:12; 1 test)"),
+                             Not(HasSubstr("Against"))));
+}
+
+/// Each of two GPUs runs `files` files, and all on the second fail. Returns the summary.
+std::string with_failing_gpu(JobId files, const Result& retried_on_first) {
+  Scene scene;
+  scene.join("node-1");
+  Strings labels;
+  for (JobId job = 0; job < 2 * files; ++job) labels.push_back(fmt::format("{}.py", job));
+  scene.plan(labels);
+  for (JobId job = 0; job < 2 * files; ++job) {
+    const bool fails = job % 2 == 1;
+    scene.test(scene.start(job, 0, fails ? 1 : 0), "test_a", {fails ? failure("ECC", "OSError") : Result{}});
+    if (fails && !retried_on_first.message.empty())
+      scene.play(event::TestEnded{.job = job, .attempt = scene.start(job), .result = retried_on_first});
   }
-  EXPECT_TRUE(contains(scene.summary(), "(2 tests on 2 nodes)"));
+  return scene.summary();
+}
+
+TEST(Summary, NamesAGpuOnlyIfChanceDoesNotExplainItsFailures) {
+  const std::string sick = with_failing_gpu(8, {});
+  EXPECT_THAT(sick, HasSubstr("OSError: ECC  (8 tests in 8 files, all on node-1, GPU 1)"));
+  EXPECT_THAT(sick,
+              HasSubstr("Suspect machines\n"
+                        "  node-1, GPU 1: tests failed in 8 of its 8 files, and in 0 of 8 elsewhere\n"));
+  EXPECT_THAT(with_failing_gpu(3, {}), Not(HasSubstr("node-1")));
+  EXPECT_THAT(with_failing_gpu(8, failure("ECC", "OSError")), Not(HasSubstr("node-1")));
 }
 
 }  // namespace coord::terminal::test

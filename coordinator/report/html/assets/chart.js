@@ -6,6 +6,7 @@ const BAR_KINDS = { job: "job", steal: "stolen tail", retry: "retry", lost: "int
 
 const AXIS_HEIGHT = 26;
 const NODE_GAP = 10;
+const NAME_ROW = 22;
 const RIGHT_MARGIN = 14;
 const TICK_STEPS = [1, 2, 5, 10, 20, 50, 100, 200, 500]
   .concat([1, 2, 5, 10, 15, 30].map((seconds) => seconds * 1000))
@@ -29,15 +30,26 @@ class Chart {
     this.from = 0;
     this.to = this.end;
     this.laneHeight = clamp(Math.floor(620 / run.lanes.length), 3, 28);
+  }
 
-    let y = AXIS_HEIGHT - NODE_GAP;
+  /** Where the nodes' names do not fit beside their lanes, each gets a row above them. */
+  #layOut(font) {
+    this.context.font = font;
+    const widest = (key) => Math.max(...this.lanes.map((lane) => this.context.measureText(lane[key]).width));
+    this.right = this.canvas.clientWidth - RIGHT_MARGIN;
+    this.namesAbove = widest("node") > this.right / 6;
+    this.nodeWidth = this.namesAbove ? 0 : widest("node") + 12;
+    this.laneWidth = this.laneHeight >= 11 ? widest("name") + 10 : 0;
+    this.left = 14 + this.nodeWidth + this.laneWidth;
+
+    let y = AXIS_HEIGHT - (this.namesAbove ? 2 : NODE_GAP);
     this.lanes.forEach((lane, index) => {
       lane.opensNode = lane.node !== this.lanes[index - 1]?.node;
-      lane.y = y + (lane.opensNode ? NODE_GAP : 0);
+      lane.y = y + (!lane.opensNode ? 0 : this.namesAbove ? NAME_ROW : NODE_GAP);
       y = lane.y + this.laneHeight;
     });
     this.height = y + NODE_GAP;
-    canvas.style.height = `${this.height}px`;
+    this.canvas.style.height = `${this.height}px`;
   }
 
   x(time) {
@@ -51,21 +63,22 @@ class Chart {
   /** `band` is a pair of times that the reader is dragging over. */
   paint(chosen, band) {
     const { canvas, context } = this;
+    const style = getComputedStyle(canvas);
+    const font = `11px ${style.fontFamily}`;
+    this.#layOut(font);
     // Browsers refuse a canvas of more than about 16,000 pixels a side.
     const scale = Math.min(devicePixelRatio, 16000 / this.height);
     canvas.width = canvas.clientWidth * scale;
     canvas.height = this.height * scale;
     context.scale(scale, scale);
-    const style = getComputedStyle(canvas);
     const colours = {};
     this.colour = (name) => (colours[name] ??= style.getPropertyValue(`--${name}`));
-    context.font = `11px ${style.fontFamily}`;
+    context.font = font;
     context.textBaseline = "middle";
-    this.right = canvas.clientWidth - RIGHT_MARGIN;
 
-    this.#paintNames();
     for (const lane of this.lanes) this.#fill("idle", this.from, this.to, lane.y, this.#barHeight);
     this.#paintAxis();
+    this.#paintNames();
     for (const lane of this.lanes) {
       for (const attempt of lane.attempts) this.#paintBar(attempt, lane.y, attempt === chosen);
     }
@@ -96,26 +109,23 @@ class Chart {
   }
 
   #paintNames() {
-    const widest = (key) => Math.max(...this.lanes.map((lane) => this.context.measureText(lane[key]).width));
-    const nodeWidth = Math.min(widest("node"), this.right / 6);
-    const laneWidth = this.laneHeight >= 11 ? widest("name") + 12 : 0;
-    this.left = 14 + nodeWidth + laneWidth + 10;
     for (const lane of this.lanes) {
       const y = lane.y + Math.max(this.#barHeight / 2, 4) + 0.5;
-      if (lane.opensNode) this.#write("ink", lane.node, 14, y, nodeWidth);
-      if (laneWidth) this.#write("muted", lane.name, 14 + nodeWidth + 12, y, laneWidth);
+      if (lane.opensNode) this.#write("ink", lane.node, 14, this.namesAbove ? lane.y - 9 : y, this.right - 14);
+      if (this.laneWidth) this.#write("muted", lane.name, 14 + this.nodeWidth, y, this.laneWidth * 2);
     }
   }
 
   #paintAxis() {
     const shortest = this.timeAt(this.left + 90) - this.from;
-    const step = TICK_STEPS.find((each) => each >= shortest) ?? shortest;
+    const step = TICK_STEPS.find((each) => each >= shortest) ?? Math.ceil(shortest);
     for (let time = Math.ceil(this.from / step) * step; time <= this.to; time += step) {
       const x = Math.round(this.x(time));
-      const label = time === 0 ? "0" : formatDuration(time).replace(/(?<=[mh])00[sm]$/, "");
+      const label = formatMoment(time);
       this.context.fillStyle = this.colour("line");
       this.context.fillRect(x, 8, 1, this.height - NODE_GAP - 8);
-      this.#write("muted", label, x + 4, 14, this.right + RIGHT_MARGIN - x - 4);
+      const fits = x + 4 + this.context.measureText(label).width <= this.right + RIGHT_MARGIN;
+      if (fits) this.#write("muted", label, x + 4, 14, this.right);
     }
   }
 
@@ -133,8 +143,10 @@ class Chart {
       const name = attempt.job.file.split("/").pop().replace(/^test_|\.py$/g, "") + attempt.job.suffix;
       this.#write("ink", name, left + 4, y + height / 2, right - left - 8);
     }
-    if (isChosen) {
-      this.context.strokeStyle = this.colour("ink");
+    // The pale fills alone would not stand out from an idle lane.
+    if (isChosen || (height >= 6 && right - left >= 4)) {
+      this.context.strokeStyle = this.colour(isChosen ? "ink" : "edge");
+      this.context.lineWidth = isChosen ? 2 : 1;
       this.context.strokeRect(left + 0.5, y + 0.5, Math.max(right - left - 2, 1), height - 1);
     }
   }

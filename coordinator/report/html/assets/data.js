@@ -1,13 +1,18 @@
-// Unpacks the run that page.cpp wrote. Times are in milliseconds.
+// Unpacks the run that page_data.cpp wrote. Times are in milliseconds.
 "use strict";
 
-/** By their numbers in the data. */
-const OUTCOMES = ["passed", "skipped", "xfailed", "xpassed", "failed", "error"];
+/** What a test or a try is shown as, by its number in the data. */
+const STATUS_NAMES = ["passed", "skipped", "xfailed", "xpassed", "failed", "error", "not-run", "flaky", "quarantined"];
 
-/** What a test is shown as, the worst first. */
-const STATUSES = ["failed", "error", "flaky", "xpassed", "passed", "xfailed", "skipped"];
+/** The worst first. */
+const STATUSES = ["failed", "error", "flaky", "quarantined", "not-run", "xpassed", "passed", "xfailed", "skipped"];
 
-const isRed = (outcome) => outcome === "failed" || outcome === "error";
+/** By their numbers in the data, from 1. */
+const STANDINGS = ["new", "already-failing", "known-flaky"];
+
+const isRed = (status) => status === "failed" || status === "error";
+
+const emptyTally = () => Object.fromEntries(STATUSES.map((status) => [status, 0]));
 
 /** A test with nothing more to show stands for its only try. */
 const triesOf = (test) => test.tries ?? [test];
@@ -30,44 +35,74 @@ async function readRun(base64) {
   for (const lane of run.lanes) {
     lane.attempts = lane.attempts.map((id) => Object.assign(run.attempts.get(id), { node: lane.node }));
   }
-
-  run.tests = readTests(run);
-  run.tally = Object.fromEntries(STATUSES.map((status) => [status, 0]));
-  for (const test of run.tests) {
-    run.tally[test.status] += 1;
-    for (const { attempt, outcome } of triesOf(test)) {
-      if (attempt) attempt.tests += 1;
-      if (attempt && isRed(outcome)) attempt.red += 1;
-    }
-  }
+  for (const cause of run.causes) cause.standings = {};
+  run.files = new Map();
+  run.tests = [];
+  for (const job of run.jobs) readTests(run, job);
+  countTests(run);
   return run;
 }
 
-function readTests(run) {
-  const tests = [];
-  for (const job of run.jobs) {
-    const triesByIndex = new Map(job.tries);
-    for (let at = 0; at < job.tests.length; at += 5) {
-      const tries = triesByIndex.get(at / 5)?.map((each) => readTry(run, each));
-      tests.push(readTest(run, job.tests[at] + job.suffix, job.tests.slice(at + 1, at + 5), tries));
+function countTests(run) {
+  run.tally = emptyTally();
+  run.standings = {};
+  for (const test of run.tests) {
+    run.tally[test.status] += 1;
+    test.file.tally[test.status] += 1;
+    test.file.tests += 1;
+    for (const { attempt, status, duration } of triesOf(test)) {
+      test.file.duration += duration;
+      if (attempt) attempt.tests += 1;
+      if (attempt && isRed(status)) attempt.red += 1;
     }
+    const { standing, cause } = test.failure ?? {};
+    if (!standing) continue;
+    for (const { standings } of [run, cause]) standings[standing] = (standings[standing] ?? 0) + 1;
   }
-  return tests;
 }
 
-function readTest(run, label, numbers, tries) {
-  const outcome = OUTCOMES[numbers[0]];
-  const attempt = run.attempts.get(numbers[2] - 1);
-  const message = run.texts[numbers[3]];
-  const test = { label, status: outcome, outcome, duration: numbers[1], attempt, message, tries };
-  const overcome = tries && outcome.endsWith("passed") && tries.find((each) => isRed(each.outcome));
-  return overcome ? { ...test, status: "flaky", message: overcome.message } : test;
+function fileNamed(run, label) {
+  if (!run.files.has(label)) run.files.set(label, { label, tally: emptyTally(), tests: 0, duration: 0 });
+  return run.files.get(label);
 }
 
-function readTry(run, [outcome, duration, attempt, ...texts]) {
+/** A flaky test has the duration, the attempt and the message of its first failure. */
+function readTests(run, job) {
+  const [tries, failures, values] = [new Map(job.tries), new Map(job.failures), job.tests];
+  let file;
+  for (let at = 0; at < values.length; at += 5) {
+    // A joined job runs the tests of several files.
+    if (!file || job.joined) file = fileNamed(run, (job.joined ? values[at].split("::", 1)[0] : job.file) + job.suffix);
+    run.tests.push({
+      label: values[at] + job.suffix,
+      file,
+      status: STATUS_NAMES[values[at + 1]],
+      duration: values[at + 2],
+      attempt: run.attempts.get(values[at + 3] - 1),
+      message: run.texts[values[at + 4]],
+      tries: tries.get(at / 5)?.map((each) => readTry(run, each)),
+      failure: failures.has(at / 5) ? readFailure(run, failures.get(at / 5)) : undefined,
+    });
+  }
+}
+
+function readFailure(run, [cause, standing, suspect, ...texts]) {
+  const [inBaseline, past, pastPlaces, quarantine] = texts.map((number) => run.texts[number]);
+  return {
+    cause: run.causes[cause - 1],
+    standing: STANDINGS[standing - 1],
+    suspect: run.suspects[suspect - 1],
+    inBaseline,
+    past,
+    pastPlaces,
+    quarantine,
+  };
+}
+
+function readTry(run, [status, duration, attempt, ...texts]) {
   const [message, type, text, stdout, stderr, properties] = texts.map((number) => run.texts[number]);
   return {
-    outcome: OUTCOMES[outcome],
+    status: STATUS_NAMES[status],
     duration,
     attempt: run.attempts.get(attempt - 1),
     message,

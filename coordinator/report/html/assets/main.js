@@ -1,6 +1,6 @@
 "use strict";
 
-/** Follows the system until the reader chooses. */
+/** Follows the system until the reader chooses. The choice is not in the address, since it is not to be shared. */
 function offerThemes(onChange) {
   const system = matchMedia("(prefers-color-scheme: dark)");
   const apply = (dark) => {
@@ -9,16 +9,22 @@ function offerThemes(onChange) {
     onChange();
   };
   system.addEventListener("change", () => apply(system.matches));
-  find("#theme").addEventListener("click", () => apply(document.documentElement.dataset.theme !== "dark"));
-  apply(system.matches);
+  find("#theme").addEventListener("click", () => {
+    const dark = document.documentElement.dataset.theme !== "dark";
+    history.replaceState({ dark }, "");
+    apply(dark);
+  });
+  apply(history.state?.dark ?? system.matches);
 }
 
 async function main() {
   const run = await readRun(find("#data").textContent);
+  showSummary(run);
+  showFindings(run);
   const list = new TestList(run);
-  showSummary(run, list);
-  const timeline = run.attempts.size > 0 ? new Timeline(run, list) : null;
+  const timeline = run.attempts.size > 0 ? new Timeline(run) : null;
   offerThemes(() => timeline?.paint());
+  view.start(() => list.reveal());
 
   document.addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.target === find("#search")) return;

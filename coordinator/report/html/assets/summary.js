@@ -1,14 +1,15 @@
-// The parts of the page that never change: verdict, faults, causes, warnings and nodes.
+// The parts of the page that never change: verdict, faults, warnings and nodes.
 "use strict";
 
-const MOST_CAUSES = 8;
-
 function verdictOf(run) {
-  const { tests, failed, error } = run.counts;
-  if (run.exit_code === 0) return ["passed", tests ? "Passed" : "Nothing to run"];
-  if (run.exit_code === 1) return ["failed", `${formatNumber(failed + error)} of ${counted(tests, "test")} failed`];
+  const { tally, tests } = run;
+  const notRun = tally["not-run"] ? `, ${formatNumber(tally["not-run"])} not run` : "";
+  const failed = `${formatNumber(tally.failed + tally.error)} of ${counted(tests.length, "test")} failed`;
+  if (run.exit_code === 0) return ["passed", tests.length ? "Passed" : "Nothing to run"];
+  if (run.exit_code === 1) return ["failed", failed + notRun];
   const words = { 2: "Misconfigured", 3: "Incomplete", 5: "Nothing was selected" };
-  return ["flaky", words[run.exit_code] ?? "Interrupted"];
+  const word = words[run.exit_code] ?? "Interrupted";
+  return ["flaky", tally.failed + tally.error ? `${word}: ${failed}${notRun}` : word + notRun];
 }
 
 /** The share of these lanes' time, from the first job's start to the last one's end, that was in use. */
@@ -36,12 +37,14 @@ function showHeader(run, nodes) {
   const figures = {
     Tests: formatNumber(run.counts.tests),
     Flaky: run.counts.flaky && formatNumber(run.counts.flaky),
+    Quarantined: run.tally.quarantined && formatNumber(run.tally.quarantined),
     Duration: formatDuration(run.duration * 1000),
-    "Test time": formatDuration(run.tests.reduce((sum, test) => sum + test.duration, 0)),
+    "Test time": formatDuration([...run.files.values()].reduce((sum, file) => sum + file.duration, 0)),
     Nodes: nodes.length,
     GPUs: gpus,
     [gpus ? "GPUs in use" : "Slots in use"]: busy && `${Math.round(busy * 100)}%`,
     Shard: run.shard && `${run.shard.index}/${run.shard.count}`,
+    Commit: run.commit?.slice(0, 10),
     "Started (UTC)": run.started.slice(0, 16).replace("T", " "),
   };
   for (const [name, value] of Object.entries(figures)) {
@@ -72,44 +75,6 @@ function showWarnings(run) {
   fillList("#warnings", [...run.warnings.map(printable), ...run.jobs.flatMap(ofJob)]);
 }
 
-/** Failures whose messages differ only in numbers and addresses share a cause. */
-function causesOf(run) {
-  const causes = new Map();
-  for (const test of run.tests.filter((each) => isRed(each.outcome))) {
-    const key = firstLine(test.message).replace(/0x[0-9a-f]+|\d+/gi, "0");
-    if (!causes.has(key)) causes.set(key, new Set());
-    causes.get(key).add(test);
-  }
-  return [...causes.values()].sort((a, b) => b.size - a.size);
-}
-
-/** A cause that is seen on one GPU or node alone may be that machine's fault. */
-function whereabouts(tries) {
-  const attempts = tries.map((each) => each.attempt);
-  if (attempts.length === 0) return "";
-  const [places, nodes] = ["place", "node"].map((key) => new Set(attempts.map((attempt) => attempt[key])));
-  if (places.size === 1) return attempts[0].place;
-  return nodes.size === 1 ? attempts[0].node : counted(nodes.size, "node");
-}
-
-function showCauses(run, list) {
-  const causes = causesOf(run);
-  const buttons = causes.slice(0, MOST_CAUSES).map((tests) => {
-    const [{ message, outcome }] = tests;
-    const title = firstLine(message) || "(no message)";
-    const where = whereabouts([...tests].flatMap(triesOf).filter((each) => each.attempt && isRed(each.outcome)));
-    return element(
-      "button",
-      { type: "button", onclick: () => list.narrow(title, (test) => tests.has(test)) },
-      span(`badge ${outcome}`, formatNumber(tests.size)),
-      span("cause", title),
-      span("muted", where),
-    );
-  });
-  const rest = causes.length - MOST_CAUSES;
-  fillList("#causes", rest > 0 ? [...buttons, span("muted", `and ${counted(rest, "more cause")}`)] : buttons);
-}
-
 function describeDevices(devices) {
   const counts = new Map();
   for (const { model, arch, vendor } of devices) {
@@ -137,14 +102,13 @@ function showNodes(run, nodes) {
   }
 }
 
-function showSummary(run, list) {
+function showSummary(run) {
   // A node that rejoined is in the run twice.
   const nodes = [...new Map(run.nodes.map((node) => [node.name, node])).values()];
   nodes.sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
   showHeader(run, nodes);
   fillList("#caveats", run.caveats.map(printable));
   showFaults(run);
-  showCauses(run, list);
   showWarnings(run);
   showNodes(run, nodes);
 }

@@ -4,82 +4,39 @@
 const ROWS_AT_FIRST = 20;
 const ROWS_ADDED = 200;
 
-const RANKS = Object.fromEntries(STATUSES.map((status, rank) => [status, rank]));
-const ORDERS = {
-  worst: (a, b) => RANKS[a.status] - RANKS[b.status],
-  slowest: (a, b) => b.duration - a.duration,
-  collected: () => 0,
+const RANKS = Object.fromEntries([...STANDINGS, ...STATUSES].map((name, rank) => [name, rank]));
+const rankOf = (test) => RANKS[test.failure?.standing ?? test.status];
+const ORDERS = new Map([
+  ["", (a, b) => rankOf(a) - rankOf(b)],
+  ["slowest", (a, b) => b.duration - a.duration],
+  ["collected", () => 0],
+]);
+
+/** The filters that links set. Each gives a title, which is missing if the run has no such thing, and a test. */
+const SCOPES = {
+  cause: (run, id) => [run.causes.find((each) => each.id === id)?.headline, (test) => test.failure?.cause?.id === id],
+  standing: (run, name) => [spoken(name), (test) => test.failure?.standing === name],
+  suspect: (run, name) => [`failed only on ${name}`, (test) => test.failure?.suspect?.name === name],
+  file: (run, label) => [run.files.get(label)?.label, (test) => test.file.label === label],
+  attempt(run, id) {
+    const attempt = run.attempts.get(Number(id));
+    const title = attempt && `${attempt.job.file}${attempt.job.suffix} on ${attempt.place}`;
+    return [title, (test) => ranIn(test, (each) => each === attempt)];
+  },
 };
 
-function textBlock(title, text) {
-  return text && [element("h4", {}, title), element("pre", { tabIndex: 0 }, printable(text))];
-}
-
-function tryView(each, number, count) {
-  const { attempt, message, text = "" } = each;
-  const facts = [each.type, formatDuration(each.duration), attempt?.place];
-  if (attempt?.memory) facts.push(`${attempt.memory} of device memory at its job's peak`);
-  const cause = text.includes(message.split("\n", 1)[0]) ? text : `${message}\n\n${text}`.trim();
-  return element(
-    "div",
-    { className: "try" },
-    element(
-      "h3",
-      {},
-      span(`badge ${each.outcome}`, each.outcome),
-      count > 1 && `Try ${number + 1} of ${count}`,
-      span("muted", facts.filter(Boolean).join(" · ")),
-      attempt?.log && element("a", { href: attempt.log }, "Full log"),
-    ),
-    cause && element("pre", { tabIndex: 0 }, printable(cause)),
-    textBlock("Standard output", each.stdout),
-    textBlock("Standard error", each.stderr),
-    textBlock("Properties", each.properties),
-  );
-}
-
-function testView(test, reproOptions) {
-  const tries = triesOf(test);
-  const command = ["coord", "repro", test.label, ...reproOptions].map(shellQuote).join(" ");
-  return element(
-    "div",
-    { className: "detail" },
-    tries.map((each, number) => tryView(each, number, tries.length)),
-    element("h4", {}, "Run it again"),
-    element("pre", { className: "command" }, command),
-  );
-}
-
-function testRow(test, reproOptions) {
-  const cut = Math.max(test.label.indexOf("::"), 0);
-  const summary = element(
-    "summary",
-    {},
-    span(`badge ${test.status}`, test.status),
-    span(
-      "name",
-      span("id", span("muted", printable(test.label.slice(0, cut))), printable(test.label.slice(cut))),
-      test.message && span("message", firstLine(test.message)),
-    ),
-    span("place muted", test.attempt?.place),
-    span("number muted", formatDuration(test.duration)),
-  );
-  const row = element("details", {}, summary);
-  row.addEventListener("toggle", () => row.append(testView(test, reproOptions)), { once: true });
-  return row;
+function mentions(test, word) {
+  if (word.test(test.label) || word.test(test.message)) return true;
+  return test.tries?.some((each) => word.test(each.message) || word.test(each.type)) ?? false;
 }
 
 class TestList {
-  #tests;
-  #reproOptions;
+  #run;
   #ordered = [];
   #matches = [];
-  #status = "";
-  #scope = null;
 
   constructor(run) {
-    this.#tests = run.tests;
-    this.#reproOptions = run.repro_options;
+    this.#run = run;
     this.#addFilter("", run.tests.length);
     for (const status of STATUSES) {
       if (run.tally[status]) this.#addFilter(status, run.tally[status]);
@@ -88,71 +45,102 @@ class TestList {
     for (const name of nodes) find("#node").append(element("option", { value: name }, name));
     find("#node").hidden = nodes.size < 2;
 
-    find("#search").addEventListener("input", () => this.#filter());
-    find("#node").addEventListener("change", () => this.#filter());
-    find("#order").addEventListener("change", () => this.#sort());
-    find("#more").addEventListener("click", () => this.#showMore(ROWS_ADDED).querySelector("summary").focus());
+    // Back undoes a search, and not each of its letters.
+    find("#search").addEventListener("input", ({ target }) =>
+      view.filter({ q: target.value }, { amends: Boolean(view.get("q") && target.value) }),
+    );
+    for (const key of ["node", "order"]) {
+      find(`#${key}`).addEventListener("change", ({ target }) => view.filter({ [key]: target.value }));
+    }
+    find("#more").addEventListener("click", () => {
+      const shown = shownCount("rows", ROWS_AT_FIRST);
+      view.change({ rows: shown + ROWS_ADDED }, { amends: true });
+      this.#focus(this.#rows.find((row) => row.test === this.#matches[shown]));
+    });
     find("#scope").addEventListener("click", () => {
-      this.#scope = null;
-      this.#filter();
+      view.filter(Object.fromEntries(Object.keys(SCOPES).map((key) => [key, ""])));
       find("#search").focus();
     });
-    this.#sort();
+    view.watch(["order"], () => this.#sort());
+    view.watch(FILTER_KEYS, () => this.#filter());
+    view.watch([...FILTER_KEYS, "rows"], () => this.#showRows());
+    view.watch([...FILTER_KEYS, "rows", "test"], () => this.#showOpenTests());
   }
 
-  /** Shows exactly the tests of which `holds` is true, until the reader removes that filter. */
-  narrow(title, holds) {
-    this.#scope = holds;
-    this.#status = find("#search").value = find("#node").value = "";
-    find("#scope").textContent = title;
-    this.#filter();
-    find("#tests").scrollIntoView();
-    find("#rows summary")?.focus({ preventScroll: true });
-    if (this.#matches.length === 1) find("#rows details").open = true;
+  /** Scrolls to the first open test, or else to the list. A test that is alone there opens. */
+  reveal() {
+    const [only, second] = this.#matches;
+    if (only && !second && !view.get("test")) view.change({ test: only.label }, { amends: true });
+    const open = this.#rows.find((row) => row.open);
+    (open && open !== this.#rows[0] ? open : find("#tests")).scrollIntoView();
+    this.#focus(open ?? this.#rows[0], { preventScroll: true });
+  }
+
+  get #rows() {
+    return [...find("#rows").children];
+  }
+
+  #focus(row, options) {
+    row?.querySelector("summary").focus(options);
   }
 
   #addFilter(status, count) {
-    const onclick = () => {
-      this.#status = status === this.#status ? "" : status;
-      this.#filter();
-    };
+    const onclick = () => view.filter({ status: status === view.get("status") ? "" : status });
     const properties = { type: "button", className: status, value: status, onclick };
-    find("#filters").append(element("button", properties, status || "all", span("muted", formatNumber(count))));
+    find("#filters").append(element("button", properties, spoken(status) || "all", span("muted", formatNumber(count))));
   }
 
   #sort() {
-    this.#ordered = [...this.#tests].sort(ORDERS[find("#order").value]);
-    this.#filter();
+    const order = ORDERS.has(view.get("order")) ? view.get("order") : "";
+    find("#order").value = order;
+    this.#ordered = [...this.#run.tests].sort(ORDERS.get(order));
   }
 
   #filter() {
     const literal = (word) => new RegExp(word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
-    const words = find("#search").value.split(/\s+/).filter(Boolean).map(literal);
-    const node = find("#node").value;
+    const [search, status, node] = ["q", "status", "node"].map((key) => view.get(key));
+    const words = search.split(/\s+/).filter(Boolean).map(literal);
+    const scopes = Object.keys(SCOPES)
+      .filter((key) => view.get(key))
+      .map((key) => {
+        const [title, holds] = SCOPES[key](this.#run, view.get(key));
+        return { title: title ?? `this run has no such ${key}`, holds };
+      });
     this.#matches = this.#ordered.filter(
       (test) =>
-        (!this.#status || test.status === this.#status) &&
-        (!this.#scope || this.#scope(test)) &&
+        (!status || test.status === status) &&
+        scopes.every(({ holds }) => holds(test)) &&
         (!node || ranIn(test, (attempt) => attempt.node === node)) &&
-        words.every((word) => word.test(test.label) || word.test(test.message)),
+        words.every((word) => mentions(test, word)),
     );
 
-    for (const button of find("#filters").children) {
-      button.setAttribute("aria-pressed", button.value === this.#status);
-    }
-    find("#scope").hidden = !this.#scope;
-    find("#matches").textContent = `${formatNumber(this.#matches.length)} of ${formatNumber(this.#tests.length)}`;
-    find("#rows").replaceChildren();
-    this.#showMore(ROWS_AT_FIRST);
+    if (find("#search").value !== search) find("#search").value = search;
+    find("#node").value = node;
+    for (const button of find("#filters").children) button.setAttribute("aria-pressed", button.value === status);
+    const title = printable(scopes.map((scope) => scope.title).join(", "));
+    Object.assign(find("#scope"), { hidden: scopes.length === 0, textContent: title });
+    find("#matches").textContent = `${formatNumber(this.#matches.length)} of ${formatNumber(this.#run.tests.length)}`;
   }
 
-  /** Returns the first new row. */
-  #showMore(count) {
-    const shown = find("#rows").childElementCount;
-    const rows = this.#matches.slice(shown, shown + count).map((test) => testRow(test, this.#reproOptions));
-    find("#rows").append(...rows);
-    const left = this.#matches.length - shown - rows.length;
-    Object.assign(find("#more"), { hidden: left === 0, textContent: `Show more (${formatNumber(left)} left)` });
-    return rows[0];
+  #showRows() {
+    const shown = this.#matches.slice(0, shownCount("rows", ROWS_AT_FIRST));
+    const existing = new Map(this.#rows.map((row) => [row.test, row]));
+    find("#rows").replaceChildren();
+    for (const test of shown) find("#rows").append(existing.get(test) ?? testRow(test, this.#run.repro_options));
+    offerMore(find("#more"), this.#matches.length - shown.length);
+  }
+
+  /** A linked test that lies beyond the rows on show goes to their top. */
+  #showOpenTests() {
+    const labels = new Set(view.parameters.getAll("test"));
+    const unknown = [];
+    for (const label of labels) {
+      if (this.#rows.some((row) => row.test.label === label)) continue;
+      const test = this.#run.tests.find((each) => each.label === label);
+      if (test) find("#rows").prepend(testRow(test, this.#run.repro_options));
+      else unknown.push(printable(label));
+    }
+    for (const row of this.#rows) row.show(labels.has(row.test.label));
+    Object.assign(find("#unknown"), { hidden: !unknown.length, textContent: `This run has no test ${unknown.join(", ")}.` });
   }
 }

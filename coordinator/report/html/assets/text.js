@@ -12,6 +12,11 @@ function element(tag, properties = {}, ...children) {
 
 const span = (className, ...children) => element("span", { className }, ...children);
 
+/** "not run" for "not-run". */
+const spoken = (name) => name.replace("-", " ");
+
+const badge = (name, text = spoken(name)) => span(`badge ${name}`, text);
+
 const formatNumber = new Intl.NumberFormat("en").format;
 
 const counted = (count, noun) => `${formatNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
@@ -23,6 +28,15 @@ function formatDuration(ms) {
   if (seconds < 60) return `${Number((ms / 1000).toFixed(ms < 10000 ? 2 : 1))}s`;
   if (seconds < 3600) return `${Math.floor(seconds / 60)}m${pad(seconds % 60)}s`;
   return `${Math.floor(seconds / 3600)}h${pad(Math.floor(seconds / 60) % 60)}m`;
+}
+
+/** Exact to the millisecond, so that no two moments look alike: "1h02m", "1m30.5s", "250ms". */
+function formatMoment(ms) {
+  if (ms < 1000) return ms ? `${ms}ms` : "0";
+  const parts = [Math.floor(ms / 3600000), Math.floor(ms / 60000) % 60, (ms % 60000) / 1000];
+  const [first, last] = [parts.findIndex(Boolean), parts.findLastIndex(Boolean)];
+  const spell = (part, at) => (at < first || at > last ? "" : `${at > first && part < 10 ? "0" : ""}${part}${"hms"[at]}`);
+  return parts.map(spell).join("");
 }
 
 /** Drops colour codes, and spells out the other control characters. */

@@ -25,16 +25,14 @@ function describeAttempt(attempt) {
 
 class Timeline {
   #chart;
-  #list;
   #lane = 0;
   #chosen = null;
   #dragStart = null;
 
-  constructor(run, list) {
+  constructor(run) {
     const canvas = find("#timeline canvas");
     find("#timeline").hidden = false;
     this.#chart = new Chart(canvas, run);
-    this.#list = list;
     this.#showLegend(run);
 
     canvas.addEventListener("pointerdown", (event) => {
@@ -46,9 +44,13 @@ class Timeline {
     canvas.addEventListener("pointercancel", () => (this.#dragStart = null));
     canvas.addEventListener("pointerleave", () => this.#choose(null));
     canvas.addEventListener("keydown", (event) => this.#onKey(event));
-    find("#unzoom").addEventListener("click", () => this.#zoom(0, Infinity));
-    new ResizeObserver(() => this.paint()).observe(canvas);
-    this.paint();
+    find("#unzoom").addEventListener("click", () => {
+      this.#zoom(0, Infinity);
+      canvas.focus();
+    });
+    // Painting may change the height, which an observer must not do at once.
+    new ResizeObserver(() => requestAnimationFrame(() => this.paint())).observe(canvas);
+    view.watch(["zoom"], () => this.#followZoom());
   }
 
   paint(band) {
@@ -75,18 +77,27 @@ class Timeline {
   }
 
   #open() {
-    const attempt = this.#chosen;
-    if (!attempt) return;
-    const title = `${attempt.job.file}${attempt.job.suffix} on ${attempt.place}`;
-    this.#list.narrow(printable(title), (test) => ranIn(test, (each) => each === attempt));
+    if (this.#chosen) view.follow({ attempt: this.#chosen.id });
+  }
+
+  /** A span of at least 20 ms within the run. */
+  #fitted(from, to) {
+    const { end } = this.#chart;
+    const length = clamp(to - from, Math.min(20, end), end);
+    const start = clamp(from, 0, end - length);
+    return [start, start + length];
   }
 
   #zoom(from, to) {
+    const fitted = this.#fitted(from, to);
+    view.change({ zoom: fitted[1] - fitted[0] < this.#chart.end ? fitted.map(Math.round).join("-") : "" });
+  }
+
+  #followZoom() {
     const chart = this.#chart;
-    const length = clamp(to - from, Math.min(20, chart.end), chart.end);
-    chart.from = clamp(from, 0, chart.end - length);
-    chart.to = chart.from + length;
-    find("#unzoom").hidden = length === chart.end;
+    const [, from = 0, to = Infinity] = view.get("zoom").match(/^(\d+)-(\d+)$/) ?? [];
+    [chart.from, chart.to] = this.#fitted(Number(from), Number(to));
+    find("#unzoom").hidden = chart.to - chart.from === chart.end;
     this.paint();
   }
 
