@@ -26,6 +26,8 @@ coord_library(init init coord_model)
 coord_embed(coord_init init_python init/python)
 
 coord_library(launch launch coord_wire coord_cli)
+target_link_libraries(coord_launch PRIVATE PkgConfig::sodium)
+coord_embed(coord_launch pod_scripts launch/kubernetes/scripts)
 
 coord_library(cluster cluster coord_schedule coord_suite coord_wire coord_tree)
 

@@ -16,15 +16,18 @@ AgentPool::AgentPool(const RunOptions& options, Say say)
     return;
   }
   const wire::Address address = wire::Address::parse(options.cluster.link.listen);
-  key_ = load_key(options.cluster.link, say_);
+  // Whoever can read a pod's Secret must not learn the key of other runs.
+  key_ = kind_ == launch::Kind::kubernetes
+             ? wire::ClusterKey::parse(wire::ClusterKey::generate(), "a new key")
+             : load_key(options.cluster.link, say_);
   listener_.emplace(address, key_);
 }
 
 void AgentPool::start(const Strings& offer, NodeId first_node) {
   const auto addresses = launch::reachable_addresses(listener_->address());
   link_server_.emplace(nodes_, node_timeout_, first_node);
-  launcher_.emplace(options_.launch, nodes_, offer,
-                    launch::CoordinatorContact{addresses, key_ ? key_->agent_text() : ""});
+  launcher_ = launch::start_launcher(options_.launch, {options_.cluster.least_of(nodes_), nodes_}, offer,
+                                     {addresses, key_ ? key_->agent_text() : "", listener_->address()});
   if (kind_ != launch::Kind::none) return;
   Strings command{"coord-agent", "--connect", addresses.front().text()};
   if (const auto& key = options_.cluster.link.key) {

@@ -38,7 +38,7 @@ class AgentPool {
   std::optional<wire::ClusterKey> key_;
   std::optional<wire::Listener> listener_;
   std::optional<wire::LinkServer> link_server_;
-  std::optional<launch::Launcher> launcher_;
+  std::unique_ptr<launch::Launcher> launcher_;
 };
 
 }  // namespace coord::commands

@@ -195,6 +195,7 @@ terminal::Reports LiveRun::write_reports() {
 void LiveRun::run_loop() {
   agents_->start(cli::forwarded_offer_options(arguments_),
                  run_.nodes.empty() ? 0 : run_.nodes.rbegin()->first + 1);
+  if (agents_->launcher().is_elastic()) settings_.gives_back = true;
   if (settings_.setup.prepare.empty()) {  // Otherwise the steps may have to write in the checkout first.
     if (folder_) code_.read_ahead();
     fingerprint();  // Waiting for it in the loop would look to other machines like a lost coordinator.
@@ -214,7 +215,8 @@ void LiveRun::run_loop() {
     if (others.front().revents != 0) take_signals(controller);
     if (std::any_of(others.begin() + 1, others.end(), [](const pollfd& other) { return other.revents != 0; }))
       take_events(controller);
-    controller.advance({agents_->launcher().agents_left(), agents_->launcher().queueing()}, at);
+    const launch::Launcher& launcher = agents_->launcher();
+    controller.advance({launcher.agents_left(), launcher.queueing(), launcher.obstacle()}, at);
 
     flush_journal(controller);  // Record before acknowledging: the agent then discards its copy.
     agents_->listener().send(agents_->link_server().flush(at));
@@ -298,7 +300,11 @@ void LiveRun::learn_secrets(const Facts& facts) {
 }
 
 void LiveRun::emit(Event event) {
-  if (const auto* joined = std::get_if<event::NodeJoined>(&event)) learn_secrets(joined->facts);
+  if (auto* joined = std::get_if<event::NodeJoined>(&event)) {
+    learn_secrets(joined->facts);
+    if (const auto grant = agents_->launcher().grant_of(joined->offer.name))
+      joined->held_since = std::min(grant->since - origin_, joined->at);
+  }
   if (const auto* ended = std::get_if<event::AttemptEnded>(&event))
     write_output({ended->attempt, secrets_.end_output(ended->attempt)});
   if (auto* ended = std::get_if<event::RunEnded>(&event)) {
@@ -347,6 +353,16 @@ Plan LiveRun::plan(const Strings& listed_files) {
   for (std::string& warning : planning.warnings) emit(event::Warning{.text = std::move(warning)});
   if (folder_) try_to([&] { code_.save(folder_->path(), planning.plan); });
   return std::move(planning.plan);
+}
+
+schedule::Tenure LiveRun::tenure_of(const std::string& node) {
+  const auto grant = agents_->launcher().grant_of(node);
+  return {grant ? grant->until - monotonic_now() : never, agents_->launcher().is_elastic()};
+}
+
+void LiveRun::give_back(const std::string& node) {
+  say(fmt::format("Gave back {}, which the remaining work cannot use.", node));
+  agents_->launcher().on_given_back(node);
 }
 
 std::optional<Fingerprint> LiveRun::fingerprint() {

@@ -43,6 +43,10 @@ class LiveRun : private cluster::RunIo {
   Plan plan(const Strings& listed_files) override;
   std::vector<Estimate> estimate(const Plan& plan) override { return planner_.estimate(run_, plan); }
   double speed_of(const std::string& node) override { return planner_.history().node_speed(node); }
+  schedule::Tenure tenure_of(const std::string& node) override;
+  void give_back(const std::string& node) override;
+  void replace(const std::string& node) override { agents_->launcher().replace(node); }
+  void withdraw_requests() override { agents_->launcher().withdraw_requests(); }
   std::optional<Fingerprint> fingerprint() override;
   std::vector<TreeEntry> fingerprinted_files() override { return code_.files(); }
   msg::Verify files_to_verify(const Plan& plan) override;

@@ -256,7 +256,8 @@ void RunController::gather(const LaunchStatus& launch_status, Seconds now) {
   } else if (admission_.count(Stage::greeted) >= settings_.min_nodes) {
     wait_deadline_ = never;  // Preparing has time limits of its own.
   } else if (out_of_patience(launch_status, settings_.min_nodes, now)) {
-    const std::string advice = last_setback_.empty() ? "Start more, or lower --min-nodes" : last_setback_;
+    std::string advice = launch_status.obstacle.empty() ? last_setback_ : launch_status.obstacle;
+    if (advice.empty()) advice = "Start more, or lower --min-nodes";
     stop(Stop::incomplete,
          fmt::format("only {} of {} could serve. {}", admission_.count(Stage::greeted),
                      counted(settings_.min_nodes, "agent"), advice),
@@ -272,6 +273,7 @@ void RunController::plan(Seconds now) {
 }
 
 void RunController::work(const LaunchStatus& launch_status, Seconds now) {
+  give_back_latecomers(now);
   for (auto& [node, unfit] : admission_.advance()) on_unfit(node, std::move(unfit), now);
   for (const NodeId node : admission_.take_fit()) {
     scheduler_->add_node(node, io_.speed_of(name_of(node)));
@@ -325,13 +327,37 @@ void RunController::release_surplus(Seconds now) {
 
 void RunController::give_back_nodes(Seconds now) {
   if (!settings_.gives_back) return;
+  const auto gpus_of = [](const auto& node) { return node.second.joined.offer.devices.size(); };
   for (const NodeId node : scheduler_->unneeded_nodes(now)) {
-    link_server_.send(node, msg::End{"the run's remaining work cannot use it"});
-    link_server_.release(node);
+    const std::size_t gpus = run_.nodes.at(node).joined.offer.devices.size();
+    const bool is_largest =
+        std::ranges::none_of(run_.nodes, [&](const auto& other) { return gpus_of(other) > gpus; });
+    if (settings_.launched && is_largest && !scheduler_->has_waiting_work()) {
+      surplus_gpus_ = gpus;
+      io_.withdraw_requests();
+    }
     scheduler_->let_go(node);
-    io_.give_back(name_of(node));
-    remove(node, AttemptEnd::interrupted, now);
+    give_back(node, now);
   }
+}
+
+/// A machine that is granted after all need not prepare first.
+void RunController::give_back_latecomers(Seconds now) {
+  if (scheduler_->has_waiting_work()) surplus_gpus_.reset();
+  if (!surplus_gpus_) return;
+  std::vector<NodeId> latecomers;
+  for (const auto& [node, member] : admission_.members()) {
+    if (member.stage != Stage::working && member.hello.offer.devices.size() <= *surplus_gpus_)
+      latecomers.push_back(node);
+  }
+  for (const NodeId node : latecomers) give_back(node, now);
+}
+
+void RunController::give_back(NodeId node, Seconds now) {
+  link_server_.send(node, msg::End{"the run's remaining work cannot use it"});
+  link_server_.release(node);
+  io_.give_back(name_of(node));
+  remove(node, AttemptEnd::interrupted, now);
 }
 
 bool RunController::replace_missed_nodes(Seconds now) {
@@ -340,6 +366,7 @@ bool RunController::replace_missed_nodes(Seconds now) {
   if (missed == replaceable_.end()) return false;
   io_.replace(run_.nodes.at(*missed).name());
   replaceable_.erase(missed);
+  surplus_gpus_.reset();
   return true;
 }
 

@@ -18,6 +18,7 @@ namespace coord::cluster {
 struct LaunchStatus {
   std::optional<int> agents_left;  ///< Nothing where any number may come.
   bool queueing = false;
+  std::string obstacle;  ///< What keeps the missing agents away.
 };
 
 /// Leads a run from its first agent to its end: gathers, plans, lets the scheduler work, and decides when to
@@ -64,6 +65,8 @@ class RunController : private schedule::Sink {
   void release_surplus(Seconds now);
   /// Lets go of the nodes that the remaining work cannot use.
   void give_back_nodes(Seconds now);
+  void give_back_latecomers(Seconds now);
+  void give_back(NodeId node, Seconds now);
   /// Asks again for the nodes that have left and are missed. Returns whether there were any.
   bool replace_missed_nodes(Seconds now);
   void wait_or_give_up(const LaunchStatus& launch_status, Seconds now);
@@ -92,6 +95,8 @@ class RunController : private schedule::Sink {
   Seconds wait_deadline_ = never;
   Seconds stop_deadline_ = never;
   int most_present_ = 0;
+  /// Set while a node of so many GPUs, as many as any other has, would find nothing to do.
+  std::optional<std::size_t> surplus_gpus_;
   int misconfigured_nodes_ = 0;
   std::string last_setback_;  ///< Why the latest agent could not serve.
   std::optional<event::RunEnded> stopping_;

@@ -34,6 +34,8 @@ class RunIo {
   virtual void give_back(const std::string& /*node*/) {}
   /// With `Settings::gives_back`: the run could use another node like this one, given back or lost.
   virtual void replace(const std::string& /*node*/) {}
+  /// With `Settings::gives_back`: the machines that are still asked for would come too late.
+  virtual void withdraw_requests() {}
   /// What an agent's checkout must be before it lists or runs anything. Nothing where that goes without
   /// saying.
   virtual std::optional<Fingerprint> fingerprint() { return std::nullopt; }

@@ -9,7 +9,7 @@
 #include "common/cli/options.hpp"
 #include "common/wire/address.hpp"
 
-/// Starts the agents of a run: beside `coord`, through ssh or through Slurm.
+/// Starts the agents of a run: beside `coord`, or through ssh, Slurm or Kubernetes.
 namespace coord::launch {
 
 enum class Kind {
@@ -18,6 +18,7 @@ enum class Kind {
   local,
   ssh,
   slurm,
+  kubernetes,
 };
 
 struct LaunchOptions {
@@ -27,6 +28,9 @@ struct LaunchOptions {
   cli::Given<std::string> host_file;
   cli::Given<Strings> ssh_args;
   cli::Given<Strings> srun_args;
+  cli::Given<std::string> image;
+  cli::Given<fs::path> pod_template;
+  cli::Given<std::string> advertise;
   cli::Given<std::string> agent;
   cli::Given<std::string> workdir;
 
@@ -66,32 +70,54 @@ using LaunchEvent = std::variant<Notice, AgentEnded>;
 struct CoordinatorContact {
   std::vector<wire::Address> addresses;
   std::string agent_key;  ///< `ClusterKey::agent_text()`. Empty for a private socket.
+  wire::Address listening;
 };
 
-class Starter;
+struct NodeCount {
+  int least = 1;  ///< So many are asked for together, since the run cannot start with fewer.
+  int most = 1;
+};
+
+/// When a queue granted a machine and when it takes it away, by `monotonic_now`.
+struct Grant {
+  Seconds since{};
+  Seconds until = never;
+};
 
 /// Owns the agents that it starts. They end with it, and with this process however that ends.
 class Launcher {
  public:
-  /// Does not wait for the agents, which get `offer` on their command lines. Starts none for `Kind::none`.
-  /// Throws an `Error`.
-  Launcher(const LaunchOptions& options, int nodes, const Strings& offer, const CoordinatorContact& contact);
+  Launcher() = default;
   Launcher(const Launcher&) = delete;
   Launcher& operator=(const Launcher&) = delete;
-  ~Launcher();
+  virtual ~Launcher() = default;
 
-  /// One of them is readable when there may be news. The list changes with each `take_events`.
-  std::vector<int> descriptors() const;
+  /// One of them is readable when there may be news. Any other call may change the list.
+  virtual std::vector<int> descriptors() const = 0;
   /// Never blocks.
-  std::vector<LaunchEvent> take_events();
+  virtual std::vector<LaunchEvent> take_events() = 0;
 
-  /// Whether Slurm has yet to grant the nodes.
-  bool queueing() const;
+  /// Whether some agents wait for their turn in a queue.
+  virtual bool queueing() const = 0;
   /// The agents that have not ended, joined or not. Nothing for `Kind::none`, where any number may come.
-  std::optional<int> agents_left() const;
+  virtual std::optional<int> agents_left() const = 0;
+  /// What keeps the missing agents away, if that is known.
+  virtual std::string obstacle() const { return {}; }
+  virtual std::optional<Grant> grant_of(const std::string& /*agent*/) const { return std::nullopt; }
 
- private:
-  std::vector<std::unique_ptr<Starter>> starters_;
+  /// Whether a machine goes back to a queue when its agent ends. Only then do the next three do anything.
+  virtual bool is_elastic() const { return false; }
+  /// The run has told this agent to end.
+  virtual void on_given_back(const std::string& /*agent*/) {}
+  /// Asks for a machine in the place of one that was given back or whose time ran out.
+  virtual void replace(const std::string& /*agent*/) {}
+  /// Stops asking for the machines that have not been granted, until the next `replace`.
+  virtual void withdraw_requests() {}
 };
+
+/// Does not wait for the agents, which get `offer` on their command lines. Starts none for `Kind::none`.
+/// Throws an `Error`.
+std::unique_ptr<Launcher> start_launcher(const LaunchOptions& options, NodeCount nodes, const Strings& offer,
+                                         const CoordinatorContact& contact);
 
 }  // namespace coord::launch

@@ -39,18 +39,24 @@ int slurm_node_count(std::optional<int> asked) {
 }  // namespace
 
 cli::Table LaunchOptions::table() {
-  const cli::Choices<Kind> kinds{{"local", Kind::local}, {"ssh", Kind::ssh}, {"slurm", Kind::slurm}};
+  const cli::Choices<Kind> kinds{
+      {"local", Kind::local}, {"ssh", Kind::ssh}, {"slurm", Kind::slurm}, {"kubernetes", Kind::kubernetes}};
   return {
       {"Cluster", {{"nodes", "N", "Use N agents (default: one on this machine)", cli::Member(&nodes, 1)}}},
       {"Starting agents",
        {
-           {"launcher", "local|ssh|slurm", "Start the agents too; local divides this machine among them",
-            cli::Member(&launcher, kinds)},
+           {"launcher", "local|ssh|slurm|kubernetes",
+            "Start the agents too; local divides this machine among them", cli::Member(&launcher, kinds)},
            {"hosts", "A,B", "Start an agent on each of these through ssh", &hosts},
            {"host-file", "FILE", "More hosts, one a line", &host_file},
            {"ssh-arg", "WORD", "Pass this to ssh, as in --ssh-arg=-p2222", &ssh_args},
            {"srun-arg", "WORD", "Pass this to srun, as in --srun-arg=--gres=gpu:8", &srun_args},
-           {"agent", "EXE", "coord-agent on the other machines (default: the same path as here, else PATH)",
+           {"image", "IMAGE", "The image of the agents' pods. It need not contain coord", &image},
+           {"pod-template", "FILE", "A Pod that gives the agents GPUs, node selectors, volumes and labels",
+            &pod_template},
+           {"advertise", "HOST", "The name under which the agents reach this machine", &advertise},
+           {"agent", "EXE",
+            "coord-agent on the other machines (default: the same path as here, else PATH; pods get a copy)",
             &agent},
            {"workdir", "DIR", "Where the agents find the folder of coord.toml; with --sync, where copies go",
             &workdir},
@@ -62,7 +68,12 @@ Kind chosen_kind(const LaunchOptions& options) {
   if (kind != Kind::ssh)
     refuse_if_typed({options.hosts, options.host_file, options.ssh_args}, "--launcher ssh");
   if (kind != Kind::slurm) refuse_if_typed({options.srun_args}, "--launcher slurm");
-  if (kind != Kind::ssh && kind != Kind::slurm) refuse_if_typed({options.agent}, "--launcher ssh or slurm");
+  if (kind != Kind::kubernetes)
+    refuse_if_typed({options.image, options.pod_template}, "--launcher kubernetes");
+  if (kind == Kind::none || is_local(kind))
+    refuse_if_typed({options.agent, options.advertise}, "--launcher ssh, slurm or kubernetes");
+  if (kind == Kind::kubernetes && !options.image.is_set() && !options.pod_template.is_set())
+    throw Error("--launcher kubernetes needs --image, or a --pod-template that names one");
   if (kind == Kind::none) refuse_if_typed({options.workdir}, "--launcher. Give it to coord-agent instead");
   return kind;
 }

@@ -34,16 +34,42 @@ class Starter {
 
 using Starters = std::vector<std::unique_ptr<Starter>>;
 
+/// A launcher whose agents end when the input of a process here closes.
+class ProcessLauncher : public Launcher {
+ public:
+  explicit ProcessLauncher(Starters starters) : starters_(std::move(starters)) {}
+  ~ProcessLauncher() override;
+
+  std::vector<int> descriptors() const override;
+  std::vector<LaunchEvent> take_events() override;
+  bool queueing() const override;
+  std::optional<int> agents_left() const override;
+
+ protected:
+  template <class Type, class... Arguments>
+  Type& start(Arguments&&... arguments) {
+    return static_cast<Type&>(
+        *starters_.emplace_back(std::make_unique<Type>(std::forward<Arguments>(arguments)...)));
+  }
+
+ private:
+  Starters starters_;
+};
+
 /// What is the same for all the agents of a run.
 struct AgentStart {
   Strings options;
-  std::string key;  ///< For its standard input.
+  std::string key;                       ///< For its standard input.
+  std::vector<wire::Address> addresses;  ///< Those in `options`.
+  wire::Address listening;
 };
 
 Starters start_plain(const AgentStart& order);
 Starters start_local(const AgentStart& order, int nodes);
 Starters start_ssh(const AgentStart& order, int nodes, const LaunchOptions& options);
-Starters start_slurm(const AgentStart& order, int nodes, const LaunchOptions& options);
+std::unique_ptr<Launcher> start_slurm(const AgentStart& order, NodeCount nodes, const LaunchOptions& options);
+std::unique_ptr<Launcher> start_kubernetes(const AgentStart& order, NodeCount nodes,
+                                           const LaunchOptions& options);
 
 /// The path of the `coord-agent` beside this program.
 fs::path own_agent();

@@ -50,6 +50,7 @@ class Scheduler {
   void give_up(Seconds now, const std::function<std::optional<std::string>(JobId)>& why_skipped = {});
 
   bool running() const { return !state_.attempts.empty(); }
+  bool has_waiting_work() const { return !state_.backlog.empty(); }
   bool done() const { return !running() && state_.backlog.empty(); }
   /// After `advance`: work is left that none of the present nodes can take.
   bool stranded() const { return !running() && !state_.backlog.empty(); }

@@ -37,6 +37,27 @@ double busy_share(const RunRecord& run, bool of_gpus) {
   return offered > Seconds(0) ? std::min(used / offered, 1.0) : 0;
 }
 
+void count_gpu_time(const RunRecord& run, Efficiency& efficiency) {
+  for (const auto& [id, node] : run.nodes) {
+    const Seconds stay = node.left_at.value_or(run.latest) - node.joined.held_since.value_or(node.joined.at);
+    efficiency.gpus_held +=
+        std::max(stay, Seconds(0)) * static_cast<double>(node.joined.offer.devices.size());
+  }
+  // Attempts come in the order of their ids, not of their starts, and may share a GPU.
+  std::map<std::pair<NodeId, int>, std::set<std::pair<Seconds, Seconds>>> uses;
+  for (const auto& [id, attempt] : run.attempts) {
+    for (const int device : attempt.started.lease.devices)
+      uses[{attempt.started.node, device}].emplace(attempt.started.at, attempt.ended->at);
+  }
+  for (const auto& [gpu, spans] : uses) {
+    Seconds counted_until = -never;
+    for (const auto& [from, to] : spans) {
+      efficiency.gpus_used += std::max(to - std::max(from, counted_until), Seconds(0));
+      counted_until = std::max(counted_until, to);
+    }
+  }
+}
+
 /// A preloaded module is still imported once in each slot, so only the later imports are saved.
 std::map<std::string, Seconds> savings_by_module(const RunRecord& run) {
   std::map<std::string, Seconds> savings;
@@ -84,6 +105,9 @@ Efficiency efficiency_of(const RunRecord& run) {
         std::max(length_of(attempt) - usage.warmup, Seconds(0));
   }
   efficiency.busy = busy_share(run, efficiency.of_gpus);
+  if (std::ranges::any_of(run.nodes,
+                          [](const auto& node) { return node.second.joined.held_since.has_value(); }))
+    count_gpu_time(run, efficiency);
   efficiency.files = longest_first(files);
   advise_preload(run, efficiency);
   return efficiency;

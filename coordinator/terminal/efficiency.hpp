@@ -12,8 +12,11 @@ namespace coord::terminal {
 struct Efficiency {
   bool of_gpus = false;  ///< Whether `busy` is about GPUs. It is about CPU slots in a run that used none.
   double busy = 0;       ///< From 0 to 1, over the time that each node was there after the plan was made.
-  Seconds worked{};      ///< By all attempts together.
-  Seconds startup{};     ///< The part of `worked` before first tests.
+  /// Summed over GPUs, each from its grant until its node left. Zero unless a queue granted them.
+  Seconds gpus_held{};
+  Seconds gpus_used{};                                 ///< The part of that in which they had an attempt.
+  Seconds worked{};                                    ///< By all attempts together.
+  Seconds startup{};                                   ///< The part of `worked` before first tests.
   std::vector<std::pair<std::string, Seconds>> files;  ///< Labels and worked time, longest first.
   Strings preload;           ///< The suite's list with the modules worth adding; empty if there are none.
   Seconds preload_saving{};  ///< Of `worked`.

@@ -26,6 +26,11 @@ std::vector<Cause> part_of(const std::vector<Cause>& causes, Standing standing) 
   return part;
 }
 
+std::string in_hours(Seconds time) {
+  const double hours = time / std::chrono::hours(1);
+  return fmt::format("{:.{}f}", hours, hours < 0.1 ? 4 : 2);
+}
+
 class Summary {
  public:
   Summary(const RunRecord& run, const analysis::Findings& findings, const Settings& settings)
@@ -45,6 +50,10 @@ class Summary {
                         efficiency.of_gpus ? "GPUs" : "Slots", 100 * efficiency.busy,
                         format_duration(efficiency.startup), format_duration(efficiency.worked),
                         100 * efficiency.startup / efficiency.worked);
+    if (efficiency.gpus_held > Seconds(0)) {
+      text += fmt::format("GPU-hours: {} held, {} used.\n", in_hours(efficiency.gpus_held),
+                          in_hours(efficiency.gpus_used));
+    }
     if (efficiency.preload.empty()) return text;
     Strings modules;
     for (const std::string& module : efficiency.preload) modules.push_back(json_quote(module));

@@ -1,5 +1,7 @@
 """--launcher slurm, against a real Slurm."""
 
+import json
+import re
 import signal
 import tempfile
 from pathlib import Path
@@ -19,6 +21,17 @@ HANGING_TEST = """
     def test_hangs():
         pathlib.Path(os.environ["SCRATCH"], "began").write_text("yes")
         time.sleep(600)
+"""
+
+# It says on which node it runs, and waits to be let go there.
+WAITING_TEST = """
+    import os, pathlib, time
+
+    def test_{}():
+        scratch, node = pathlib.Path(os.environ["SCRATCH"]), os.environ["COORD_NODE"]
+        (scratch / node).write_text(os.environ["SLURM_JOB_ID"])
+        while not (scratch / f"end-{{node}}").exists():
+            time.sleep(0.01)
 """
 
 
@@ -110,6 +123,52 @@ def test_no_job_outlives_the_coordinator_whether_it_runs_or_queues(project, slur
     wait_for(lambda: slurm.jobs() == ["RUNNING"], "the queued job to be cancelled")
     running.signal(ending)
     assert running.code == queueing.code == (130 if ending == signal.SIGINT else -ending)
+
+
+def other_job(project, slurm, name):
+    """Takes all of n2 until it is let go."""
+    script = f'echo yes >"$SCRATCH/{name}"; until [ -e "$SCRATCH/end-{name}" ]; do sleep 0.05; done'
+    return project.spawn(*slurm.host.enter, "srun", "--exclusive", "--nodelist=n2", "sh", "-c", script)
+
+
+def let_go(project, name):
+    (project.scratch / f"end-{name}").touch()
+
+
+@pytest.mark.parametrize("n2", ["busy", "free"])
+def test_a_run_takes_nodes_as_they_come_and_gives_an_idle_one_to_a_queued_job(project, slurm, n2):
+    for name in "ab":
+        project.write(f"test_{name}.py", WAITING_TEST.format(name))
+    if n2 == "busy":
+        other_job(project, slurm, "earlier")
+        project.wait_for_note("earlier")
+    # n1 has room for a second agent, and must not get one.
+    options = ["--nodes=2", "--min-nodes=1", "--srun-arg=--gres=gpu:1", *nvidia_machine(project.home, 4)]
+    run = project.spawn(*slurm.host.enter, *RUN, *options)
+    first_job = project.wait_for_note("n1")
+    if n2 == "busy":
+        run.wait_for_output("queued and waiting")
+        let_go(project, "earlier")
+    assert (project.wait_for_note("n2") == first_job) == (n2 == "free")
+
+    other_job(project, slurm, "later").wait_for_output("queued and waiting")
+    let_go(project, "n2")
+    project.wait_for_note("later")
+    let_go(project, "later")
+    let_go(project, "n1")
+    assert run.code == 0
+    assert run.outcomes == {"test_a": "passed", "test_b": "passed"}
+    assert "Gave back n2" in run.output and "FAULT" not in run.output
+    held, used = re.search(r"GPU-hours: (\S+) held, (\S+) used", run.output).groups()
+    assert float(held) >= float(used) and float(held) > 0
+
+
+def test_a_job_that_is_longer_than_the_allocation_is_named(project, slurm):
+    project.write("test_a.py", "def test_a(): pass")
+    project.write(".test_durations", json.dumps({"test_a.py::test_a": 3600}))
+    run = project.spawn(*slurm.host.enter, *RUN, "--srun-arg=--time=30", "--history=.test_durations")
+    assert run.code == 0
+    assert re.search(r"it took 1h00m before, and the longest allocation ends in (2\d|30)m", run.output)
 
 
 def test_what_cannot_start_is_explained(project, slurm):

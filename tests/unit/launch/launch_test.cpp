@@ -1,8 +1,11 @@
 #include <gmock/gmock.h>
 
 #include "coordinator/launch/hosts.hpp"
+#include "coordinator/launch/kubernetes/manifest.hpp"
 #include "coordinator/launch/launcher.hpp"
 #include "coordinator/launch/process.hpp"
+#include "coordinator/launch/slurm/srun_command.hpp"
+#include "coordinator/launch/slurm/step.hpp"
 
 namespace coord::launch {
 namespace {
@@ -70,6 +73,29 @@ TEST(Addresses, ForAllInterfacesStartWithTheHostName) {
     EXPECT_EQ(address.port, 9);
     EXPECT_NE(address.host, "127.0.0.1");
   }
+}
+
+TEST(Slurm, TimeLeftIsReadAsSqueuePrintsIt) {
+  EXPECT_EQ(parse_time_left("4:59"), Seconds(299));
+  EXPECT_EQ(parse_time_left("2-01:00:00"), std::chrono::hours(49));
+  for (const char* text : {"UNLIMITED", "NOT_SET", "INVALID", ""}) EXPECT_EQ(parse_time_left(text), never);
+}
+
+TEST(Slurm, ALaterRequestKeepsTheUsersExclusions) {
+  const ProcessOptions srun = srun_process({}, {1, 3}, {"n1"}, typed({{"srun-arg", "-xbad[1-2]"}}));
+  EXPECT_THAT(srun.command, testing::IsSupersetOf({"--nodes=1-3", "--exclude=n1,bad[1-2]"}));
+}
+
+TEST(Kubernetes, ATemplatesOtherContainersEndWithTheAgentAndItsOwnSharedMemoryStays) {
+  const Json pod = Json::parse(R"({"kind": "PodTemplate", "template": {"spec": {"containers": [
+      {"image": "own", "volumeMounts": [{"name": "shm", "mountPath": "/dev/shm"}]}, {"name": "proxy"}]}}})");
+  const Json job = Manifest(pod, {.command = {"coord-agent", "--workdir=/$(a)"}}, "run").job("run", 2);
+  const Json& spec = job["spec"]["template"]["spec"];
+  ASSERT_EQ(spec["containers"].size(), 1);
+  EXPECT_EQ(spec["containers"][0]["image"], "own");
+  EXPECT_EQ(spec["containers"][0]["args"][1], "--workdir=/$$(a)");
+  EXPECT_EQ(spec["initContainers"][0]["restartPolicy"], "Always");
+  EXPECT_FALSE(spec.contains("volumes"));
 }
 
 TEST(Process, GetsItsInputAndGivesSafeLinesWithItsStatus) {
