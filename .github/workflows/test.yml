@@ -19,3 +19,16 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: ./dev test
+
+  action:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    container:
+      image: debian:12
+    steps:
+      - uses: actions/checkout@v4
+      - run: apt-get update -qq && apt-get install -qq python3-pytest
+      - uses: ./
+        with:
+          args: --nodes 2 --launcher local
+          working-directory: examples/demo
