@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "agent/runners/gtest/wrapped.hpp"
+#include "agent/jobs/ranks/rank_command.hpp"
 #include "common/base/error.hpp"
 
 namespace coord::jobs {
@@ -39,7 +39,7 @@ Attempt::Attempt(const SlotResources& resources, const msg::Assign& assign)
 msg::Finished Attempt::run() {
   if (assign_.skip_file) {
     poller_.send(msg::Started{assign_.attempt});
-    report_file(skipped_result(*assign_.skip_file));
+    if (assign_.node_rank == 0) report_file(skipped_result(*assign_.skip_file));
     return finished_;
   }
   poller_.watch_node(run_.scratch);
@@ -48,7 +48,10 @@ msg::Finished Attempt::run() {
   poller_.send(msg::Started{assign_.attempt});
   poller_.watch(&device_use);
   const Artifacts artifacts(run_.root, launch_.artifacts);
+  if (assign_.node_rank > 0) poller_.name_log(fmt::format("node-{}", assign_.node_rank));
+  if (assign_.node_count > 1) form_group();
   run_job();
+  if (group_) group_->add_to(finished_);
   poller_.finish_log();
   send_files(artifacts);
   hand_over(device_use);
@@ -60,8 +63,11 @@ void Attempt::run_job() {
   try {
     resources_.servers.prune();
     resources_.slot_context.begin_job();
-    const JobContext job_context = resources_.slot_context.job_context(launch_, assign_.lease);
+    const auto nodes = group_ ? group_->meet() : NodeGroup{};
+    if (!nodes) return;
+    const JobContext job_context = resources_.slot_context.job_context(launch_, assign_.lease, *nodes);
     if (!run_setup(job_context)) return sweep(Leftovers::expected);
+    if (group_ || (launch_.collects() && !launch_.wrapper.empty())) return run_ranks(job_context);
     launch_.collects() ? run_worker(job_context) : run_command(job_context);
   } catch (const Error& error) {
     sweep(Leftovers::expected);
@@ -90,44 +96,30 @@ bool Attempt::run_setup(const JobContext& job_context) {
 }
 
 void Attempt::run_command(const JobContext& job_context) {
-  Strings words = job_context.start.command;
-  if (job_context.start.drops_selection && !apply_selection(job_context, words)) return;
-  runners::CommandEnd end = poller_.run(job_context.spawn(std::move(words)), launch_.timeouts.test);
+  runners::CommandEnd end = poller_.run(job_context.spawn(job_context.start.command), launch_.timeouts.test);
   sweep(end.status ? Leftovers::unexpected : Leftovers::expected);
   if (!end.status && poller_.cancelled()) {
     finished_.ending = msg::Ending::interrupted;
     return;
   }
-  for (msg::Reported& reported : runners::judge_command(assign_, end, resources_.slot_context.junit())) {
-    if (!is_red(reported.result.outcome) && !run_.setup.keep_all_output) {
-      reported.result.out.clear();
-      reported.result.err.clear();
-    }
+  for (msg::Reported& reported :
+       runners::judge_command(assign_, end, resources_.slot_context.junit(), run_.setup.keep_all_output))
     poller_.send(std::move(reported));
-  }
 }
 
-/// To the words of a wrapped job. False if that leaves nothing to run.
-bool Attempt::apply_selection(const JobContext& job_context, Strings& words) {
-  // The output that the log keeps may be cut, so only the program's report can be taken for its list.
-  runners::GtestCommand command(words, resources_.slot_context.folder(), [&](ChildOptions options) {
-    return Captured{
-        .status = poller_.run(job_context.spawn(std::move(options.command)), launch_.timeouts.start).status};
-  });
-  const auto chosen = launch_.runner == Runner::gtest ? choose_wrapped_tests(launch_, command) : std::nullopt;
-  if (poller_.cancelled()) {
-    finished_.ending = msg::Ending::interrupted;
-  } else if (!chosen) {
-    warn("runs under a wrapper, where part of its selection or skips cannot be applied");
-    return true;
-  } else if (chosen->any) {
-    words.insert(words.end(), chosen->flags.begin(), chosen->flags.end());
-    return true;
-  } else {
-    report_file(skipped_result("all its tests are skipped or not selected"));
-  }
-  sweep(Leftovers::expected);
-  return false;
+void Attempt::form_group() {
+  group_.emplace(poller_, resources_.slot_context, assign_,
+                 [this](bool is_leak) { sweep(is_leak ? Leftovers::unexpected : Leftovers::expected); });
+}
+
+void Attempt::run_ranks(const JobContext& job_context) {
+  runners::WorkerRequest request = worker_request(job_context);
+  auto command = ranks::rank_command(poller_, resources_.slot_context, assign_, job_context, request);
+  if (!command) return run_worker(job_context);
+  if (!group_) form_group();
+  ranks::LocalRanks local(poller_, resources_.slot_context, assign_, job_context, std::move(*command),
+                          std::move(request));
+  group_->run(local);
 }
 
 void Attempt::run_worker(const JobContext& job_context) {
@@ -223,8 +215,9 @@ void Attempt::sweep(Leftovers leftovers) {
 }
 
 void Attempt::send_files(const Artifacts& artifacts) {
+  const std::string folder = assign_.node_rank > 0 ? fmt::format("node-{}/", assign_.node_rank) : "";
   for (const std::string& path : artifacts.changed()) {
-    if (!send_file(poller_, run_.root / path, {.attempt = assign_.attempt, .path = path})) {
+    if (!send_file(poller_, run_.root / path, {.attempt = assign_.attempt, .path = folder + path})) {
       warn(fmt::format("cannot read its artifact {}: {}", path, errno_text()));
     }
   }
@@ -243,6 +236,7 @@ void Attempt::hand_over(devices::DeviceUse& device_use) {
 }
 
 void Attempt::report_file(Result result) {
+  if (group_) return group_->fail(std::move(result));
   poller_.send(msg::Reported{assign_.attempt, file_case(launch_.file), std::move(result)});
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/jobs/artifacts.hpp"
+#include "agent/jobs/ranks/rank_group.hpp"
 #include "agent/jobs/worker.hpp"
 
 namespace coord::jobs {
@@ -27,10 +28,11 @@ class Attempt {
  private:
   enum class Leftovers { unexpected, expected };
 
+  void form_group();
   void run_job();
   bool run_setup(const JobContext& job_context);
   void run_command(const JobContext& job_context);
-  bool apply_selection(const JobContext& job_context, Strings& words);
+  void run_ranks(const JobContext& job_context);
   void run_worker(const JobContext& job_context);
   runners::WorkerRequest worker_request(const JobContext& job_context) const;
   void pass_events(Worker& worker, AttemptState& state);
@@ -47,6 +49,7 @@ class Attempt {
   const msg::Assign& assign_;
   const Launch& launch_;
   AttemptPoller poller_;
+  std::optional<ranks::RankGroup> group_;  ///< Set on several nodes, and once ranks are to start.
   msg::Finished finished_;
   bool stuck_ = false;
 };

@@ -108,9 +108,10 @@ bool AttemptPoller::read_log() {
   return true;
 }
 
-void AttemptPoller::send_output(std::string_view bytes) {
+void AttemptPoller::send_output(std::string_view bytes, const std::string& source) {
   for (std::size_t start = 0; attempt_ && start < bytes.size(); start += limits::chunk_bytes) {
-    send(msg::Output{*attempt_, std::string(bytes.substr(start, limits::chunk_bytes))});
+    send(msg::Output{*attempt_, std::string(bytes.substr(start, limits::chunk_bytes)),
+                     source.empty() ? log_source_ : source});
   }
 }
 

@@ -36,6 +36,10 @@ class AttemptPoller {
   runners::CommandEnd run(process::Spawn spawn, Seconds timeout);
 
   void send(msg::ToCoordinator message);
+  /// `source` is as in `msg::Output`. Without one, the bytes count as the log's.
+  void send_output(std::string_view bytes, const std::string& source = "");
+  /// Gives the log a `source`, so that it can be told from those of the attempt's other nodes.
+  void name_log(std::string source) { log_source_ = std::move(source); }
   /// `device_use` is sampled from now on, and after each red result.
   void watch(devices::DeviceUse* device_use);
   void sample_devices();
@@ -43,7 +47,7 @@ class AttemptPoller {
   void watch_node(fs::path scratch) { scratch_ = std::move(scratch); }
 
   bool cancelled() const { return cancelled_; }
-  /// The `Select`s and `Release`s that have come.
+  /// The `Select`s, `Release`s and `Relay`s that have come.
   std::vector<msg::ToAgent> take_notes() { return std::exchange(notes_, {}); }
 
   process::Supervisor& supervisor() const { return supervisor_; }
@@ -57,7 +61,6 @@ class AttemptPoller {
  private:
   bool read_log();
   void read_inbox();
-  void send_output(std::string_view bytes);
 
   process::Supervisor& supervisor_;
   Inbox& inbox_;
@@ -65,6 +68,7 @@ class AttemptPoller {
   std::optional<AttemptId> attempt_;
   Pipe pipe_;
   BoundedLog log_;
+  std::string log_source_;
   devices::DeviceUse* device_use_ = nullptr;
   Seconds next_sample_ = never;
   std::optional<fs::path> scratch_;

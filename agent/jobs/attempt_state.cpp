@@ -15,6 +15,7 @@ AttemptState::AttemptState(const msg::Assign& assign, Seconds now)
       asks_(assign.scope == msg::Scope::ask),
       only_first_(assign.only_first),
       has_own_end_(assign.launch.runner != Runner::pytest),
+      exit_counts_(!assign.launch.wrapper.empty() || assign.node_count > 1),
       started_(now),
       phase_began_(now),
       deadline_(now + timeouts_.start) {}
@@ -175,28 +176,36 @@ void AttemptState::on_exit(const ExitEvidence& evidence, Seconds now) {
                                             format_duration(timeouts_.exit))});
     return;
   }
-  result->duration = (stop_ == Stop::timeout ? deadline_ : now) - phase_began_;
   result->text = evidence.stacks;
   result->out = evidence.out;
   result->err = evidence.err;
-  if (phase_ == Phase::testing) {
-    if (in_shared_teardown_ == next_position_ - 1) result->rerun = Rerun::behind_earlier;
-    send(msg::TestEnded{attempt_, next_position_ - 1, std::move(*result)});
-  } else {
-    send(msg::Reported{attempt_, file_case(file_), std::move(*result)});
-  }
+  if (phase_ == Phase::testing && in_shared_teardown_ == next_position_ - 1)
+    result->rerun = Rerun::behind_earlier;
+  send(last_word(std::move(*result), now));
+}
+
+msg::ToCoordinator AttemptState::last_word(Result error, Seconds now) const {
+  if (error.duration == Seconds(0)) error.duration = std::min(now, deadline_) - phase_began_;
+  if (phase_ == Phase::testing) return msg::TestEnded{attempt_, next_position_ - 1, std::move(error)};
+  return msg::Reported{attempt_, file_case(file_), std::move(error)};
+}
+
+Result AttemptState::timeout_error() const {
+  const bool at_start = phase_ == Phase::collecting || phase_ == Phase::preparing;
+  const bool at_exit = phase_ == Phase::finishing || phase_ == Phase::exiting;
+  return error_result(error_type::timeout,
+                      fmt::format("timed out after {} {}{}", format_duration(limit()), whereabouts(),
+                                  at_start  ? " (start_timeout)"
+                                  : at_exit ? " (exit_timeout)"
+                                            : ""));
 }
 
 std::optional<Result> AttemptState::verdict(std::optional<ExitStatus> status) const {
   const bool tests_are_done = phase_ == Phase::finishing || phase_ == Phase::exiting;
   if (ending() != msg::Ending::ran) return std::nullopt;
   if (stop_ == Stop::fault) return fault_;
-  if (stop_ == Stop::timeout) {
-    if (tests_are_done) return std::nullopt;
-    const bool at_start = phase_ == Phase::collecting || phase_ == Phase::preparing;
-    return error_result(error_type::timeout, fmt::format("timed out after {} {}{}", format_duration(limit()),
-                                                         whereabouts(), at_start ? " (start_timeout)" : ""));
-  }
+  if (stop_ == Stop::timeout)
+    return tests_are_done && !exit_counts_ ? std::nullopt : std::optional(timeout_error());
   // A broken GPU context often takes the exit down too. That is the same fault, and it has been reported.
   if (phase_ == Phase::exiting && (poisoned_ || (status && status->ok()))) return std::nullopt;
   return error_result(

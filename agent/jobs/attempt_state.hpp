@@ -65,6 +65,13 @@ class AttemptState {
   bool needs_evidence(std::optional<ExitStatus> status) const;
   const Usage& usage() const { return usage_; }
 
+  /// Such as "during the test".
+  std::string_view whereabouts() const;
+  /// What it says once `deadline()` has passed.
+  Result timeout_error() const;
+  /// Makes an error that ends the attempt the result of the running test, or else of the file.
+  msg::ToCoordinator last_word(Result error, Seconds now) const;
+
  private:
   enum class Phase { collecting, awaiting_select, preparing, testing, between_tests, finishing, exiting };
   enum class Stop { none, cancel, unshared, timeout, fault };
@@ -83,12 +90,12 @@ class AttemptState {
   void handle(runners::event::Unshared unshared, Seconds now);
   void handle(runners::event::SharedTeardown teardown, Seconds now);
 
+  void handle(const runners::event::Failing& /*failing*/, Seconds /*now*/) {}
   void enter(Phase phase, Seconds now);
   void await_next_test(Seconds now);
   void stop(Stop cause, Seconds now);
   void grant(const msg::Release& release);
   Seconds limit() const;
-  std::string_view whereabouts() const;
   std::optional<Result> verdict(std::optional<ExitStatus> status) const;
   void send(msg::ToCoordinator message) { effects_.emplace_back(std::move(message)); }
 
@@ -98,6 +105,7 @@ class AttemptState {
   bool asks_;
   bool only_first_;
   bool has_own_end_;
+  bool exit_counts_;  ///< A wrapper's status is part of the verdict, so it must be seen.
 
   Seconds started_;
   Phase phase_ = Phase::collecting;

@@ -7,6 +7,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "agent/jobs/ranks/meeting_place.hpp"
 #include "common/base/error.hpp"
 #include "common/tree/cache.hpp"
 
@@ -79,7 +80,7 @@ void SlotContext::begin_job() {
   is_tidy_ = false;
 }
 
-JobContext SlotContext::job_context(const Launch& launch, const Lease& lease) const {
+JobContext SlotContext::job_context(const Launch& launch, const Lease& lease, NodeGroup group) const {
   JobPlace place{.root = run_.root,
                  .tmp = tmp_,
                  .junit = junit(),
@@ -93,6 +94,8 @@ JobContext SlotContext::job_context(const Launch& launch, const Lease& lease) co
   place.fixed["COORD_SLOT"] = std::to_string(lease.slot);
   place.fixed["COORD_GPUS"] = comma_list(lease.devices);
   place.fixed["TMPDIR"] = tmp_.string();
+  if (group.count > 1) place.defaults.merge(ranks::network_defaults(group.address));
+  place.group = std::move(group);
   return {job_start(launch, std::move(place)), run_.machine.confinement(lease)};
 }
 

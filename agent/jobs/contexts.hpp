@@ -25,6 +25,7 @@ struct RunContext {
   Environment env;  ///< The agent's own and the coordinator's passed variables.
   runners::PythonWorker python;
   tree::CodeWatch& code;
+  std::string coordinator_host;  ///< As this agent reaches it. Empty for a private socket.
 };
 
 /// A TCP port that was free, and that no other slot on this host will be given while this one lives.
@@ -62,9 +63,10 @@ class SlotContext {
   /// Tidies, and gives the folders to a job.
   void begin_job();
   /// Throws an `Error` for an unknown placeholder.
-  JobContext job_context(const Launch& launch, const Lease& lease) const;
+  JobContext job_context(const Launch& launch, const Lease& lease, NodeGroup group = {}) const;
 
   const RunContext& run() const { return run_; }
+  int port() const { return port_.number(); }
   /// For files that pass between the agent and one job.
   const fs::path& folder() const { return folder_; }
   fs::path junit() const { return folder_ / "junit.xml"; }

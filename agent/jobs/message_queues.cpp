@@ -16,6 +16,7 @@ std::size_t text_bytes(const Result& result) {
 std::size_t weight_of(const msg::ToCoordinator& message) {
   const Overloaded payload{[](const msg::Output& output) { return output.bytes.size(); },
                            [](const msg::FilePiece& piece) { return piece.bytes.size(); },
+                           [](const msg::Relay& relay) { return relay.bytes.size(); },
                            [](const msg::TestEnded& ended) { return text_bytes(ended.result); },
                            [](const msg::Reported& reported) { return text_bytes(reported.result); },
                            [](const auto&) { return std::size_t{0}; }};
@@ -77,6 +78,7 @@ std::optional<AttemptId> subject_of_note(const msg::ToAgent& message) {
   if (const auto* release = std::get_if<msg::Release>(&message)) return release->attempt;
   if (const auto* recall = std::get_if<msg::Recall>(&message)) return recall->attempt;
   if (const auto* cancel = std::get_if<msg::Cancel>(&message)) return cancel->attempt;
+  if (const auto* relay = std::get_if<msg::Relay>(&message)) return relay->attempt;
   return std::nullopt;
 }
 
@@ -92,7 +94,7 @@ std::optional<msg::ToCoordinator> Inbox::post(msg::ToAgent message) {
     const auto* assign = std::get_if<msg::Assign>(&work);
     return assign != nullptr && assign->attempt == *subject;
   });
-  if (queued == work_.end()) {
+  if (queued == work_.end() || std::holds_alternative<msg::Relay>(message)) {
     notes_.push_back(std::move(message));
     wakeup_.ring();
     return std::nullopt;

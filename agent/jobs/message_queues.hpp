@@ -52,13 +52,13 @@ class Outbox {
   Wakeup wakeup_;
 };
 
-/// The attempt that a `Select`, `Release`, `Recall` or `Cancel` is a note about.
+/// The attempt that a `Select`, `Release`, `Recall`, `Cancel` or `Relay` is a note about.
 std::optional<AttemptId> subject_of_note(const msg::ToAgent& message);
 
 /// One thread's queue of work, and the notes about the attempt that it is running.
 class Inbox {
  public:
-  /// A note about an attempt that is still queued is settled here, and its answer returned.
+  /// A note about an attempt that is still queued is settled here, and its answer returned. A `Relay` waits.
   std::optional<msg::ToCoordinator> post(msg::ToAgent message);
   /// Drops the queue, and asks the thread to stop.
   void close();

@@ -11,13 +11,8 @@
 namespace coord::runners {
 namespace {
 
-constexpr int pytest_selected_nothing = 5;
-
 Result judge_status(const Launch& launch, const CommandEnd& end) {
   if (end.status && end.status->ok()) return {};
-  if (end.status && launch.runner == Runner::pytest && end.status->code() == pytest_selected_nothing) {
-    return skipped_result("pytest selected no test");
-  }
   const std::string message = "the command " + describe_end(end, launch.timeouts.test);
   if (!end.status) return error_result(error_type::timeout, message);
   if (end.status->signal()) return error_result(error_type::crash, message);
@@ -46,7 +41,7 @@ std::string describe_end(const CommandEnd& end, Seconds timeout) {
 }
 
 std::vector<msg::Reported> judge_command(const msg::Assign& assign, const CommandEnd& end,
-                                         const fs::path& junit) {
+                                         const fs::path& junit, bool keep_all_output) {
   Result own = judge_status(assign.launch, end);
   std::vector<msg::Reported> cases;
   if (promises_junit(assign.launch)) {
@@ -62,6 +57,11 @@ std::vector<msg::Reported> judge_command(const msg::Assign& assign, const Comman
     own.duration = cases.empty() ? end.duration : Seconds(0);
     own.out = end.output;
     cases.push_back({assign.attempt, file_case(assign.launch.file), std::move(own)});
+  }
+  for (msg::Reported& reported : cases) {
+    if (is_red(reported.result.outcome) || keep_all_output) continue;
+    reported.result.out.clear();
+    reported.result.err.clear();
   }
   return cases;
 }

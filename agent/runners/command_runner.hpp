@@ -7,7 +7,7 @@
 #include "common/base/child.hpp"
 #include "common/model/messages.hpp"
 
-/// Jobs that name no tests before they run: commands, and anything under a wrapper.
+/// Jobs that name no tests before they run: commands.
 namespace coord::runners {
 
 struct CommandEnd {
@@ -22,6 +22,6 @@ std::string describe_end(const CommandEnd& end, Seconds timeout);
 /// The cases of the report at `junit`, if the command wrote one, and otherwise one case for the file. A bad
 /// end that no case accounts for is a red case of its own.
 std::vector<msg::Reported> judge_command(const msg::Assign& assign, const CommandEnd& end,
-                                         const fs::path& junit);
+                                         const fs::path& junit, bool keep_all_output = true);
 
 }  // namespace coord::runners

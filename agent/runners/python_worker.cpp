@@ -36,6 +36,12 @@ PythonWorker::PythonWorker(const fs::path& folder) : script_(fs::absolute(folder
 
 Strings PythonWorker::worker_command(const Strings& python) const { return command(python, "work"); }
 
+Strings PythonWorker::rank_command(const Strings& python, const fs::path& socket) const {
+  Strings words = command(python, "rank");
+  words.push_back(socket.string());
+  return words;
+}
+
 Strings PythonWorker::server_command(const Strings& python, Runner runner, const Strings& preload) const {
   Strings words = command(python, runner == Runner::script ? "serve-scripts" : "serve-pytest");
   words.insert(words.end(), preload.begin(), preload.end());

@@ -38,6 +38,8 @@ class PythonWorker {
   explicit PythonWorker(const fs::path& folder);
 
   Strings worker_command(const Strings& python) const;
+  /// For a worker that connects to `socket`, as one rank of a group.
+  Strings rank_command(const Strings& python, const fs::path& socket) const;
   Strings server_command(const Strings& python, Runner runner, const Strings& preload) const;
   /// Prints one line for `decode_python_facts`. Run it in the suite's root and environment.
   Strings facts_command(const Strings& python) const;

@@ -9,8 +9,8 @@ namespace coord::runners {
 namespace {
 
 constexpr json_fields::Kinds<WorkerEvent> worker_event_kinds{
-    "Collected", "ListFixed", "TestBegan",    "TestEnded", "Reported", "Warning",       "Imported",
-    "Listed",    "Refused",   "SessionEnded", "Tied",      "Unshared", "SharedTeardown"};
+    "Collected", "ListFixed", "TestBegan",    "TestEnded", "Reported", "Warning",        "Imported",
+    "Listed",    "Refused",   "SessionEnded", "Tied",      "Unshared", "SharedTeardown", "Failing"};
 
 void bound_text(std::string& text) {
   if (text.size() > limits::result_text_bytes) {
@@ -83,6 +83,7 @@ WorkerEvent decode_event(std::string_view line) {
                    bound_case(reported.test);
                    bound_result(reported.result);
                  },
+                 [](event::Failing& failing) { bound_result(failing.result); },
                  [](event::Warning& warning) { bound_text(warning.text); },
                  [](event::Unshared& unshared) { bound_text(unshared.reason); },
                  [](event::Refused& refused) {

@@ -35,6 +35,9 @@
 /// The tail of the list is shared through an eventfd (`EFD_SEMAPHORE | EFD_NONBLOCK`). Before `ListFixed` the
 /// worker adds a token for each test but the first. Before it starts a test it takes the token of the next
 /// one, and stops after this one if there is none. The agent takes k tokens to release the last k tests.
+///
+/// Under a wrapper, or on several nodes, a worker is one rank of a group. It connects to the agent's socket,
+/// makes its own eventfd, and waits for `proceed_line` after `ListFixed` and after each `TestEnded`.
 namespace coord::runners {
 
 /// A worker's descriptors. Its standard output and error are the attempt's log.
@@ -50,6 +53,10 @@ inline constexpr const char* stacks_file = "stacks";      ///< Also written on a
 inline constexpr const char* stdout_file = "stdout";      ///< What the running test has printed.
 inline constexpr const char* stderr_file = "stderr";      ///< The same.
 inline constexpr const char* coverage_file = "coverage";  ///< coverage.py's; paths are from `base`.
+
+/// A pipe that the agent may put into a rank's folder. The rank then writes its output there.
+inline constexpr const char* rank_log_file = "log";
+inline constexpr std::string_view proceed_line = "{}\n";
 
 enum class Task {
   pytest,
@@ -84,9 +91,10 @@ struct WorkerRequest {
   WorkerIdentity identity;
   bool force_split = false;  ///< As in `Launch`.
   bool may_retry = false;
+  std::optional<int> rank;  ///< For one of a group: its place among those on this machine.
   COORD_FIELDS(task, base, root, file, paths, command, args, folder, selection, scope, tests, only_first,
                poison, coverage, keep_all_output, live_output, companions, partial, run_scope, identity,
-               force_split, may_retry)
+               force_split, may_retry, rank)
 };
 
 /// The answer to `Collected` under `Scope::ask`. With no tests the worker just ends its session.
@@ -126,6 +134,12 @@ struct Unshared {
 struct SharedTeardown {
   std::uint32_t position = 0;
   COORD_FIELDS(position)
+};
+
+/// From a rank: the running test has failed. Its teardown may wait for the other ranks, and never end.
+struct Failing {
+  Result result;
+  COORD_FIELDS(result)
 };
 
 /// The tokens are in place.
@@ -189,7 +203,7 @@ struct SessionEnded {
 using WorkerEvent =
     std::variant<event::Collected, event::ListFixed, event::TestBegan, event::TestEnded, event::Reported,
                  event::Warning, event::Imported, event::Listed, event::Refused, event::SessionEnded,
-                 event::Tied, event::Unshared, event::SharedTeardown>;
+                 event::Tied, event::Unshared, event::SharedTeardown, event::Failing>;
 
 /// Cuts a stream into lines of at most `limits::message_bytes`.
 class LineBuffer {

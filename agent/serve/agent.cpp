@@ -72,7 +72,11 @@ void Agent::on_message(msg::ToAgent message) {
     for (const std::string& warning : agent_context_.machine.warnings())
       link_.send(msg::Warning{.text = warning});
   }
-  if (!run_) run_.emplace(agent_context_, take_monitor());
+  if (!run_) {
+    AgentContext context = agent_context_;
+    context.coordinator_host = link_.coordinator_host();
+    run_.emplace(context, take_monitor());
+  }
   run_->on_message(std::move(message));
 }
 

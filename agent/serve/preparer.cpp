@@ -62,7 +62,8 @@ msg::ToCoordinator Preparer::begin(msg::Begin begin) {
                                     .scratch = scratch,
                                     .env = std::move(env),
                                     .python = runners::PythonWorker(scratch / "python"),
-                                    .code = code_});
+                                    .code = code_,
+                                    .coordinator_host = agent_context_.coordinator_host});
   steps_.emplace(*context_, inbox_);
   if (auto unfit = steps_->prepare()) return std::move(*unfit);
   // The suite is in its final state, so servers can come up while the facts are gathered and the checks run.

@@ -15,6 +15,7 @@ struct AgentContext {
   devices::Machine& machine;
   Environment env;  ///< What workers inherit.
   std::optional<fs::path> workdir;
+  std::string coordinator_host;  ///< Known once a run has begun.
 };
 
 /// A thread for all that is slow before the jobs: it takes `Sync`, `Blob`, `Begin`, `Verify` and `Examine`.

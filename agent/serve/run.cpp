@@ -26,7 +26,7 @@ int checked_slot(const Lease& lease, const Offer& offer) {
 Run::Run(const AgentContext& agent_context, std::unique_ptr<devices::Monitor> monitor)
     : agent_context_(agent_context),
       monitor_(std::move(monitor)),
-      preparer_(agent_context, *monitor_, outbox_) {
+      preparer_(agent_context_, *monitor_, outbox_) {
   monitor_->begin_run([this](msg::ToCoordinator message) { outbox_.send(std::move(message)); });
 }
 

@@ -33,7 +33,7 @@ class Run {
   void route(msg::ToAgent message);
   void post(int slot, msg::ToAgent message);
 
-  const AgentContext& agent_context_;
+  const AgentContext agent_context_;
   jobs::Outbox outbox_;
   std::unique_ptr<devices::Monitor> monitor_;
   Preparer preparer_;

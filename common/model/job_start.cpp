@@ -16,16 +16,10 @@ class SelectionArguments {
  public:
   explicit SelectionArguments(const Selection& selection) {
     for (const TestFilter& filter : selection.all_of) keep(filter);
-    if (selection.any_of && selection.any_of->size() == 1) {
-      keep(selection.any_of->front());
-    } else if (selection.any_of) {
-      exact_ = false;
-    }
+    if (selection.any_of && selection.any_of->size() == 1) keep(selection.any_of->front());
     for (const TestFilter& filter : selection.none_of) leave_out(filter);
     for (const SkipFilter& skip : selection.skips) leave_out(skip.filter);
   }
-
-  bool exact() const { return exact_; }
 
   Strings words(const Placeholders& values) const {
     Strings words;
@@ -40,50 +34,54 @@ class SelectionArguments {
   void keep(const TestFilter& filter) {
     if (!filter.k.empty()) k_.push_back("(" + filter.k + ")");
     if (!filter.m.empty()) m_.push_back("(" + filter.m + ")");
-    if (!filter.patterns.empty() || !filter.names.empty() || (!ids_.empty() && !filter.ids.empty())) {
-      exact_ = false;
-    } else if (!filter.ids.empty()) {
-      ids_ = filter.ids;
-    }
+    if (ids_.empty() && filter.patterns.empty() && filter.names.empty()) ids_ = filter.ids;
   }
 
   void leave_out(const TestFilter& filter) {
     const bool by_name = !filter.ids.empty() || !filter.patterns.empty() || !filter.names.empty();
-    if (by_name || filter.k.empty() == filter.m.empty()) {
-      exact_ = false;
-    } else {
-      (filter.k.empty() ? m_ : k_).push_back("not (" + filter.k + filter.m + ")");
-    }
+    if (by_name || filter.k.empty() == filter.m.empty()) return;
+    (filter.k.empty() ? m_ : k_).push_back("not (" + filter.k + filter.m + ")");
   }
 
   Strings ids_;
   Strings k_;
   Strings m_;
-  bool exact_ = true;
 };
 
-bool selects_tests(const Selection& selection) {
-  return !selection.all_of.empty() || selection.any_of || !selection.none_of.empty() ||
-         !selection.skips.empty();
+bool is_torchrun(const std::string& word) {
+  return contains(word, "torchrun") || contains(word, "torch.distributed.run");
+}
+
+/// torchrun takes the default of each option from a variable, so its command needs no change.
+void add_group_variables(const Launch& launch, JobPlace& place) {
+  const NodeGroup& group = place.group;
+  if (std::ranges::any_of(launch.wrapper, is_torchrun)) {
+    place.defaults["PET_NO_PYTHON"] = "1";  // The words after a wrapper are a whole command.
+    if (const auto port = place.defaults.find("MASTER_PORT"); port != place.defaults.end())
+      place.defaults["PET_MASTER_PORT"] = port->second;
+  }
+  if (group.count == 1) return;
+  place.fixed["COORD_NODE_RANK"] = place.fixed["PET_NODE_RANK"] = std::to_string(group.rank);
+  place.fixed["COORD_NODE_COUNT"] = place.fixed["PET_NNODES"] = std::to_string(group.count);
+  place.fixed["MASTER_ADDR"] = place.fixed["PET_MASTER_ADDR"] = group.address;
+  place.fixed["MASTER_PORT"] = place.fixed["PET_MASTER_PORT"] = std::to_string(group.port);
+  place.defaults["PET_NPROC_PER_NODE"] = std::to_string(std::max(place.gpus, 1));
 }
 
 /// The wrapper, the runner's own command and the arguments.
 void add_command(const Launch& launch, const Placeholders& values, JobStart& start) {
-  start.command = expand(launch.wrapper, values);
+  start.command = start.wrapper = expand(launch.wrapper, values);
   if (launch.runner == Runner::pytest) {
     const SelectionArguments selection(launch.selection);
-    start.drops_selection = !selection.exact();
     append_words(start.command, values.python);
     append_words(start.command, {"-m", "pytest", "-o", "cache_dir=" + values.tmp + "/.pytest_cache"});
     append_words(start.command, selection.words(values));
     append_words(start.command, values.args);
   } else if (launch.runner == Runner::script) {
-    start.drops_selection = selects_tests(launch.selection);
     append_words(start.command, values.python);
     start.command.push_back(values.file);
     append_words(start.command, values.args);
   } else {
-    start.drops_selection = launch.runner == Runner::gtest && selects_tests(launch.selection);
     append_words(start.command, expand(launch.command, values));
     if (launch.command.empty()) start.command.push_back(fs::path(values.root) / launch.file);
     if (!uses_placeholder(launch.command, "args")) append_words(start.command, expand(launch.args, values));
@@ -93,6 +91,7 @@ void add_command(const Launch& launch, const Placeholders& values, JobStart& sta
 }  // namespace
 
 JobStart job_start(const Launch& launch, JobPlace place) {
+  add_group_variables(launch, place);
   JobStart start{.env = std::move(place.inherited), .changes = place.fixed};
   for (const auto& [name, value] : place.defaults) {
     if (!start.env.contains(name)) start.changes.try_emplace(name, value);

@@ -35,8 +35,7 @@ struct JobStart {
   Environment env;
   EnvChanges changes;  ///< What was set and unset to make `env`.
   std::vector<Strings> setup;
-  Strings command;               ///< Runs the job without a worker of coord's.
-  bool drops_selection = false;  ///< Part of the job's selection cannot be put into `command`.
+  Strings command;  ///< Runs the job without a worker of coord's.
 
   /// The parts of `command` that a worker needs.
   Strings wrapper;

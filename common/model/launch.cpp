@@ -2,8 +2,6 @@
 
 namespace coord {
 
-bool Launch::collects() const {
-  return runner != Runner::command && runner != Runner::ctest && wrapper.empty();
-}
+bool Launch::collects() const { return runner != Runner::command && runner != Runner::ctest; }
 
 }  // namespace coord

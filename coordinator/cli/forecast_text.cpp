@@ -5,11 +5,17 @@
 namespace coord::commands {
 namespace {
 
+const Lease* lease_on(const AttemptRecord& attempt, NodeId node) {
+  if (attempt.started.node == node) return &attempt.started.lease;
+  const auto peer = std::ranges::find(attempt.started.peers, node, &event::Peer::node);
+  return peer == attempt.started.peers.end() ? nullptr : &peer->lease;
+}
+
 /// The attempts that ran tests, in the order of their start.
 std::vector<const AttemptRecord*> attempts_on(const RunRecord& run, NodeId node) {
   std::vector<const AttemptRecord*> attempts;
   for (const auto& [id, attempt] : run.attempts) {
-    if (attempt.started.node == node && !attempt.tests.empty()) attempts.push_back(&attempt);
+    if (lease_on(attempt, node) != nullptr && !attempt.tests.empty()) attempts.push_back(&attempt);
   }
   return attempts;
 }
@@ -33,10 +39,12 @@ std::string forecast_text(const schedule::Forecast& forecast) {
         offer.devices.empty() ? counted(offer.cpu_slots, "CPU slot") : describe_devices(offer.devices));
     for (const AttemptRecord* attempt : attempts_on(run, id)) {
       const double share = share_of_job(run, *attempt);
-      text += fmt::format("  at {:>7}  for {:>7}  {:<8}  {}{}\n", format_duration(attempt->started.at),
-                          format_duration(length_of(*attempt)), describe_lease(attempt->started.lease),
+      const std::size_t nodes = 1 + attempt->started.peers.size();
+      text += fmt::format("  at {:>7}  for {:>7}  {:<8}  {}{}{}\n", format_duration(attempt->started.at),
+                          format_duration(length_of(*attempt)), describe_lease(*lease_on(*attempt, id)),
                           run.plan.jobs[attempt->started.job].label(),
-                          share < 1 ? fmt::format(" ({:.0f}% of it)", 100 * share) : "");
+                          share < 1 ? fmt::format(" ({:.0f}% of it)", 100 * share) : "",
+                          nodes > 1 ? fmt::format(" (on {} nodes)", nodes) : "");
     }
   }
   for (JobId job = 0; job < run.jobs.size(); ++job) {
@@ -51,15 +59,16 @@ std::string forecast_text(const schedule::Forecast& forecast) {
 
 std::string forecast_json(const schedule::Forecast& forecast) {
   const RunRecord& run = forecast.run;
-  const auto step_json = [&](const AttemptRecord* attempt) -> Json {
+  const auto step_json = [&](const AttemptRecord* attempt, NodeId node) -> Json {
     return {{"job", run.plan.jobs[attempt->started.job].label()},
-            {"slot", attempt->started.lease.slot},
+            {"slot", lease_on(*attempt, node)->slot},
             {"start_s", attempt->started.at},
             {"seconds", length_of(*attempt)},
             {"share", share_of_job(run, *attempt)}};
   };
   const auto node_json = [&](const auto& node) -> Json {
-    return {{"name", node.second.name()}, {"plan", json_array(attempts_on(run, node.first), step_json)}};
+    const auto step_here = [&](const AttemptRecord* attempt) { return step_json(attempt, node.first); };
+    return {{"name", node.second.name()}, {"plan", json_array(attempts_on(run, node.first), step_here)}};
   };
   return pretty_json({{"makespan_s", forecast.makespan},
                       {"lower_bound_s", forecast.lower_bound},

@@ -305,8 +305,10 @@ void LiveRun::emit(Event event) {
     if (const auto grant = agents_->launcher().grant_of(joined->offer.name))
       joined->held_since = std::min(grant->since - origin_, joined->at);
   }
-  if (const auto* ended = std::get_if<event::AttemptEnded>(&event))
-    write_output({ended->attempt, secrets_.end_output(ended->attempt)});
+  if (const auto* ended = std::get_if<event::AttemptEnded>(&event)) {
+    for (const std::string& source : secrets_.held_sources(ended->attempt))
+      write_output({ended->attempt, secrets_.end_output(ended->attempt, source), source});
+  }
   if (auto* ended = std::get_if<event::RunEnded>(&event)) {
     judge_edits(*ended);
     recall_pasts();
@@ -322,7 +324,8 @@ void LiveRun::emit(Event event) {
 }
 
 void LiveRun::store(const msg::Output& output) {
-  write_output({output.attempt, secrets_.hide_in_output(output.attempt, output.bytes)});
+  write_output(
+      {output.attempt, secrets_.hide_in_output(output.attempt, output.bytes, output.source), output.source});
 }
 
 void LiveRun::write_output(const msg::Output& output) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/wire/address.hpp"
 #include "coordinator/cli/run_options.hpp"
 #include "coordinator/record/repro_options.hpp"
 #include "coordinator/repro/foreground.hpp"
@@ -19,6 +20,8 @@ struct ReproOptions {
   cli::Given<fs::path> workdir;
   std::optional<std::string> python;
   std::optional<int> gpus;
+  std::optional<int> node_rank;
+  std::optional<std::string> master;
 
   cli::Table table() {
     const cli::Rows own{{"replay", "", "First run the tests that ran before it in the same process", &replay},
@@ -28,7 +31,11 @@ struct ReproOptions {
                         {"python", "EXE", "Another interpreter than the run's", &python},
                         {"run", "RUN", "A run's id or folder (default: the newest that has the test)", &run}};
     const cli::Rows count{{"gpus", "N", "Give it this many (default: as many as it had)", &gpus}};
-    return cli::joined({{{"Options", own}, {"GPUs", count}}, location.table()});
+    const cli::Rows nodes{
+        {"node-rank", "K", "Run only this node's part, from 0 (default: all, on this machine)", &node_rank},
+        {"master", "HOST:PORT", "With --node-rank: where node 0 is, and a port that is free there", &master}};
+    return cli::joined(
+        {{{"Options", own}, {"GPUs", count}, {"Jobs of several nodes", nodes}}, location.table()});
   }
 };
 
@@ -63,6 +70,29 @@ Strings printed_command(const repro::Invocation& invocation, const fs::path& sta
   return repro::selecting_command(invocation, state / "repro");
 }
 
+/// One for each of the job's nodes that is to run here.
+std::vector<JobPlace> places_of_nodes(const JobPlace& place, const Job& job, const ReproOptions& options) {
+  const int count = job.needs.nodes;
+  if (options.node_rank.has_value() != options.master.has_value())
+    throw Error("--node-rank and --master go together");
+  if (options.node_rank && (count == 1 || *options.node_rank < 0 || *options.node_rank >= count))
+    throw Error("{} runs on {}, so it has no --node-rank {}", job.label(), counted(count, "node"),
+                *options.node_rank);
+  if (count == 1) return {place};
+  const wire::Address master =
+      wire::Address::parse(options.master.value_or("127.0.0.1:" + place.defaults.at("MASTER_PORT")));
+  std::vector<JobPlace> places;
+  for (int rank = 0; rank < count; ++rank) {
+    if (options.node_rank.value_or(rank) != rank) continue;
+    JobPlace& own = places.emplace_back(place);
+    own.group = {rank, count, master.host, master.port};
+    own.tmp /= std::to_string(rank);
+    own.junit = own.tmp / place.junit.filename();
+    own.fixed["TMPDIR"] = own.tmp.string();
+  }
+  return places;
+}
+
 ExitCode run_repro(const cli::Arguments& arguments) {
   if (arguments.operands.size() != 1) throw Error("repro takes one id; quote it if it holds spaces");
   const auto options = cli::parse<ReproOptions>(arguments);
@@ -83,16 +113,19 @@ ExitCode run_repro(const cli::Arguments& arguments) {
   const repro::Gpus gpus = repro::choose_gpus(target, options.gpus, arguments);
   JobPlace place = repro::place_here(target, base, tmp.path(), gpus);
   if (options.print) repro::leave_secrets_to_shell(place.inherited);
-  const repro::Invocation invocation =
-      repro::invocation_for(target.job.launch, ids, std::move(place), arguments.after_dashes);
+  std::vector<repro::Invocation> invocations;
+  for (JobPlace& each : places_of_nodes(place, target.job, options))
+    invocations.push_back(
+        repro::invocation_for(target.job.launch, ids, std::move(each), arguments.after_dashes));
   if (options.print) {
-    fmt::print("{}\n", repro::shell_line(invocation, printed_command(invocation, state)));
+    for (const repro::Invocation& invocation : invocations)
+      fmt::print("{}\n", repro::shell_line(invocation, printed_command(invocation, state)));
     return ExitCode::success;
   }
   const std::string earlier = ids.size() > 1 ? " after " + counted(ids.size() - 1, "earlier test") : "";
   fmt::print(stderr, "coord: running {}{} with {}, from {}\n", printable(target.job.with_variant(target.id)),
              earlier, counted(gpus.count, "GPU"), printable(target.source));
-  return repro::run_in_foreground(invocation);
+  return repro::run_in_foreground(invocations);
 }
 
 }  // namespace

@@ -145,8 +145,10 @@ void RunController::on_work_message(NodeId node, msg::ToCoordinator message, Sec
 }
 
 void RunController::assign(NodeId node, JobId job, msg::Assign assignment) {
-  const event::NodeJoined& joined = run_.nodes.at(node).joined;
-  const Site site = site_of(joined.facts, joined.offer.devices, assignment.lease);
+  // All nodes of a group must select and skip alike, so the lead's place decides.
+  const event::AttemptAssigned& lead = run_.open_attempts.at(assignment.attempt).assigned;
+  const event::NodeJoined& joined = run_.nodes.at(lead.node).joined;
+  const Site site = site_of(joined.facts, joined.offer.devices, lead.lease);
   const Job& planned = run_.plan.jobs[job];
   assignment.may_retry = planned.retries > 0;
   const bool has_companions = planned.joined && !planned.joined->empty();
@@ -317,7 +319,10 @@ void RunController::release_surplus(Seconds now) {
     }
     working.pop_back();
     const NodeId node = std::ranges::min(working).second;
-    const auto is_there = [&](const auto& open) { return open.second.assigned.node == node; };
+    const auto is_there = [&](const auto& open) {
+      const event::AttemptAssigned& assigned = open.second.assigned;
+      return assigned.node == node || std::ranges::count(assigned.peers, node, &event::Peer::node) > 0;
+    };
     if (std::ranges::any_of(run_.open_attempts, is_there)) return;
     link_server_.send(node, msg::End{"the run's remaining jobs need another agent"});
     link_server_.release(node);

@@ -1,6 +1,7 @@
 #include "coordinator/repro/foreground.hpp"
 
 #include <csignal>
+#include <list>
 
 #include <netinet/in.h>
 #include <poll.h>
@@ -33,19 +34,43 @@ std::optional<int> free_port() {
   return ntohs(address.sin_port);
 }
 
-/// Ctrl-C and Ctrl-\ reach the child from the terminal, and a debugger there may well survive them.
-ExitStatus run_to_end(const Strings& command, const JobStart& start, SignalPipe& signals) {
-  Child child({.command = command,
-               .env = start.env,
-               .cwd = start.cwd,
-               .fds = {{STDIN_FILENO, STDIN_FILENO}},
-               .session = Session::shared});
+struct Process {
+  Strings command;
+  const JobStart& start;
+};
+
+/// Returns the first bad status, if there is one. The others then have a moment to end by themselves, since
+/// they may be waiting for that process. Ctrl-C and Ctrl-\ reach them from the terminal, and a debugger there
+/// may well survive them.
+ExitStatus run_to_end(const std::vector<Process>& processes, SignalPipe& signals) {
+  constexpr Seconds grace{3};
+  std::list<Child> children;
+  for (const auto& [command, start] : processes) {
+    ChildOptions options{.command = command, .env = start.env, .cwd = start.cwd, .session = Session::shared};
+    if (children.empty()) options.fds = {{STDIN_FILENO, STDIN_FILENO}};
+    children.emplace_back(options);
+  }
+  ExitStatus first_bad;
+  Seconds stop_at = never;
   while (true) {
-    if (const auto status = child.wait(Seconds(0))) return *status;
+    children.remove_if([&](Child& child) {
+      const auto status = child.wait(Seconds(0));
+      if (status && !status->ok() && first_bad.ok()) {
+        first_bad = *status;
+        stop_at = monotonic_now() + grace;
+      }
+      return status.has_value();
+    });
+    if (children.empty()) return first_bad;
     pollfd waiting{.fd = signals.fd(), .events = POLLIN};
-    ::poll(&waiting, 1, -1);
+    if (::poll(&waiting, 1, poll_timeout(stop_at - monotonic_now())) == 0) {
+      for (const Child& child : children) child.signal(SIGTERM);
+      stop_at = never;
+    }
     while (const auto number = signals.take()) {
-      if (*number == SIGTERM || *number == SIGHUP) child.signal(*number);
+      for (const Child& child : children) {
+        if (*number == SIGTERM || *number == SIGHUP) child.signal(*number);
+      }
     }
   }
 }
@@ -93,7 +118,8 @@ Strings selecting_command(const Invocation& invocation, const fs::path& folder) 
   const std::string ids = "[" + join(quoted, ",") + "]";
   const fs::path ids_file = folder / fmt::format("ids-{}.json", digest_of(ids).substr(0, 8));
   write_file(ids_file, ids);
-  Strings command = invocation.start.python;
+  Strings command = invocation.start.wrapper;
+  command.insert(command.end(), invocation.start.python.begin(), invocation.start.python.end());
   command.insert(command.end(),
                  {folder / "select_tests.py", ids_file, invocation.selected->is_script ? "script" : "pytest",
                   invocation.start.file});
@@ -101,22 +127,30 @@ Strings selecting_command(const Invocation& invocation, const fs::path& folder) 
   return command;
 }
 
-ExitCode run_in_foreground(const Invocation& invocation) {
+ExitCode run_in_foreground(const std::vector<Invocation>& invocations) {
   constexpr int program_not_found = 127;
-  const JobStart& start = invocation.start;
-  if (!fs::is_directory(start.cwd))
-    throw Error("there is no folder {}. Name the checkout with --workdir", start.cwd.string());
   SignalPipe signals({SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM});
   const TempFolder folder("coord-repro");
-  for (const Strings& step : start.setup) {
-    const ExitStatus status = run_to_end(step, start, signals);
-    if (!status.ok()) throw Error("the setup command `{}` {}", shell_join(step), status.describe());
+  std::vector<Process> processes;
+  for (const Invocation& invocation : invocations) {
+    const JobStart& start = invocation.start;
+    if (!fs::is_directory(start.cwd))
+      throw Error("there is no folder {}. Name the checkout with --workdir", start.cwd.string());
+    make_folders(invocation.tmp);
+    for (const Strings& step : start.setup) {
+      const ExitStatus status = run_to_end({{step, start}}, signals);
+      if (!status.ok()) throw Error("the setup command `{}` {}", shell_join(step), status.describe());
+    }
+    processes.push_back(
+        {invocation.selected ? selecting_command(invocation, folder.path()) : start.command, start});
   }
-  const Strings command = invocation.selected ? selecting_command(invocation, folder.path()) : start.command;
-  const ExitStatus status = run_to_end(command, start, signals);
-  if (status.ok()) return reports_red(invocation.junit) ? ExitCode::tests_failed : ExitCode::success;
+  const ExitStatus status = run_to_end(processes, signals);
+  if (status.ok())
+    return std::ranges::any_of(invocations, reports_red, &Invocation::junit) ? ExitCode::tests_failed
+                                                                             : ExitCode::success;
   if (status.code() == program_not_found)
-    throw Error("{}, or a program that it starts, is not on this machine. See --python", command.front());
+    throw Error("{}, or a program that it starts, is not on this machine. See --python",
+                processes.front().command.front());
   if (status.signal() == SIGINT) return ExitCode::interrupted;
   if (status.signal() == SIGTERM) return ExitCode::terminated;
   if (status.signal()) fmt::print(stderr, "coord: the test's process {}\n", status.describe());

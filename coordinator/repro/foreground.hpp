@@ -12,7 +12,8 @@ JobPlace place_here(const Target& target, const fs::path& base, const fs::path& 
 /// For an invocation with `selected` tests. Writes the files that the command needs into `folder`.
 Strings selecting_command(const Invocation& invocation, const fs::path& folder);
 
-/// Runs it on this terminal, and returns when it has ended. Throws an `Error` if it cannot be started.
-ExitCode run_in_foreground(const Invocation& invocation);
+/// Runs those of a job's nodes together on this terminal, and returns when all have ended. Throws an `Error`
+/// if one cannot be started.
+ExitCode run_in_foreground(const std::vector<Invocation>& invocations);
 
 }  // namespace coord::repro

@@ -25,7 +25,7 @@ Adoption::Open* Adoption::find(NodeId node, AttemptId id, Seconds now) {
   Attempt& attempt = found->second.attempt;
   if (!attempt.started()) {
     attempt.phase = phase::Starting{};
-    sink_.emit(event::AttemptStarted{id, now, attempt.job, node, attempt.place.lease, attempt.purpose});
+    sink_.emit(start_of(attempt, now));
   }
   return &found->second;
 }

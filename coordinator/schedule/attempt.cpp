@@ -4,6 +4,24 @@
 
 namespace coord::schedule {
 
+const Place* Attempt::place_on(NodeId node) const {
+  if (place.node == node) return &place;
+  const auto peer = std::ranges::find(peers, node, &Place::node);
+  return peer == peers.end() ? nullptr : &*peer;
+}
+
+bool Attempt::uses(Resource resource) const {
+  const Place* there = place_on(resource.node);
+  return there != nullptr && there->resources().contains(resource);
+}
+
+event::AttemptStarted start_of(const Attempt& attempt, Seconds now) {
+  event::AttemptStarted started{attempt.id,     now, attempt.job, attempt.place.node, attempt.place.lease,
+                                attempt.purpose};
+  for (const Place& peer : attempt.peers) started.peers.push_back({peer.node, peer.lease});
+  return started;
+}
+
 event::AttemptAssigned assignment_of(const Attempt& attempt) {
   return {.attempt = attempt.id,
           .job = attempt.job,
@@ -15,7 +33,8 @@ event::AttemptAssigned assignment_of(const Attempt& attempt) {
           .lead_in = {attempt.lead_in.begin(), attempt.lead_in.end()},
           .detached = attempt.detached,
           .gave_tail = attempt.gave_tail,
-          .gpu_failed = attempt.gpu_retired || attempt.reset};
+          .gpu_failed = attempt.gpu_retired || attempt.reset,
+          .peers = start_of(attempt, {}).peers};
 }
 
 Attempt restore_attempt(const RunRecord& run, AttemptId id) {
@@ -34,6 +53,7 @@ Attempt restore_attempt(const RunRecord& run, AttemptId id) {
     attempt.role = role::Discard{};
   attempt.id = id;
   attempt.place = {assigned.node, assigned.lease};
+  for (const event::Peer& peer : assigned.peers) attempt.peers.push_back({peer.node, peer.lease});
   attempt.gave_tail = assigned.gave_tail;
   attempt.gpu_retired = assigned.gpu_failed;
   const auto record = run.attempts.find(id);

@@ -34,6 +34,12 @@ struct GpuReset {
   std::optional<Result> failure;  ///< What the running test went on to fail with.
 };
 
+enum class AttemptEnd {
+  ran,
+  interrupted,
+  lost,  ///< Its node vanished, and what was running there may be why.
+};
+
 /// A work item that an agent has been given.
 struct Attempt : WorkItem {
   AttemptId id = 0;
@@ -60,6 +66,16 @@ struct Attempt : WorkItem {
   int takers = 0;                         ///< On their way to share its tests.
   std::optional<AttemptId> releasing_to;  ///< Set while a `Release` is unanswered.
 
+  std::vector<Place> peers;                  ///< For a job with `nodes`: its places but the lead's.
+  std::set<NodeId> ended_on;                 ///< Those of its nodes that have finished it, or left.
+  AttemptEnd end = AttemptEnd::interrupted;  ///< By what those have said, as is `usage`.
+  Usage usage;
+
+  const Place* place_on(NodeId node) const;
+  bool is_open_on(NodeId node) const { return place_on(node) != nullptr && !ended_on.contains(node); }
+  /// On any of its nodes.
+  bool uses(Resource resource) const;
+
   bool started() const { return !std::holds_alternative<phase::Assigned>(phase); }
   bool in_test() const { return std::holds_alternative<phase::InTest>(phase); }
   bool collected() const { return in_test() || std::holds_alternative<phase::OutsideTests>(phase); }
@@ -69,6 +85,7 @@ struct Attempt : WorkItem {
 
 using Attempts = std::map<AttemptId, Attempt>;
 
+event::AttemptStarted start_of(const Attempt& attempt, Seconds now);
 /// What the journal must know of an attempt, so that another coordinator can read its results.
 event::AttemptAssigned assignment_of(const Attempt& attempt);
 /// The attempt as it was when the journal ended.

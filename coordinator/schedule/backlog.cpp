@@ -48,6 +48,11 @@ WorkItem Backlog::pop(const LineKey& key, const Filter& allowed, const Filter& p
   return item;
 }
 
+std::optional<WorkItem> Backlog::pop_if(const LineKey& key, const Filter& fits) {
+  if (std::ranges::none_of(lines_.at(key), fits, &Line::value_type::second)) return std::nullopt;
+  return pop(key, fits, fits);
+}
+
 std::vector<WorkItem> Backlog::pop_all() {
   std::vector<WorkItem> items;
   for (auto& [key, line] : std::exchange(lines_, {})) {

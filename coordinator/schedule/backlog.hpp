@@ -42,6 +42,8 @@ class Backlog {
   /// Removes the first of a line's work items that is `allowed`, or one nearly as long that is `preferred`
   /// too. There must be one.
   WorkItem pop(const LineKey& key, const Filter& allowed, const Filter& preferred);
+  /// Removes the first of a line's work items that `fits`.
+  std::optional<WorkItem> pop_if(const LineKey& key, const Filter& fits);
   std::vector<WorkItem> pop_all();
 
   const Lines& lines() const { return lines_; }

@@ -97,7 +97,7 @@ Seconds even_spread(const RunRecord& run, const std::vector<Estimate>& truth) {
   for (JobId job = 0; job < run.jobs.size(); ++job) {
     if (run.jobs[job].attempts.empty()) continue;
     const Lease& lease = run.attempts.at(run.jobs[job].attempts.front()).started.lease;
-    const Seconds work = truth[job].work + truth[job].startup;
+    const Seconds work = (truth[job].work + truth[job].startup) * run.plan.jobs[job].needs.nodes;
     if (lease.devices.empty()) on_cpus += work;
     on_gpus += work * static_cast<double>(lease.devices.size()) / lease.gpu_workers;
   }

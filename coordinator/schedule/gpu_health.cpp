@@ -60,7 +60,7 @@ void GpuHealth::on_health(Resource resource, msg::Health health, const std::stri
 
 void GpuHealth::on_reset(Resource resource, const std::string& reason) {
   for (auto& [id, attempt] : state_.attempts) {
-    if (attempt.reset || !attempt.place.resources().contains(resource)) continue;
+    if (attempt.reset || !attempt.uses(resource)) continue;
     attempt.reset = {.reason = reason, .while_running = attempt.started()};
     state_.sink.emit(assignment_of(attempt));
     state_.withdraw(attempt);
@@ -74,7 +74,8 @@ void GpuHealth::on_closed(const Attempt& attempt, AttemptEnd how, Seconds now) {
   if (attempt.place.lease.devices.empty()) return;
   if (!attempt.gpu_retired && !attempt.is<role::Discard>()) {
     note_samples(attempt, how);
-    if (how == AttemptEnd::ran && attempt.place.lease.devices.size() == 1) weigh_attempt(attempt);
+    if (how == AttemptEnd::ran && attempt.place.lease.devices.size() == 1 && attempt.peers.empty())
+      weigh_attempt(attempt);
   }
   for (const Resource resource : Resources(in_cross_check_)) {
     if (!in_cross_check_.contains(resource)) continue;  // It went with an earlier stay of its agent.
@@ -190,7 +191,7 @@ void GpuHealth::take_out_of_service(Resource resource) {
 
   std::vector<TestRef> victims = streaks_.victims(resource);
   for (auto& [id, attempt] : state_.attempts) {
-    if (!attempt.place.resources().contains(resource)) continue;
+    if (!attempt.uses(resource)) continue;
     state_.withdraw(attempt);
     attempt.gpu_retired = true;
     state_.sink.emit(assignment_of(attempt));

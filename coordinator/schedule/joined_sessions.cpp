@@ -12,7 +12,7 @@ bool start_alike(const Job& one, const Job& other) {
   const auto start_of = [](const Job& job) {
     const Launch& launch = job.launch;
     return std::tie(job.variant, job.needs.when, launch.python, launch.cwd, launch.env, launch.args,
-                    launch.setup);
+                    launch.setup, launch.wrapper, job.needs.nodes);
   };
   return start_of(one) == start_of(other);
 }

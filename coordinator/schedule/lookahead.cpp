@@ -14,7 +14,7 @@ constexpr Seconds longest_wait{2};
 }  // namespace
 
 void Lookahead::on_progress(const Attempt& attempt, Seconds now) {
-  if (attempt.follower || state_.backlog.empty()) return;
+  if (attempt.follower || !attempt.peers.empty() || state_.backlog.empty()) return;
   const Pace& pace = state_.jobs[attempt.job].pace;
   const bool opaque = !state_.run.plan.jobs[attempt.job].launch.collects();
   if (!opaque && !(attempt.in_test() && attempt.done + 1 == attempt.tests.size())) return;

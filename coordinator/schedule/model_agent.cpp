@@ -72,7 +72,8 @@ void ModelAgent::release(const msg::Release& request) {
 
 void ModelAgent::start(Slot& slot, Seconds now) {
   Worker& worker = slot.front();
-  worker.due = now + workload_.startup(worker.attempt);
+  // The other nodes of a group end when they are cancelled, once their lead has finished.
+  worker.due = worker.attempt.node_rank > 0 ? never : now + workload_.startup(worker.attempt);
   send_(msg::Started{worker.attempt.attempt});
 }
 

@@ -55,8 +55,9 @@ bool suits_waiting_work(const SchedulerState& state, NodeId node, Seconds now) {
     const Needs& needs = state.needs_at(line.first.needs);
     if (!state.pool.suits(node, needs))
       return has_retired_suspect(state.run, node) && !state.pool.could_fit_present_nodes(needs);
-    return std::ranges::any_of(
-        line.second, [&](const auto& entry) { return state.end_times.allows(entry.second, node, now); });
+    return needs.nodes > 1 || std::ranges::any_of(line.second, [&](const auto& entry) {
+             return state.end_times.allows(entry.second, node, now);
+           });
   });
 }
 
@@ -65,7 +66,10 @@ bool suits_waiting_work(const SchedulerState& state, NodeId node, Seconds now) {
 std::vector<NodeId> unneeded_nodes(const SchedulerState& state, Seconds now) {
   const Pool& pool = state.pool;
   std::set<NodeId> kept;
-  for (const auto& [id, attempt] : state.attempts) kept.insert(attempt.place.node);
+  for (const auto& [id, attempt] : state.attempts) {
+    kept.insert(attempt.place.node);
+    for (const Place& peer : attempt.peers) kept.insert(peer.node);
+  }
   std::vector<NodeId> idle = pool.present_nodes();
   std::erase_if(idle, [&](NodeId node) { return kept.contains(node); });
   const auto keep_if = [&](const auto& is_needed) {
@@ -105,6 +109,7 @@ bool is_missed(const SchedulerState& state, NodeId node, Seconds now) {
   for (const auto& [key, line] : state.backlog.lines()) {
     const Needs& needs = state.needs_at(key.needs);
     if (!pool.suits(node, needs)) continue;
+    if (needs.nodes > 1 && !pool.could_fit_present_nodes(needs) && pool.could_fit_later(needs)) return true;
     const Seconds latest_end = pool.latest_end(needs);
     for (const auto& [priority, item] : line) {
       if (!state.end_times.would_allow_anew(item, node, now)) continue;

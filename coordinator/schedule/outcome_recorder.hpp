@@ -12,12 +12,6 @@
 
 namespace coord::schedule {
 
-enum class AttemptEnd {
-  ran,
-  interrupted,
-  lost,  ///< Its node vanished, and what was running there may be why.
-};
-
 /// Turns what attempts say into events, and what `RerunRules` decides into work items. It sees to it that
 /// every test gets one outcome. Whatever a verdict depends on is in the record, so a new one can take over at
 /// any point of the journal.

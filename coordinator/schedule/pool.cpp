@@ -10,7 +10,6 @@
 namespace coord::schedule {
 namespace {
 
-bool needs_gpu(const Needs& needs) { return needs.gpus == GpuCount::all || needs.max_gpus > 0; }
 std::size_t least_gpus(const Needs& needs) {
   return std::max(needs.gpus == GpuCount::all ? 1 : needs.min_gpus, 1);
 }
@@ -43,6 +42,8 @@ Resources Place::resources() const {
   for (const int device : lease.devices) resources.insert({node, device});
   return resources;
 }
+
+bool needs_gpu(const Needs& needs) { return needs.gpus == GpuCount::all || needs.max_gpus > 0; }
 
 bool is_wide(const Needs& needs) {
   return needs.gpus == GpuCount::all || needs.max_gpus > 1 || needs.exclusive != Exclusive::no;
@@ -178,6 +179,7 @@ std::optional<Lease> Pool::free_lease(NodeId id, const Needs& needs, const Resou
   const bool whole_node = needs.exclusive == Exclusive::node;
   if (reserved_ && reserved_->node == id && (reserved_->whole_node || whole_node || needs_gpu(needs)))
     return std::nullopt;
+  if (is_closed(id, needs)) return std::nullopt;
   if (whole_node && (free_among(node.holders) < node.offer.slots() || !node.resetting.empty()))
     return std::nullopt;
   if (std::ranges::any_of(needs.locks, [&](const std::string& lock) { return node.locks.contains(lock); }))
@@ -271,6 +273,7 @@ std::optional<NodeId> Pool::reserve(const Needs& needs, const Resources& avoid, 
 }
 
 bool Pool::may_keep(const Place& place) const {
+  if (closed_.contains(place.node)) return false;
   if ((reserved_ && reserved_->node == place.node) ||
       nodes_.at(place.node).retired_slots.contains(place.lease.slot))
     return false;
@@ -281,23 +284,27 @@ bool Pool::may_keep(const Place& place) const {
 }
 
 bool Pool::could_fit(const Needs& needs, const Resources& avoid, Seconds until) const {
+  if (needs.nodes > 1) return has_team(needs, avoid, Horizon::now, true);
   return std::ranges::any_of(nodes_, [&](const auto& node) {
     return node.second.ends_at >= until && !candidates(node.first, needs, avoid, Horizon::now).empty();
   });
 }
 
 bool Pool::could_fit_later(const Needs& needs) const {
+  if (needs.nodes > 1) return has_team(needs, {}, Horizon::later, false);
   return std::ranges::any_of(
       nodes_, [&](const auto& node) { return !candidates(node.first, needs, {}, Horizon::later).empty(); });
 }
 
 bool Pool::could_fit_present_nodes(const Needs& needs) const {
+  if (needs.nodes > 1) return has_team(needs, {}, Horizon::later, true);
   return std::ranges::any_of(nodes_, [&](const auto& node) {
     return node.second.present && !candidates(node.first, needs, {}, Horizon::later).empty();
   });
 }
 
 std::string Pool::explain_misfit(const Needs& needs) const {
+  if (auto reason = needs.nodes > 1 ? explain_small_team(needs) : std::nullopt) return *reason;
   if (!needs_gpu(needs))
     return "it needs a CPU slot, and no node has one for it. Raise --slots or add a node";
   Needs one = needs;

@@ -36,6 +36,13 @@ enum class DeviceState {
   retired,
 };
 
+/// The nodes that could run a job with `nodes` together.
+struct Team {
+  Needs needs;  ///< The job's, narrowed to one kind of GPU.
+  std::vector<NodeId> nodes;
+};
+
+bool needs_gpu(const Needs& needs);
 /// Whether the job takes more than one slot at once, and could starve without a reservation.
 bool is_wide(const Needs& needs);
 
@@ -88,6 +95,14 @@ class Pool {
   /// How many such jobs could run at once.
   int capacity(const Needs& needs) const;
 
+  // For jobs with `nodes`, which `find` and `reserve` do not serve. In pool_teams.cpp.
+  /// Those that are large enough.
+  std::vector<Team> teams(const Needs& needs, const Resources& avoid) const;
+  std::optional<Lease> free_lease(NodeId id, const Needs& needs, const Resources& avoid) const;
+  /// Keeps jobs off the slots that this one could use there, until `open_all`.
+  void close(NodeId node, const Needs& needs);
+  void open_all() { closed_.clear(); }
+
  private:
   struct Node {
     Offer offer;
@@ -103,6 +118,7 @@ class Pool {
     bool came_back = false;  ///< As another node.
   };
   enum class Horizon { now, later };
+  enum class Closed { cpus, gpus, whole };
   struct Reservation {
     NodeId node = 0;
     bool whole_node = false;
@@ -111,13 +127,18 @@ class Pool {
   /// The devices that could serve the job together, one list per architecture; an empty list for the CPU.
   std::vector<std::vector<int>> candidates(NodeId id, const Needs& needs, const Resources& avoid,
                                            Horizon horizon) const;
-  std::optional<Lease> free_lease(NodeId id, const Needs& needs, const Resources& avoid) const;
   static std::optional<Lease> free_gpus(const Node& node, const Needs& needs,
                                         const std::vector<int>& devices);
   void hold(const Place& place, const Needs& needs, int change);
   void refresh(NodeId id);
+  std::vector<Team> all_teams(const Needs& needs, const Resources& avoid, Horizon horizon) const;
+  bool has_team(const Needs& needs, const Resources& avoid, Horizon horizon, bool must_be_present) const;
+  bool is_closed(NodeId node, const Needs& needs) const;
+  /// Nothing if no node at all could take the job.
+  std::optional<std::string> explain_small_team(const Needs& needs) const;
 
   std::map<NodeId, Node> nodes_;
+  std::map<NodeId, Closed> closed_;
   std::set<NodeId> with_free_gpu_;
   std::set<NodeId> with_free_cpu_;
   NodeId last_taken_ = ~NodeId{0};  ///< The search starts after it, which spreads work over the nodes.

@@ -92,14 +92,15 @@ void Scheduler::remove_node(NodeId node, AttemptEnd how, Seconds now) {
   speeds_.erase(node);
   std::vector<AttemptId> there;
   for (const auto& [id, attempt] : state_.attempts) {
-    if (attempt.place.node == node) there.push_back(id);
+    if (attempt.is_open_on(node)) there.push_back(id);
   }
-  for (const AttemptId id : there) close(id, how, {}, now);
+  for (const AttemptId id : there) end_on_node(state_.attempts.at(id), node, how, {}, now);
 }
 
 template <class Message, class Handle>
 void Scheduler::if_it_counts(NodeId node, Message& message, Seconds now, const Handle& handle) {
   Attempt& attempt = attempt_of(node, message.attempt, now);
+  if (attempt.place.node != node) throw Error("it gave a result for an attempt that it does not lead");
   if (!attempt.reset && !attempt.is<role::Discard>()) return handle(attempt);
   if constexpr (requires { message.result; }) {
     if (attempt.reset && !attempt.reset->failure && is_red(message.result.outcome))
@@ -138,12 +139,14 @@ void Scheduler::on_message(NodeId node, msg::ToCoordinator message, Seconds now)
                    const auto job = job_of(node, m.attempt);
                    if (!job) throw Error("it finished an attempt that it does not hold");
                    if (m.ending == msg::Ending::unshared) state_.jobs[*job].preloads = false;
-                   close(m.attempt, m.ending == msg::Ending::ran ? AttemptEnd::ran : AttemptEnd::interrupted,
-                         std::move(m.usage), now);
+                   end_on_node(state_.attempts.at(m.attempt), node,
+                               m.ending == msg::Ending::ran ? AttemptEnd::ran : AttemptEnd::interrupted,
+                               std::move(m.usage), now);
                  },
                  [&](msg::DeviceHealth& m) {
                    gpu_health_.on_health(resource_of(node, m.device), m.health, m.reason, now);
                  },
+                 [&](msg::Relay& m) { relay(node, std::move(m), now); },
                  [&](msg::LeaseStuck& m) { on_stuck(node, m, now); },
                  [](auto&) { throw Error("it sent a message out of turn"); },
              },
@@ -157,7 +160,7 @@ Attempt& Scheduler::attempt_of(NodeId node, AttemptId id, Seconds now) {
   if (!attempt.started()) {
     attempt.phase = phase::Starting{};
     attempt.since = now;
-    state_.sink.emit(event::AttemptStarted{id, now, attempt.job, node, attempt.place.lease, attempt.purpose});
+    state_.sink.emit(start_of(attempt, now));
     lookahead_.on_progress(attempt, now);
   }
   return attempt;
@@ -165,7 +168,7 @@ Attempt& Scheduler::attempt_of(NodeId node, AttemptId id, Seconds now) {
 
 std::optional<JobId> Scheduler::job_of(NodeId node, AttemptId attempt) const {
   const auto found = state_.attempts.find(attempt);
-  if (found == state_.attempts.end() || found->second.place.node != node) return std::nullopt;
+  if (found == state_.attempts.end() || !found->second.is_open_on(node)) return std::nullopt;
   return found->second.job;
 }
 
@@ -296,7 +299,11 @@ void Scheduler::close(AttemptId id, AttemptEnd how, Usage usage, Seconds now) {
     for (WorkItem& item : recorder_.close(attempt, how, now)) enqueue(std::move(item), now);
   }
   state_.sink.emit(event::AttemptEnded{id, now, std::move(usage), how != AttemptEnd::ran});
-  if (how == AttemptEnd::ran) lookahead_.on_job_ran(attempt, now - state_.run.attempts.at(id).started.at);
+  if (how == AttemptEnd::ran) {
+    const Seconds took = now - state_.run.attempts.at(id).started.at;
+    lookahead_.on_job_ran(attempt, took);
+    gathering_.on_job_ran(attempt, took);
+  }
   if (stopped_ || reached_failure_limit()) return;
   gpu_health_.on_closed(attempt, how, now);
   enforce_limit(attempt.job, now);
@@ -311,23 +318,30 @@ void Scheduler::advance(Seconds now) {
   if (stranded() && gpu_health_.drop_cross_checks()) place_backlog(now);
   splitter_.serve_takers(now);
   lookahead_.advance(now);
+  if (gathering_.welcomes_takers()) gathering_.release();
   if (state_.pool.has_free_slot()) splitter_.steal(now);
 }
 
 void Scheduler::place_backlog(Seconds now) {
-  while (place_one(now)) {
+  while (place_one(now) || gathering_.backfill(now)) {
   }
 }
 
 /// Starts the most urgent work item that fits. The first wide one that does not fit reserves a machine.
 bool Scheduler::place_one(Seconds now) {
   state_.pool.cancel_reservation();
+  gathering_.release();
   std::optional<NodeId> reserved;
   for (const auto* line : state_.backlog.by_priority()) {
     const Needs& needs = state_.needs_at(line->first.needs);
+    if (needs.nodes > 1) {
+      if (gathering_.start(line->first, now)) return true;
+      if (!reserved && !gathering_.reserves()) gathering_.reserve(line->first, now);
+      continue;
+    }
     const auto place = state_.find_place(*line, now);
     if (!place) {
-      if (!reserved && is_wide(needs)) {
+      if (!reserved && !gathering_.reserves() && is_wide(needs)) {
         reserved = state_.pool.reserve(needs, line->first.avoid, last_reserved_,
                                        state_.end_times.needed_until(line->second.begin()->second, now));
       }
@@ -398,6 +412,10 @@ bool Scheduler::has_work_only_for(const Offer& offer) const {
   return std::ranges::any_of(state_.backlog.lines(), [&](const auto& line) {
     Needs needs = state_.needs_at(line.first.needs);
     if (state_.pool.could_fit_present_nodes(needs)) return false;
+    const auto is_present = [](const auto& node) { return !node.second.left_at; };
+    // The agent would take another's place, so the run would have no more than now.
+    if (std::exchange(needs.nodes, 1) > std::max<long>(std::ranges::count_if(run.nodes, is_present), 1))
+      return false;
     if (!is_known) needs.when = about_gpus(needs.when);
     return cross_check.could_fit(needs);
   });
@@ -437,6 +455,8 @@ Strings Scheduler::why_waiting() const {
     std::string reason = "every slot that suits is busy";
     if (!state_.pool.could_fit(needs)) {
       reason = state_.pool.explain_misfit(needs);
+    } else if (needs.nodes > 1) {
+      reason = fmt::format("it needs room on {} at once", counted(needs.nodes, "node"));
     } else if (is_wide(needs) && last_reserved_) {
       reason = fmt::format("it needs several slots at once, and {} is being emptied",
                            state_.run.nodes.at(*last_reserved_).name());

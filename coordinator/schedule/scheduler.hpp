@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "coordinator/schedule/failure_limits.hpp"
+#include "coordinator/schedule/gathering.hpp"
 #include "coordinator/schedule/gpu_health.hpp"
 #include "coordinator/schedule/joined_sessions.hpp"
 #include "coordinator/schedule/lookahead.hpp"
@@ -83,6 +84,10 @@ class Scheduler {
   void on_test_began(Attempt& attempt, std::size_t position, Seconds now);
   void on_test_ended(Attempt& attempt, msg::TestEnded& ended, Seconds now);
   void on_stuck(NodeId node, const msg::LeaseStuck& stuck, Seconds now);
+  // In scheduler_groups.cpp.
+  void relay(NodeId node, msg::Relay relay, Seconds now);
+  void end_on_node(Attempt& attempt, NodeId node, AttemptEnd how, Usage usage, Seconds now);
+
   void close(AttemptId id, AttemptEnd how, Usage usage, Seconds now);
   /// Starts the jobs with `gpus = "auto"` again that have begun on CPUs.
   void restart_on_gpus();
@@ -98,6 +103,7 @@ class Scheduler {
   OutcomeRecorder recorder_;
   Splitter splitter_{state_};
   Lookahead lookahead_{state_};
+  Gathering gathering_{state_};
   GpuHealth gpu_health_{state_, recorder_};
   Sessions sessions_{state_};
   FailureLimits limits_;

@@ -17,6 +17,8 @@ std::size_t intern(List& known, typename List::value_type value) {
 }
 
 Needs settled_needs(Needs needs, bool has_gpus) {
+  // A rank that a neighbour starves holds up all the others.
+  if (needs.nodes > 1) needs.exclusive = std::max(needs.exclusive, Exclusive::gpu);
   if (needs.gpus != GpuCount::automatic) return needs;
   needs.gpus = GpuCount::range;
   needs.min_gpus = needs.max_gpus = has_gpus ? 1 : 0;
@@ -49,6 +51,7 @@ void SchedulerState::read_job(JobId id) {
   job_state.needs = intern(needs_, settled_needs(job.needs, has_gpus));
   job_state.server = intern(servers_, {job.launch.python, job.launch.preload, job.launch.env});
   job_state.splittable &= job.split != Split::no && job.isolate == Isolate::file && job.launch.collects();
+  job_state.splittable &= job.launch.wrapper.empty() && job.needs.nodes == 1;
 }
 
 void SchedulerState::tie(JobId job, const std::vector<std::vector<TestIndex>>& groups) {
@@ -112,19 +115,28 @@ WorkItem SchedulerState::dequeue(const Backlog::LineKey& line, const Place& plac
   return item;
 }
 
+std::optional<WorkItem> SchedulerState::dequeue_if(const Backlog::LineKey& line,
+                                                   const Backlog::Filter& fits) {
+  auto item = backlog.pop_if(line, fits);
+  if (item) --jobs[item->job].waiting;
+  return item;
+}
+
 std::vector<WorkItem> SchedulerState::dequeue_all() {
   std::vector<WorkItem> items = backlog.pop_all();
   for (const WorkItem& item : items) --jobs[item.job].waiting;
   return items;
 }
 
-Attempt& SchedulerState::assign(WorkItem item, const Place& place, Seconds now, Attempt* leader) {
+Attempt& SchedulerState::assign(WorkItem item, const Place& place, Seconds now, Attempt* leader,
+                                std::vector<Place> peers) {
   const AttemptId id = next_attempt_++;
   Attempt& attempt = attempts[id];
   static_cast<WorkItem&>(attempt) = std::move(item);
   JobState& job_state = jobs[attempt.job];
   attempt.id = id;
   attempt.place = place;
+  attempt.peers = std::move(peers);
   attempt.needs = leader != nullptr ? leader->needs : needs_number(attempt);
   attempt.since = now;
   attempt.weight_left = job_state.pace.weight(attempt.tests);
@@ -135,6 +147,7 @@ Attempt& SchedulerState::assign(WorkItem item, const Place& place, Seconds now, 
     attempt.leader = leader->id;
   } else {
     pool.take(place, needs_[attempt.needs]);
+    for (const Place& peer : attempt.peers) pool.take(peer, needs_[attempt.needs]);
   }
 
   auto& warm = warm_servers_[{place.node, place.lease.slot}];
@@ -152,18 +165,25 @@ Attempt& SchedulerState::assign(WorkItem item, const Place& place, Seconds now, 
     for (const auto& [name, value] : launch.retry_env) launch.env[name] = value;
   }
   sink.emit(assignment_of(attempt));
-  sink.assign(
-      place.node, attempt.job,
-      {.attempt = id,
-       .launch = std::move(launch),
-       .lease = place.lease,
-       .scope = scope,
-       .tests = ids_of(attempt),
-       .only_first = job.isolate == Isolate::test,
-       .sent_ahead = leader != nullptr,
-       .partial = scope == msg::Scope::ask || attempt.tests.size() < run.jobs[attempt.job].collected_count,
-       .run_scope = job.launch.collects() ? run.plan.scope : RunScope{},
-       .identity = identity_of(place, job_state)});
+  msg::Assign assignment{
+      .attempt = id,
+      .launch = std::move(launch),
+      .lease = place.lease,
+      .scope = scope,
+      .tests = ids_of(attempt),
+      .only_first = job.isolate == Isolate::test,
+      .sent_ahead = leader != nullptr,
+      .partial = scope == msg::Scope::ask || attempt.tests.size() < run.jobs[attempt.job].collected_count,
+      .run_scope = job.launch.collects() ? run.plan.scope : RunScope{},
+      .identity = identity_of(place, job_state),
+      .node_count = 1 + static_cast<int>(attempt.peers.size())};
+  for (const Place& peer : attempt.peers) {
+    msg::Assign copy = assignment;
+    copy.lease = peer.lease;
+    copy.node_rank = 1 + static_cast<int>(&peer - attempt.peers.data());
+    sink.assign(peer.node, attempt.job, std::move(copy));
+  }
+  sink.assign(place.node, attempt.job, std::move(assignment));
   return attempt;
 }
 
@@ -176,7 +196,12 @@ WorkerIdentity SchedulerState::identity_of(const Place& place, const JobState& j
 }
 
 void SchedulerState::withdraw(Attempt& attempt) {
-  if (!std::exchange(attempt.withdrawn, true)) sink.send(attempt.place.node, msg::Cancel{attempt.id});
+  if (std::exchange(attempt.withdrawn, true)) return;
+  const auto cancel = [&](const Place& place) {
+    if (attempt.is_open_on(place.node)) sink.send(place.node, msg::Cancel{attempt.id});
+  };
+  cancel(attempt.place);
+  std::ranges::for_each(attempt.peers, cancel);
 }
 
 void SchedulerState::discard(Attempt& attempt) {
@@ -194,6 +219,7 @@ Attempt SchedulerState::remove(AttemptId id) {
     follower->leader.reset();
   } else {
     pool.give_back(attempt.place, needs_[attempt.needs]);
+    for (const Place& peer : attempt.peers) pool.give_back(peer, needs_[attempt.needs]);
   }
   return attempt;
 }

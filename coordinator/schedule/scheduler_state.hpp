@@ -42,10 +42,12 @@ class SchedulerState {
   std::optional<Place> find_place(const Backlog::Lines::value_type& line, Seconds now) const;
   /// Takes the best work item of a line for this place.
   WorkItem dequeue(const Backlog::LineKey& line, const Place& place, Seconds now);
+  std::optional<WorkItem> dequeue_if(const Backlog::LineKey& line, const Backlog::Filter& fits);
   std::vector<WorkItem> dequeue_all();
 
   /// Sends a work item to a place that is free, or that `leader` is about to leave.
-  Attempt& assign(WorkItem item, const Place& place, Seconds now, Attempt* leader = nullptr);
+  Attempt& assign(WorkItem item, const Place& place, Seconds now, Attempt* leader = nullptr,
+                  std::vector<Place> peers = {});
   /// Stops an attempt, started or not.
   void withdraw(Attempt& attempt);
   /// Stops an attempt, none of whose results counts from now on.

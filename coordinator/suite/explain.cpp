@@ -95,7 +95,7 @@ std::string explain_candidate(const CandidateJob& candidate, const std::vector<S
 
 std::string describe_needs(const Job& job) {
   const Needs& needs = job.needs;
-  Strings parts{describe_gpus(needs)};
+  Strings parts{needs.nodes > 1 ? counted(needs.nodes, "node") : "", describe_gpus(needs)};
   if (needs.exclusive != Exclusive::no)
     parts.emplace_back(needs.exclusive == Exclusive::gpu ? "unshared GPU" : "whole node");
   for (const std::string& lock : needs.locks) parts.push_back("lock " + lock);

@@ -26,6 +26,8 @@ double busy_share(const RunRecord& run, bool of_gpus) {
     const Lease& lease = attempt.started.lease;
     const double gpus = static_cast<double>(lease.devices.size()) / std::max(lease.gpu_workers, 1);
     used += length_of(attempt) * (of_gpus ? gpus : 1);
+    for (const event::Peer& peer : attempt.started.peers)
+      used += length_of(attempt) * (of_gpus ? peer.lease.devices.size() : 1);
   }
   Seconds offered{};
   for (const auto& [id, node] : run.nodes) {

@@ -35,5 +35,7 @@ function(gtest_program name source)
 endfunction()
 
 gtest_program(gtest_sample gtest_sample)
+gtest_program(gtest_mpi gtest_mpi)
+target_link_libraries(gtest_mpi PRIVATE ${CMAKE_DL_LIBS})
 gtest_program(gtest_plain gtest_pool)
 gtest_program(gtest_leak gtest_pool HAS_ENVIRONMENT)

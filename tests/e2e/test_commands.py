@@ -79,7 +79,7 @@ def test_arguments_reach_a_command_as_they_are_written(project):
     ]
 
 
-def test_a_wrapped_pytest_file_runs_whole_with_its_selection(project):
+def test_a_wrapped_pytest_file_gives_its_selected_tests_with_or_without_a_report_of_its_own(project):
     project.write(
         "coord.toml",
         """
@@ -98,7 +98,7 @@ def test_a_wrapped_pytest_file_runs_whole_with_its_selection(project):
     run = project.run("-k", "wrapped")
 
     assert run.code == 0
-    assert by_id(run).keys() == {"test_whole.py", "test_reported.py::test_reported::test_wrapped"}
+    assert by_id(run).keys() == {"test_whole.py::test_wrapped", "test_reported.py::test_wrapped"}
 
 
 def test_the_earlier_tries_in_a_commands_report_are_kept(project):

@@ -47,6 +47,14 @@ DISTRIBUTED = """
     is_available = is_nccl_available = lambda: True
 """
 
+TORCHRUN = """
+import os, subprocess, sys
+count, node = int(sys.argv[2]), int(os.environ.get("PET_NODE_RANK", 0))
+env = dict(os.environ, LOCAL_WORLD_SIZE=str(count))
+ranks = [subprocess.Popen(sys.argv[3:], env=env | {"RANK": str(node * count + n)}) for n in range(count)]
+sys.exit(any([rank.wait() for rank in ranks]))
+"""
+
 XDOCTEST = """
     import witness
 
@@ -76,7 +84,8 @@ class StandIn:
         shutil.copy(EXAMPLES / example / "coord.toml", project.root)
         project.write("../site/witness.py", WITNESS)
         project.write("../site/torch/__init__.py", TORCH)
-        project.write("../site/torch/distributed.py", DISTRIBUTED)
+        project.write("../site/torch/distributed/__init__.py", DISTRIBUTED)
+        project.write("../site/torch/distributed/run.py", TORCHRUN)
         project.write("../site/torch-2.12.0.dist-info/METADATA", "Name: torch\nVersion: 2.12.0\n")
         project.env["PYTHONPATH"] = str(project.root.parent / "site")
         project.env["PATH"] = f"{project.root.parent / 'bin'}:{project.env['PATH']}"
@@ -160,6 +169,20 @@ def test_pytorch_runs_each_backend_with_its_gpus_and_environment(project, pytorc
     assert all({"barrier", "test_dir"} <= set(note.tmp) and note.strict_bytes for note in spawned)
     assert {name.split("@")[1] for name in skipped(run)} == {"gloo-cpu"}
     assert pytorch.one("distributed/elastic/events/lib_test").gpus == 4
+
+
+def test_pytorch_gives_a_case_for_each_test_of_a_pipeline_on_one_machine_or_two(project, pytorch):
+    pytorch.test_file("distributed/pipelining/test_stage", ["test_a", "test_b"])
+    machine = nvidia_machine(project.scratch, 4)
+    for more, nodes in (
+        ([], {None}),
+        (["--profile", "two-nodes", "--launcher", "local", "--nodes", 2], {"0", "1"}),
+    ):
+        run = pytorch.run(*machine, "-i", "@pipelines", *more)
+        assert run.outcomes == {"test_a": "passed", "test_b": "passed"}
+        notes = pytorch.all("distributed/pipelining/test_stage::test_a")
+        assert sorted((note.env["RANK"], note.gpus) for note in notes) == [("0", 2), ("1", 2)]
+        assert {note.env.get("COORD_NODE_RANK") for note in notes} == nodes
 
 
 @pytest.mark.skipif(not shutil.which("mpiexec"), reason="needs mpiexec")
@@ -354,7 +377,7 @@ def test_xla_runs_each_file_in_its_modes_on_its_number_of_cores(project):
         xla.test_file(name)
     for name in ("with_compile", "multi_process"):
         xla.program(f"examples/eager/train_decoder_only_eager_{name}.py", name)
-    xla.program("../bin/torchrun", "torchrun")
+    xla.program("../bin/torchrun", "torchrun", then=TORCHRUN)
     xla.program("../site/torch_xla.py", "import")
     machine = amd_machine(project.scratch, 8)  # Only the number of devices matters here.
     xla.run(*machine)
@@ -378,16 +401,9 @@ def test_xla_runs_each_file_in_its_modes_on_its_number_of_cores(project):
     assert modes == {("1", None), (None, "1")}
     assert sorted(note.args for note in xla.all("test_grad_checkpoint")) == [[], ["--test_autocast"]]
     torchrun = xla.one("torchrun")
-    port = torchrun.env["MASTER_PORT"]
-    assert torchrun.args == [
-        "--nnodes",
-        "1",
-        "--nproc-per-node",
-        "2",
-        "--master-port",
-        port,
-        "pjrt/test_torchrun.py",
-    ]
+    assert torchrun.args[:2] == ["--nproc-per-node", "2"]
+    assert torchrun.variables("PET_NO_PYTHON", "PET_MASTER_PORT") == ("1", torchrun.env["MASTER_PORT"])
+    assert sorted(note.env["RANK"] for note in xla.all("pjrt/test_torchrun")) == ["0", "1"]
 
     xla.run(*machine, "--devices", "0", "-i", "@neuron", "--bring-to-front", "neuron/test_neuron_utils")
     assert xla.order == [

@@ -173,11 +173,10 @@ def test_an_id_is_found_in_each_of_its_forms_and_though_it_is_deselected(project
 def test_ids_and_skips_hold_under_a_wrapper(project, configure):
     configure('wrapper = ["env"]\n[[skip]]\ntests = ["*.a+b", "Plain.Fails"]\nreason = "no"')
     run = project.run("bin/sample::Odd/<std::pair, int>", "-k", "not utf8")
-    assert (run.code, run.outcomes) == (0, {"bin/sample": "passed"})
+    assert (run.code, sorted(run.outcomes.values())) == (0, 6 * ["passed"] + ["skipped"])
     assert [name for name, _ in starts(project)] == ["2 by 3", "a-b", "a:b", "a*", "größe", "50%&x=y"]
-    assert "cannot be applied" not in run.output
 
-    assert project.run("bin/sample::Plain.Fails").outcomes == {"bin/sample": "skipped"}
+    assert project.run("bin/sample::Plain.Fails").outcomes == {"Fails": "skipped"}
 
 
 def use(project, program, more=""):

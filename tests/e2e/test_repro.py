@@ -227,27 +227,26 @@ def test_the_printed_line_runs_one_test_of_a_script_after_its_own_set_up(project
     assert done.returncode == 0 and "Ran 1 test" in done.stdout + (done.stderr or "")
 
 
-def test_a_wrapped_job_gets_the_very_words_and_variables_of_the_run(project):
+def test_a_wrapped_job_gets_the_variables_of_the_run_and_its_selection_as_words(project):
     project.write(
         "coord.toml",
         """
         [suite]
-        wrapper = ["sh", "-c", 'echo "$OMP_NUM_THREADS $MODE $*" | sed s,$TMPDIR,,g >> $SCRATCH/words', "sh"]
+        wrapper = [
+          "sh", "-c", 'echo "$OMP_NUM_THREADS $MODE $*" | sed s,$TMPDIR,,g >> $SCRATCH/words; "$@"', "sh",
+        ]
         env = { OMP_NUM_THREADS = "7", MODE = "{env:MODE}" }
-        [[skip]]
-        k = "slow"
         """,
     )
-    project.write("test_a.py", "def test_a(): pass")
+    project.write("test_a.py", "import pytest\n@pytest.mark.gpu\ndef test_a(): pass")
     project.env["MODE"] = "hunter2-token"
     assert project.run("-m", "gpu", "--", "-x").code == 0
     assert project.coord("repro", "test_a.py").code == 0
     printed = project.coord("repro", "test_a.py", "--print").output
     assert "hunter2" not in printed and shell(project, printed).returncode == 0
-    (words,) = set(lines := (project.scratch / "words").read_text().splitlines())
-    assert (
-        len(lines) == 3 and words.startswith("7 hunter2-token ") and words.endswith("not (slow) -m (gpu) -x")
-    )
+    in_run, again, printed = (project.scratch / "words").read_text().splitlines()
+    assert in_run.startswith("7 hunter2-token ") and again.startswith("7 hunter2-token ")
+    assert again == printed and "-m (gpu)" in again and again.endswith(" -x")
     assert (
         "MODE='{env:MODE}' OMP_NUM_THREADS=7 sh -c" in project.coord("list", "--explain", "test_a.py").output
     )

@@ -87,6 +87,9 @@ void Agent::on_message(msg::ToAgent& message) {
                  [&](const msg::Release& request) {
                    if (Worker* worker = worker_of(request.attempt)) worker->release(request, now_);
                  },
+                 [&](const msg::Relay& relay) {
+                   if (Worker* worker = worker_of(relay.attempt)) worker->on_relay(relay);
+                 },
                  [&](const msg::Recall& recall) { withdraw(recall.attempt, false); },
                  [&](const msg::Cancel& cancel) { withdraw(cancel.attempt, true); },
                  [](const auto&) {},

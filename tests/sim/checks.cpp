@@ -197,6 +197,24 @@ void check_hive(const RunRecord& run) {
   if (in_service.size() != 8) throw Error("{} of 8 GPUs are in service after the resets", in_service.size());
 }
 
+/// Every attempt has as many nodes as its job needs, and none twice.
+void check_groups(const RunRecord& run) {
+  for (const auto& [id, attempt] : run.attempts) {
+    std::set<NodeId> nodes{attempt.started.node};
+    for (const event::Peer& peer : attempt.started.peers) nodes.insert(peer.node);
+    if (std::ssize(nodes) != run.plan.jobs[attempt.started.job].needs.nodes)
+      throw Error("attempt {} has {}", id, counted(nodes.size(), "node"));
+  }
+}
+
+/// It waits for the jobs that were there first, and for one round of others. All of them take over 40 s.
+void check_crowd(const RunRecord& run) {
+  constexpr Seconds two_rounds{8};
+  const Seconds wait =
+      run.attempts.at(run.jobs[0].attempts.front()).started.at - run.attempts.at(0).started.at;
+  if (wait > two_rounds) throw Error("the job of several nodes waited for {}", format_duration(wait));
+}
+
 }  // namespace
 
 void check_leases(const Story& story, const Offer& offer, const std::vector<const msg::Assign*>& running) {
@@ -227,6 +245,8 @@ void check_outcomes(const Story& story, const std::vector<Event>& journal, const
   for (JobId id = 0; id < run.jobs.size(); ++id)
     check_job(run.plan.jobs[id], story.files.at(run.plan.jobs[id].file()), run.jobs[id]);
   check_automatic_gpus(run);
+  check_groups(run);
+  if (story.kind == Kind::crowd) check_crowd(run);
   if (story.kind == Kind::coordinator_only) check_adoption(journal, passes);
   if (story.kind == Kind::hive) check_hive(run);
 }

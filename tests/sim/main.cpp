@@ -1,4 +1,4 @@
-// simulate FIRST_SEED COUNT [--plant|--elastic]
+// simulate FIRST_SEED COUNT [--plant|--elastic|--groups]
 
 #include <algorithm>
 #include <map>
@@ -19,6 +19,7 @@ void count_paths(const std::vector<Event>& journal, std::map<std::string, long>&
     std::visit(Overloaded{
                    [&](const event::AttemptStarted& started) {
                      ++counts["attempts: " + std::string(name_of(started.purpose))];
+                     if (!started.peers.empty()) ++counts["attempts on several nodes"];
                    },
                    [&](const event::RunResumed&) {
                      ++counts["resumed runs"];
@@ -113,7 +114,7 @@ int main(int argc, char** argv) {
   const auto count = argc > 2 ? parse_integer(words[2]) : std::nullopt;
   const bool plant = words.back() == "--plant";
   if (!first || !count) {
-    fmt::print(stderr, "usage: simulate FIRST_SEED COUNT [--plant|--elastic]\n");
+    fmt::print(stderr, "usage: simulate FIRST_SEED COUNT [--plant|--elastic|--groups]\n");
     return 2;
   }
 
@@ -121,6 +122,7 @@ int main(int argc, char** argv) {
   for (std::int64_t seed = *first; seed < *first + *count; ++seed) {
     sim::World world(seed, plant ? sim::Bug::forgets_settled_tests : sim::Bug::none);
     if (words.back() == "--elastic") world.make_elastic();
+    if (words.back() == "--groups") world.add_groups();
     try {
       world.play();
       count_paths(world.journal(), paths);

@@ -103,7 +103,46 @@ void tell_of_a_hive(Story& story, Random& random) {
   }
 }
 
+void tell_of_a_crowd(Story& story, Random& random) {
+  story.kind = Kind::crowd;
+  story.weather = {};
+  story.repeat = 1;
+  story.first_gpu_is_sick = false;
+  story.driver_notices = never;
+  story.min_nodes = story.nodes;
+  story.plan = {};
+  story.estimates.clear();
+  story.offers.resize(story.nodes);
+  for (Offer& offer : story.offers)
+    offer = {.name = offer.name, .devices = {{.index = 0, .arch = "gfx942"}, {.index = 1, .arch = "gfx942"}}};
+  for (int number = 0; number < 50 * story.nodes; ++number) {
+    // The group comes second, when every GPU is busy.
+    Job job{.launch = {.file = fmt::format("f{}", number)}, .rank = number <= 2 * story.nodes ? 2 : 0};
+    if (number == 0) {
+      job.needs = {.gpus = GpuCount::all, .nodes = story.nodes};
+      job.rank = 1;
+    }
+    StoryFile file{.tests = {{job.file() + "::t", Temper::passes, random.time(0.2, 3)}}};
+    add_job(story, random, std::move(job), std::move(file));
+  }
+}
+
 }  // namespace
+
+void Story::add_groups(Random& random) {
+  if (nodes == 1) return;
+  if (random.chance(0.05)) return tell_of_a_crowd(*this, random);
+  // Whichever agents the run takes, they must do.
+  const bool all_have_gpus =
+      std::ranges::all_of(offers, [](const Offer& offer) { return offer.devices.size() >= 2; });
+  for (Job& job : plan.jobs) {
+    if (!random.chance(0.4)) continue;
+    job.needs.nodes = random.between(2, nodes);
+    if (all_have_gpus) continue;
+    job.needs.gpus = GpuCount::range;
+    job.needs.min_gpus = job.needs.max_gpus = 0;
+  }
+}
 
 std::size_t StoryFile::index_of(const std::string& id) const {
   return std::ranges::lower_bound(tests, id, {}, &StoryTest::id) - tests.begin();

@@ -64,12 +64,16 @@ enum class Kind {
   coordinator_only,
   /// A node of eight GPUs, and sound tests but for one that resets them all.
   hive,
+  /// No faults, and a job that needs all of every node while many small ones wait behind it.
+  crowd,
 };
 
 /// All that a seed decides before the run: the cluster, the suite and the rates of faults.
 struct Story {
   explicit Story(Random& random);
   void make_elastic(Random& random);
+  /// Gives some of its jobs several nodes, or turns it into a crowd.
+  void add_groups(Random& random);
 
   Kind kind = Kind::stormy;
   std::vector<Offer> offers;

@@ -20,9 +20,20 @@ Worker::Worker(const Story& story, Random& random, Machine& machine, msg::Assign
       due_(now + random.time(0.01, 0.5)) {
   if (!assign_.launch.collects()) due_ += file_.tests.front().time;
   machine_.send(msg::Started{assign_.attempt});
+  awaited_ = assign_.node_rank == 0 ? assign_.node_count - 1 : 1;
+  if (assign_.node_rank > 0) machine_.send(msg::Relay{assign_.attempt});
 }
 
-Seconds Worker::wake_at() const { return std::min(due_, state_.deadline()); }
+Seconds Worker::wake_at() const { return awaited_ > 0 ? never : std::min(due_, state_.deadline()); }
+
+void Worker::on_relay(const msg::Relay& relay) {
+  if ((relay.from == 0) == (assign_.node_rank == 0)) throw Error("a relay went to the wrong node");
+  if (awaited_ == 0) return;
+  --awaited_;
+  if (assign_.node_rank == 0) return;
+  machine_.send(msg::Relay{assign_.attempt});
+  ending_ = msg::Ending::ran;
+}
 
 void Worker::select(Strings tests, Seconds now) {
   assign_.tests = std::move(tests);
@@ -37,7 +48,8 @@ void Worker::release(const msg::Release& request, Seconds now) {
 }
 
 void Worker::cancel(Seconds now) {
-  if (!assign_.launch.collects()) {
+  if (!assign_.launch.collects() || assign_.node_count > 1) {
+    awaited_ = 0;
     ending_ = msg::Ending::interrupted;
     return;
   }
@@ -47,6 +59,13 @@ void Worker::cancel(Seconds now) {
 
 void Worker::advance(Seconds now) {
   if (ending_ || now < wake_at()) return;
+  advance_process(now);
+  if (!ending_ || assign_.node_count == 1) return;
+  awaited_ = assign_.node_count - 1;
+  machine_.send(msg::Relay{assign_.attempt});
+}
+
+void Worker::advance_process(Seconds now) {
   if (!assign_.launch.collects()) return end_command(now);
   if (now < due_) {
     state_.on_time(now);

@@ -27,17 +27,20 @@ class Worker {
   void select(Strings tests, Seconds now);
   void release(const msg::Release& request, Seconds now);
   void cancel(Seconds now);
+  /// In a group, the lead waits for a word from every other node before it starts, and before it ends.
+  void on_relay(const msg::Relay& relay);
   /// Does what is due.
   void advance(Seconds now);
 
   Seconds wake_at() const;
   /// Set once its process is gone.
-  std::optional<msg::Ending> ending() const { return ending_; }
+  std::optional<msg::Ending> ending() const { return awaited_ > 0 ? std::nullopt : ending_; }
   const msg::Assign& assign() const { return assign_; }
 
  private:
   enum class Step { import, awaiting_tests, test, exit };
 
+  void advance_process(Seconds now);
   void import(Seconds now);
   void fix_list(Seconds now);
   void begin_test(Seconds now);
@@ -64,6 +67,7 @@ class Worker {
   std::optional<std::size_t> previous_;  ///< The test that it ran last.
   ExitStatus status_{0};
   std::optional<msg::Ending> ending_;
+  int awaited_ = 0;  ///< Words from other nodes.
 };
 
 }  // namespace coord::sim

@@ -15,6 +15,7 @@ class World {
   World(std::uint64_t seed, Bug bug);
 
   void make_elastic() { story_.make_elastic(random_); }
+  void add_groups() { story_.add_groups(random_); }
   /// Throws an `Error` if a check fails.
   void play();
 

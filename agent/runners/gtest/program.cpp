@@ -59,6 +59,12 @@ void GtestPort::receive(Strings& lines) {
   });
 }
 
+std::size_t GtestPort::count_connections() {
+  std::size_t count = 0;
+  while (Fd(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC))) ++count;
+  return count;
+}
+
 GtestProgram::GtestProgram(ChildOptions options) {
   // In packet mode each write takes a page of its own, and this pipe has one page. On a kernel that grants
   // neither, the program may start a test that it is then not credited with.

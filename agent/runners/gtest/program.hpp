@@ -22,6 +22,8 @@ class GtestPort {
   void add_watches(std::vector<pollfd>& watched) const;
   /// Adds the lines that have come. Death tests connect too, so only the first to start its tests is heard.
   void receive(Strings& lines);
+  /// In place of `receive`: how many processes have connected.
+  std::size_t count_connections();
 
  private:
   struct Connection {

@@ -2,6 +2,7 @@
 
 #include "agent/runners/gtest/end_checks.hpp"
 #include "agent/runners/gtest/session.hpp"
+#include "agent/runners/gtest/shared_listing.hpp"
 
 namespace coord::runners {
 namespace {
@@ -9,7 +10,8 @@ namespace {
 class GtestRunner : public TestProgram {
  public:
   explicit GtestRunner(const WorkerRequest& request)
-      : request_(request), command_(request.command, request.folder, [](ChildOptions options) {
+      : request_(request), command_(request.command, request.folder, [&request](ChildOptions options) {
+          if (request.rank) return SharedListing(fs::path(request.folder).parent_path()).replay(options);
           return capture(std::move(options));
         }) {}
 

@@ -102,6 +102,7 @@ void GtestSession::resolve(const std::vector<DoubtfulSkip>& doubts) {
   std::map<std::string, bool> skips_at;
   const auto did_skip = [&](const DoubtfulSkip& doubt) {
     if (report) return report->skipped.contains(doubt.name);
+    if (!tests_.may_start_again()) return true;  // It has died, and a retry runs these tests again.
     if (!skips_at.contains(doubt.place)) skips_at[doubt.place] = skips_again(doubt.name);
     return skips_at[doubt.place];
   };

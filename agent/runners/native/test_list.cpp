@@ -29,6 +29,7 @@ ExitStatus TestList::run() {
   for (pass_settled(); goes_on(); pass_settled()) {
     in_doubt_ = reported_on_file_ = false;
     if (const auto death = program_.run_next(*this)) return *death;
+    if (!may_start_again()) break;
   }
   end_session();
   return {};

@@ -49,6 +49,8 @@ class TestList {
   /// What the running test has printed is kept for the agent, in case that test never ends.
   void add_output(std::string_view bytes);
   void clear_output();
+  /// A launcher lets each rank start one program only. What is left then runs in a new group.
+  bool may_start_again() const { return !request_.rank; }
 
  private:
   bool retry_needs_earlier_tests();

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "agent/runners/gtest/runner.hpp"
+#include "agent/runners/native/rank.hpp"
 #include "agent/runners/native/selection.hpp"
 #include "agent/runners/native/test_list.hpp"
 #include "common/base/digest.hpp"
@@ -103,6 +104,7 @@ std::vector<ListEntry> entries_for(const Strings& ids, const Choice& choice) {
 ExitStatus serve_native_job() {
   LineBuffer lines;
   const WorkerRequest request = decode_request(hear_agent(lines));
+  if (request.rank) use_rank_log(request);
   const std::unique_ptr<TestProgram> program = gtest_runner(request);
   auto tests = list_tests(request, *program);
   if (!tests) {
@@ -117,7 +119,15 @@ ExitStatus serve_native_job() {
   tell_agent(choice.collected);
   Strings ids = request.scope == msg::Scope::all ? choice.ids : request.tests;
   if (request.scope == msg::Scope::ask) ids = decode_select(hear_agent(lines)).tests;
-  return TestList(request, *program, entries_for(ids, choice), tell_agent).run();
+  const auto tell_and_keep_step = [&](const WorkerEvent& event) {
+    tell_agent(event);
+    if (request.rank &&
+        (std::holds_alternative<event::ListFixed>(event) || std::holds_alternative<event::TestEnded>(event)))
+      hear_agent(lines);
+  };
+  const ExitStatus status = TestList(request, *program, entries_for(ids, choice), tell_and_keep_step).run();
+  if (request.rank) leave_last_word(request, status);
+  return status;
 }
 
 /// Ends this process by the signal that ended the program, without a core dump of its own.

@@ -1,4 +1,4 @@
-"""What the agent starts: `coord_start.py facts|work|serve-pytest|serve-scripts [MODULE...]`."""
+"""What the agent starts: `coord_start.py facts|work|rank SOCKET|serve-pytest|serve-scripts [MODULE...]`."""
 
 import os
 import sys
@@ -19,13 +19,15 @@ def main() -> None:
     if role == "facts":
         from coord_worker.facts import print_facts
     else:
-        from coord_worker.main import serve, work
+        from coord_worker.main import serve, work, work_as_rank
     sys.path[:1] = [] if isolated else [os.getcwd()]
 
     if role == "facts":
         print_facts()
     elif role == "work":
         work()
+    elif role == "rank":
+        work_as_rank(*arguments)
     else:
         serve(preload=arguments, for_pytest=role == "serve-pytest")
 

@@ -59,10 +59,17 @@ RunFiles::RunFiles(fs::path out, Opening opening) : out_(std::move(out)) {
 }
 
 void RunFiles::append(const RunRecord& run, const msg::Output& output) {
+  const auto append_to = [&](const std::string& path, std::string_view bytes) {
+    if (!write_all(open(path, O_APPEND).get(), bytes))
+      throw Error("cannot write {}: {}", (out_ / path).string(), errno_text());
+  };
   const std::string path = run.log_of(output.attempt);
-  if (!write_all(open(path, O_APPEND).get(), output.bytes)) {
-    throw Error("cannot write {}: {}", (out_ / path).string(), errno_text());
-  }
+  const std::string source = replace_all(printable(output.source), "/", ".");
+  if (!source.empty()) append_to(fs::path(path).replace_extension(source + ".log"), output.bytes);
+  const bool is_same_source = (source.empty() && !last_sources_.contains(output.attempt)) ||
+                              std::exchange(last_sources_[output.attempt], source) == source;
+  if (!is_same_source) append_to(path, fmt::format("\n==> {} <==\n", source.empty() ? "job" : source));
+  append_to(path, output.bytes);
 }
 
 void RunFiles::store(const RunRecord& run, const msg::FilePiece& piece) {

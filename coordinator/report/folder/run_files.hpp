@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <set>
 #include <string>
 
@@ -24,7 +25,8 @@ class RunFiles {
   /// artifacts that coord wrote there before, and nothing else.
   RunFiles(fs::path out, Opening opening);
 
-  /// Appends to `run.log_of(output.attempt)`. The attempt must be in `run`, as for `store`.
+  /// Appends to `run.log_of(output.attempt)`. The attempt must be in `run`, as for `store`. Output with a
+  /// source gets a heading there, and also goes to a log of its own beside that one.
   void append(const RunRecord& run, const msg::Output& output);
 
   /// An artifact goes to `artifacts/<the log's name>/<path>`, coverage data to `coverage/`.
@@ -41,6 +43,7 @@ class RunFiles {
   fs::path out_;
   Fd ledger_;
   std::set<std::string> written_;  ///< By this process.
+  std::map<AttemptId, std::string> last_sources_;
 };
 
 }  // namespace coord::report

@@ -133,6 +133,7 @@ const std::map<std::string, Change (*)(const Value&)> key_readers{
        return set(&Job::isolate, read_enum<Isolate>(v, {"file", "test"}));
      }},
     {"locks", [](const Value& v) { return set(&Needs::locks, read_filled_texts(v)); }},
+    {"nodes", [](const Value& v) { return set(&Needs::nodes, v.count(1)); }},
     {"poison", [](const Value& v) { return set(&Launch::poison, read_filled_texts(v)); }},
     {"preload", [](const Value& v) { return set(&Launch::preload, read_filled_texts(v)); }},
     {"python", [](const Value& v) { return set(&Launch::python, read_python(v)); }},

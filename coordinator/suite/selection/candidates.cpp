@@ -150,9 +150,8 @@ class CandidateMaker {
     }
     for (CandidateJob& candidate : own) {
       if (!candidate.job.launch.collects()) {
-        throw Error(
-            "{}: a command or a wrapper runs {} whole, so this rule cannot set tests apart. Use `args`",
-            part.rule->origin, candidate.job.label());
+        throw Error("{}: a command runs {} whole, so this rule cannot set tests apart. Use `args`",
+                    part.rule->origin, candidate.job.label());
       }
       candidate.part_rule = part.rule;
       candidate.job.part = number;
@@ -186,6 +185,12 @@ class CandidateMaker {
     JobBuilder builder = cook(settings, request_);
     builder.job.launch.file = name;
     builder.job.variant = variant.name;
+    const Runner runner = builder.job.launch.runner;
+    if (builder.job.needs.nodes > 1 && (runner == Runner::catch2 || runner == Runner::ctest))
+      throw Error(
+          R"(`nodes` does not work with the runner of {}. Give it a `command`, with the runner "command")",
+          name);
+    if (!builder.job.launch.wrapper.empty() || builder.job.needs.nodes > 1) builder.job.launch.cold = true;
     builder.job.has_own_args = builder.job.launch.args != default_args_;
     CandidateJob candidate{
         .job = std::move(builder.job), .stated_variant = variant.name, .settings = std::move(settings)};

@@ -60,7 +60,8 @@ TEST(WorkerProtocol, EveryKindOfEventSurvivesEncoding) {
       event::SessionEnded{.poisoned = true},
       event::Tied{},
       event::Unshared{.reason = "changed"},
-      event::SharedTeardown{.position = 2}};
+      event::SharedTeardown{.position = 2},
+      event::Failing{}};
   ASSERT_EQ(events.size(), std::variant_size_v<WorkerEvent>);
   for (const WorkerEvent& sent : events) {
     const std::string line = encode(sent);

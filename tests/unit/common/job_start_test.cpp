@@ -11,7 +11,7 @@ std::string words_for(Launch launch) {
   launch.args = {"rule"};
   launch.extra_args = {"extra"};
   const JobStart start = job_start(launch, {.root = "/r", .tmp = "/t"});
-  return join(start.command, " ") + (start.drops_selection ? " (inexact)" : "");
+  return join(start.command, " ");
 }
 
 TEST(JobStart, ArgumentsAfterTheDashesReachACommandOnlyThroughItsPlaceholder) {
@@ -21,7 +21,7 @@ TEST(JobStart, ArgumentsAfterTheDashesReachACommandOnlyThroughItsPlaceholder) {
   EXPECT_EQ(words_for({.runner = Runner::script, .wrapper = {"mpiexec"}}), "mpiexec py f rule extra");
 }
 
-TEST(JobStart, WrappedPytestGetsTheSelectionThatArgumentsCanSay) {
+TEST(JobStart, PlainPytestGetsTheSelectionThatArgumentsCanSay) {
   Launch launch{
       .wrapper = {"w"},
       .selection = {.all_of = {{.k = "a or b"}, {.ids = {"f::t"}}}, .none_of = {{.k = "c"}, {.m = "d"}}}};
@@ -29,7 +29,19 @@ TEST(JobStart, WrappedPytestGetsTheSelectionThatArgumentsCanSay) {
       "w py -m pytest -o cache_dir=/t/.pytest_cache /r/f::t -k (a or b) and not (c) -m not (d) rule extra";
   EXPECT_EQ(words_for(launch), exact);
   launch.selection.none_of.push_back({.patterns = {"f::u*"}});
-  EXPECT_EQ(words_for(launch), exact + " (inexact)");
+  EXPECT_EQ(words_for(launch), exact);
+}
+
+TEST(JobStart, ANodeOfAGroupTellsTorchrunWhereItStands) {
+  JobStart start = job_start({.wrapper = {"torchrun"}}, {.gpus = 4,
+                                                         .inherited = {{"MASTER_ADDR", "stale"}},
+                                                         .defaults = {{"MASTER_PORT", "1"}},
+                                                         .group = {1, 3, "10.0.0.7", 2}});
+  start.env.erase("PWD");
+  EXPECT_EQ(
+      join(env_assignments(start.env), " "),
+      "COORD_NODE_COUNT=3 COORD_NODE_RANK=1 MASTER_ADDR=10.0.0.7 MASTER_PORT=2 PET_MASTER_ADDR=10.0.0.7 "
+      "PET_MASTER_PORT=2 PET_NNODES=3 PET_NODE_RANK=1 PET_NO_PYTHON=1 PET_NPROC_PER_NODE=4");
 }
 
 TEST(JobStart, AJobOverridesDefaultsButNotWhatIsFixed) {

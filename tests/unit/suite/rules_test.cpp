@@ -64,13 +64,13 @@ TEST_F(Rules, SetTestsApartSoThatEachHasOneJob) {
   EXPECT_TRUE(jobs[2].launch.cold);
 }
 
-TEST_F(Rules, SetNothingApartUnderAWrapper) {
+TEST_F(Rules, SetNothingApartInACommand) {
   configure(
       {"a.py"},
-      "variants = [{ name = 'mpi', wrapper = ['mpiexec'] }, { name = 'gloo' }]\n[[rule]]\nm = 'serial'");
+      "variants = [{ name = 'mpi', command = ['mpiexec'] }, { name = 'gloo' }]\n[[rule]]\nm = 'serial'");
   EXPECT_THAT(labels(), ElementsAre("a.py@mpi", "a.py@gloo", "a.py@gloo"));
-  configure({"a.py"}, "[[rule]]\nm = 'serial'\nwrapper = ['mpiexec']");
-  EXPECT_THAT(refusal(), HasSubstr("coord.toml:3: a command or a wrapper runs a.py whole"));
+  configure({"a.py"}, "[[rule]]\nm = 'serial'\ncommand = ['mpiexec']");
+  EXPECT_THAT(refusal(), HasSubstr("coord.toml:3: a command runs a.py whole"));
 }
 
 TEST_F(Rules, LeaveNamedJobsAlone) {

@@ -76,6 +76,7 @@ class Request:
         self.conftests = [os.path.join(self.root, native(each)) for each in fields["run_scope"]["conftests"]]
         self.asked_ids: list[str] = fields["run_scope"]["ids"]
         self.asked_paths = list(map(native, fields["run_scope"]["paths"]))
+        self.rank: int | None = fields["rank"]
         identity = fields["identity"]
         self.identity = Identity(identity["number"], identity["count"], identity["run"])
 
@@ -144,6 +145,9 @@ class Job:
     def queue(self, kind: str, **fields: object) -> None:
         """The event goes out with the next one that is sent."""
         self._unsent.append(f'["{kind}",{encode(fields)}]\n')
+        if kind in ("ListFixed", "TestEnded") and self.request.rank is not None:
+            self.flush()
+            self.receive()  # Once all ranks have got this far.
 
     def send(self, kind: str, **fields: object) -> None:
         self.queue(kind, **fields)
@@ -172,6 +176,11 @@ class Job:
 
     def warn(self, text: str, of_run: bool = False) -> None:
         self.send("Warning", text=cut(text), of_run=of_run)
+
+    def note_failure(self, result: Result) -> None:
+        """Before the teardown, in which a rank may wait for the others for ever."""
+        if self.request.rank is not None and self.testing and not self.is_forked_by_test:
+            self.send("Failing", result=result.fields(with_output=False))
 
     def withdraw(self, kind: str, **fields: object) -> None:
         if not self.withdrawn:

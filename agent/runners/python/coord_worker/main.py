@@ -14,6 +14,7 @@ from . import pytest_internals as internals
 from .fork_safety import ImportEffects, temporary_paths
 from .job import DUMP_SIGNAL, Job, Task
 from .model import Outcome, Result
+from .rank import join_group
 from .server import Forker, Link, Server
 from .worker import Worker
 
@@ -25,6 +26,15 @@ def work() -> None:
     """A cold worker."""
     job = Job(CHANNEL_FD, TOKENS_FD, os.dup(1))
     job.read_request()
+    run_cold(job)
+
+
+def work_as_rank(address: str) -> None:
+    """One of the cold workers that a wrapper starts."""
+    run_cold(join_group(address))
+
+
+def run_cold(job: Job) -> None:
     job.adopt()
     if job.request.task != Task.SCRIPT:
         import_pytest()

@@ -15,7 +15,7 @@ from .job import Scope, Task
 from .model import Case, Outcome, Rerun, Result, describe, file_case, make_case
 from .pytest_capture import redirect_capture
 from .pytest_hooks import session_fixture, session_hook
-from .pytest_results import EXCEPTION, add_output, collection_result, result_of, tries_of
+from .pytest_results import EXCEPTION, add_output, collection_result, failure, result_of, tries_of
 from .pytest_setup import Setup, Wrapper, around, first
 from .pytest_ties import hook_tie, tied_by_marks, ties_to_other_files, unmet_dependency, unmet_order
 from .selection import Candidate
@@ -234,6 +234,8 @@ class Runner(Setup):
 
     def pytest_exception_interact(self, call: Any, report: Any) -> None:
         setattr(report, EXCEPTION, (call.excinfo.typename, describe(call.excinfo.value)))
+        if self._looping and self.job.request.rank is not None:
+            self.job.note_failure(failure(report, subtest=False))
 
     @around
     def pytest_sessionfinish(self, session: pytest.Session) -> Wrapper:

@@ -98,9 +98,10 @@ class Setup:
         override(config.option)
         if len(self._keywords) > 1:
             config.option.keyword = " and ".join(f"({each})" for each in self._keywords)
+        rank = self.job.request.rank or ""
         # TMPDIR is the job's own. The short name leaves as much room for a socket's path as pytest does.
-        config.option.basetemp = os.path.join(tempfile.gettempdir(), "p")
-        use_copy_of_cache(config, os.path.join(tempfile.gettempdir(), "pytest-cache"))
+        config.option.basetemp = os.path.join(tempfile.gettempdir(), f"p{rank}")
+        use_copy_of_cache(config, os.path.join(tempfile.gettempdir(), f"pytest-cache{rank}"))
         internals.open_log_file_with(functools.partial(open_for_run, self.job.request.identity.run))
         self.before_session(config)
         self._explain((yield).excinfo)

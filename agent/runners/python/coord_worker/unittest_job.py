@@ -52,8 +52,9 @@ def mark_names(holder: object) -> list[str]:
 class Recorder(unittest.TestResult):
     """Hears what the script's own result object is told, and keeps the result of the running test."""
 
-    def __init__(self, result: unittest.TestResult) -> None:
+    def __init__(self, result: unittest.TestResult, job: Job) -> None:
         super().__init__()
+        self._job = job
         self.current = Result(Outcome.PASSED)
         for name in (name for name in vars(Recorder) if name.startswith("add") and hasattr(result, name)):
             setattr(result, name, calling_both(getattr(self, name), getattr(result, name)))
@@ -92,6 +93,7 @@ class Recorder(unittest.TestResult):
             self.current.add(Result(Outcome.FAILED, err[0].__name__, describe(err[1]), text))
         else:  # A class's or a module's fixture.
             self.current.add(Result(Outcome.ERROR, err[0].__name__, f"{test}: {describe(err[1])}", text))
+        self._job.note_failure(self.current)
 
 
 def calling_both(one: Callable[..., None], other: Callable[..., None]) -> Callable[..., None]:
@@ -138,10 +140,10 @@ class Capture:
 class Session:
     """unittest's own handling of class and module fixtures, one test at a time."""
 
-    def __init__(self, capture: Capture, sequence: TestSequence[Method], result: Any) -> None:
+    def __init__(self, job: Job, capture: Capture, sequence: TestSequence[Method], result: Any) -> None:
         self._sequence = sequence
         self._result = result
-        self.recorder = Recorder(result)
+        self.recorder = Recorder(result, job)
         self._capture = capture
         self._fixtures: Any = unittest.TestSuite()
         self._set_up = Result(Outcome.PASSED)  # How the fixtures of the current class came out.
@@ -202,7 +204,7 @@ class JobSuite(unittest.TestSuite):
             script_limit(int(bool(getattr(result, "failfast", False))), job.request.args),
         )
         with contextlib.closing(Capture(job)) as capture:
-            session = Session(capture, sequence, result)
+            session = Session(job, capture, sequence, result)
             sequence.run(session.run_test)
         session.leave(None)
         return result
