@@ -50,11 +50,13 @@ bool filter_matches(const TestFilter& filter, const TestCase& test, const String
          holds_for_any(filter.names, is_key) && evaluate_expression(filter.k, is_keyword).value_or(false);
 }
 
-/// Whether it is a command without a report, whose status is the verdict of the one test that it is.
-bool is_verdict_of_command(const Job& job, const Result& result) {
-  const bool never_started = result.message.ends_with("status 126") || result.message.ends_with("status 127");
+/// Whether the job is a single test, and this is how that test ended. Before it come steps that may fail too.
+bool is_verdict_of_single_test(const Job& job, const Result& result) {
+  const std::string& message = result.message;
+  if (job.launch.runner == Runner::ctest) return !message.starts_with("the setup command");
+  const bool never_started = message.ends_with("status 126") || message.ends_with("status 127");
   return job.launch.runner == Runner::command && !promises_junit(job.launch) &&
-         result.outcome != Outcome::error && !never_started;
+         message.starts_with("the command ") && !never_started;
 }
 
 /// Why a failure is more than that of its test. Empty if it is not.
@@ -63,7 +65,7 @@ std::string_view why_not_its_own(const Job& job, bool is_file, const Result& res
   // The second is how pytest's own JUnit says so.
   if (result.type == error_type::collection || result.message == "collection failure")
     return "its tests could not be collected";
-  if (is_file && !is_verdict_of_command(job, result)) return "this error is that of the whole file";
+  if (is_file && !is_verdict_of_single_test(job, result)) return "this error is that of the whole file";
   if (result.rerun == Rerun::behind_earlier)
     return "the error may be that of what it shares with other tests";
   if (result.rerun == Rerun::never) return "a plugin judges its session as a whole";

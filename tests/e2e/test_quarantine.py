@@ -119,11 +119,19 @@ def test_it_covers_commands_and_the_cases_of_their_reports(project):
         command = ["sh", "-c", "cp report.xml {junit}; exit 1"]
 
         [[job]]
+        name = "crashing"
+        command = ["sh", "-c", "kill -ABRT $$"]
+
+        [[job]]
+        name = "missing"
+        command = ["./no-such-program"]
+
+        [[job]]
         name = "silent"
         command = ["sh", "-c", "exit 1", "{junit}"]
 
         [[quarantine]]
-        files = ["plain", "silent"]
+        files = ["plain", "crashing", "missing", "silent"]
 
         [[quarantine]]
         tests = ["bad"]
@@ -131,7 +139,8 @@ def test_it_covers_commands_and_the_cases_of_their_reports(project):
     )
     run = project.run()
     assert run.code == 1
-    assert run.outcomes == {"plain": "skipped", "bad": "skipped", "silent": "failed"}
+    red = {name for name, outcome in run.outcomes.items() if outcome != "skipped"}
+    assert (red, set(run.outcomes) - red) == ({"missing", "silent"}, {"plain", "crashing", "bad"})
 
 
 def test_a_failure_where_it_does_not_hold_stands(project):
