@@ -30,8 +30,10 @@ std::string describe_past(const TestPast& past) {
   }
   if (past.flaky_since) parts.push_back("flaky since " + describe_run(*past.flaky_since));
   if (parts.empty() && past.last_failed) parts.push_back("last failed: " + describe_run(*past.last_failed));
-  parts.push_back(fmt::format("failed in {} of {}{}", tally.failed + tally.flaky, counted(tally.runs, "run"),
-                              tally.flaky > 0 ? fmt::format(", and passed a retry in {}", tally.flaky) : ""));
+  Strings counts;
+  if (tally.failed > 0) counts.push_back(fmt::format("failed in {}", tally.failed));
+  if (tally.flaky > 0) counts.push_back(fmt::format("passed only a retry in {}", tally.flaky));
+  parts.push_back(fmt::format("{} of {}", join(counts, " and "), counted(tally.runs, "run")));
   return join(parts, "; ");
 }
 

@@ -49,9 +49,8 @@ def bisect(bench: Bench) -> Iterator[Row]:
         (folder / "test_many.py").write_text(f"seen = set()\n{tests}{victim}")
         command = [str(bench.coord), "bisect", "test_many.py::test_victim", "-j2", "--python", bench.python]
         began = time.monotonic()
-        output = subprocess.run(
-            command, cwd=folder, env=fair_environment(), capture_output=True, text=True
-        ).stdout
+        ended = subprocess.run(command, cwd=folder, env=fair_environment(), capture_output=True, text=True)
+        output = ended.stdout + ended.stderr
         if re.findall(r"--after test_many.py::test_(\d+)", output) != [str(number) for number in spoilers]:
             raise Broken(f"it did not name {spoilers}: {output[-300:]}")
         rounds = len(re.findall(r"^Round \d+", output, re.MULTILINE))

@@ -151,6 +151,14 @@ def test_a_failure_where_it_does_not_hold_stands(project):
         assert project.run(*machine).code == code
 
 
+@pytest.mark.parametrize("arch", ["gfx942", "gfx90a"])
+def test_a_retry_on_another_gpu_brings_no_failure_under_it(project, arch):
+    project.write("test_a.py", "def test_a(): assert False")
+    project.write("coord.toml", f'{EVERYTHING}when = {{ arch = "{arch}" }}')
+    machine = amd_machine(project.home, 2, ["gfx942", "gfx90a"])
+    assert project.run("--retries", "1", *machine).outcomes == {"test_a": "failed"}
+
+
 def test_an_entry_that_matches_nothing_is_named(project):
     gone = [f"test_a.py::test_gone_{number}" for number in range(5)]
     project.write("flaky.txt", "\n".join([*gone, "test_a.py::test_a", "test_b.py::test_b"]))

@@ -39,6 +39,17 @@ def test_an_idle_slot_takes_the_tail_and_each_test_runs_once(splitting, history)
     assert len(set(notes(splitting, "ran"))) >= 2
 
 
+def test_a_replay_has_the_tests_that_ran_again_only_for_a_failures_sake(splitting):
+    body = """
+    @pytest.mark.parametrize("number", range(8))
+    def test_each(number):
+        assert number < 7
+    """
+    splitting.write("test_a.py", MEETING + body)
+    assert "behind" in [line.get("purpose") for line in splitting.run("-j", 2).results]
+    assert "1 failed, 7 passed" in splitting.coord("repro", "test_a.py::test_each[7]", "--replay").output
+
+
 def test_a_file_split_by_class_keeps_each_class_in_one_process(splitting):
     splitting.write("coord.toml", '[suite]\nsplit_over = "0.1s"\nsplit = "class"')
     method = """
