@@ -4,6 +4,7 @@ target_link_libraries(coord_devices PRIVATE PkgConfig::hwloc ${CMAKE_DL_LIBS})
 coord_library(process process coord_wire coord_devices)
 
 coord_library(runners runners coord_wire coord_junit)
+target_link_libraries(coord_runners PRIVATE pugixml::pugixml)
 coord_embed(coord_runners python runners/python)
 
 coord_library(jobs jobs coord_process coord_runners coord_tree)

@@ -67,6 +67,7 @@ void Attempt::run_job() {
     if (!nodes) return;
     const JobContext job_context = resources_.slot_context.job_context(launch_, assign_.lease, *nodes);
     if (!run_setup(job_context)) return sweep(Leftovers::expected);
+    if (launch_.ctest) return run_ctest(job_context);
     if (group_ || (launch_.collects() && !launch_.wrapper.empty())) return run_ranks(job_context);
     launch_.collects() ? run_worker(job_context) : run_command(job_context);
   } catch (const Error& error) {
@@ -203,6 +204,7 @@ void Attempt::apply_effects(Worker& worker, AttemptState& state) {
 }
 
 void Attempt::sweep(Leftovers leftovers) {
+  if (keeps_processes(launch_)) return;
   const bool is_leak = leftovers == Leftovers::unexpected;
   const process::Swept swept = resources_.supervisor.sweep(
       {.spare = resources_.servers.spare(), .grace = is_leak ? leftover_grace : Seconds(0)});

@@ -14,6 +14,9 @@ struct SlotResources {
   Servers& servers;
 };
 
+/// Whether what the job leaves running stays until the run ends. Such jobs have a supervisor to themselves.
+inline bool keeps_processes(const Launch& launch) { return launch.ctest && launch.ctest->keeps_processes; }
+
 /// Carries out one `Assign`: takes the devices, runs the setup and the job, clears up, and hands the devices
 /// back.
 class Attempt {
@@ -32,6 +35,7 @@ class Attempt {
   void run_job();
   bool run_setup(const JobContext& job_context);
   void run_command(const JobContext& job_context);
+  void run_ctest(const JobContext& job_context);
   void run_ranks(const JobContext& job_context);
   void run_worker(const JobContext& job_context);
   runners::WorkerRequest worker_request(const JobContext& job_context) const;

@@ -50,19 +50,20 @@ runners::CommandEnd AttemptPoller::run(process::Spawn spawn, Seconds timeout) {
   spawn.fds.try_emplace(STDOUT_FILENO, log_fd());
   spawn.fds.try_emplace(STDERR_FILENO, log_fd());
   const Seconds started = now();
+  command_deadline_ = started + timeout;
   const pid_t pid = supervisor_.spawn(std::move(spawn));
   std::optional<ExitStatus> status;
   std::optional<Escalation> escalation;
   while (!status && !(escalation && escalation->exhausted())) {
-    if (!escalation && (cancelled_ || now() >= started + timeout))
+    if (!escalation && (cancelled_ || now() >= command_deadline_))
       escalation.emplace(now(), Escalation::Stacks::skip);
     if (const auto signal = escalation ? escalation->advance(now()) : std::nullopt)
       process::signal_group(pid, *signal);
-    wait(escalation ? escalation->deadline() : started + timeout);
+    wait(escalation ? escalation->deadline() : command_deadline_);
     status = supervisor_.take_exit(pid);
   }
   if (escalation) ::kill(-pid, SIGKILL);
-  const Seconds duration = std::min(now() - started, timeout);
+  const Seconds duration = std::min(now(), command_deadline_) - started;
   drain_log();
   return {.status = escalation ? std::nullopt : status, .duration = duration, .output = log_.excerpt()};
 }
@@ -104,6 +105,7 @@ void AttemptPoller::finish_log() {
 bool AttemptPoller::read_log() {
   std::string bytes;
   if (read_some(pipe_.reader.get(), bytes) != ReadStatus::data) return false;
+  if (const auto left = tap_ ? tap_(bytes) : std::nullopt) command_deadline_ = now() + *left;
   send_output(log_.add(bytes));
   return true;
 }

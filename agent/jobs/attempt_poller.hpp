@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -35,6 +36,10 @@ class AttemptPoller {
   /// cannot start. Unless `spawn` says otherwise, its output goes to the log.
   runners::CommandEnd run(process::Spawn spawn, Seconds timeout);
 
+  /// It gets all output from now on, and may answer with the time that the running command has left.
+  using Tap = std::function<std::optional<Seconds>(std::string_view)>;
+  void tap(Tap reader) { tap_ = std::move(reader); }
+
   void send(msg::ToCoordinator message);
   /// `source` is as in `msg::Output`. Without one, the bytes count as the log's.
   void send_output(std::string_view bytes, const std::string& source = "");
@@ -69,6 +74,8 @@ class AttemptPoller {
   Pipe pipe_;
   BoundedLog log_;
   std::string log_source_;
+  Tap tap_;
+  Seconds command_deadline_ = never;
   devices::DeviceUse* device_use_ = nullptr;
   Seconds next_sample_ = never;
   std::optional<fs::path> scratch_;

@@ -81,8 +81,11 @@ void SlotContext::begin_job() {
 }
 
 JobContext SlotContext::job_context(const Launch& launch, const Lease& lease, NodeGroup group) const {
+  const bool shares_tmp = launch.ctest && launch.ctest->shares_tmp;
+  const fs::path tmp = shares_tmp ? run_.scratch / "all" : tmp_;
+  if (shares_tmp) make_folders(tmp);
   JobPlace place{.root = run_.root,
-                 .tmp = tmp_,
+                 .tmp = tmp,
                  .junit = junit(),
                  .gpus = static_cast<int>(lease.devices.size()),
                  .gpu_workers = lease.gpu_workers,
@@ -93,7 +96,7 @@ JobContext SlotContext::job_context(const Launch& launch, const Lease& lease, No
   place.fixed["COORD_NODE"] = run_.node;
   place.fixed["COORD_SLOT"] = std::to_string(lease.slot);
   place.fixed["COORD_GPUS"] = comma_list(lease.devices);
-  place.fixed["TMPDIR"] = tmp_.string();
+  place.fixed["TMPDIR"] = tmp.string();
   if (group.count > 1) place.defaults.merge(ranks::network_defaults(group.address));
   place.group = std::move(group);
   return {job_start(launch, std::move(place)), run_.machine.confinement(lease)};

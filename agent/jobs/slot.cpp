@@ -19,10 +19,15 @@ void Slot::serve() {
     process::Supervisor supervisor;
     Servers servers(run_, supervisor, number_);
     const SlotResources resources{supervisor, inbox_, slot_context, servers};
+    process::Supervisor never_swept;
+    const SlotResources keeping{never_swept, inbox_, slot_context, servers};
     const Overloaded work{
         [&](const msg::Warm& hint) { warm(resources, hint.lease); },
         [&](const msg::List& list) { run_.outbox.send(list_files(resources, warm_lease_, list)); },
-        [&](const msg::Assign& assign) { carry_out(resources, assign); }, [](const auto&) {}};
+        [&](const msg::Assign& assign) {
+          carry_out(keeps_processes(assign.launch) ? keeping : resources, assign);
+        },
+        [](const auto&) {}};
     while (const auto message = inbox_.next()) std::visit(work, *message);
   } catch (const std::exception& error) {
     run_.outbox.send(msg::Unfit{.reason = fmt::format("slot {} failed: {}", number_, error.what())});

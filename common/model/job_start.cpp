@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/model/ctest_start.hpp"
 #include "common/model/placeholders.hpp"
 
 namespace coord {
@@ -81,7 +82,7 @@ void add_command(const Launch& launch, const Placeholders& values, JobStart& sta
     append_words(start.command, values.python);
     start.command.push_back(values.file);
     append_words(start.command, values.args);
-  } else {
+  } else if (!launch.ctest) {
     append_words(start.command, expand(launch.command, values));
     if (launch.command.empty()) start.command.push_back(fs::path(values.root) / launch.file);
     if (!uses_placeholder(launch.command, "args")) append_words(start.command, expand(launch.args, values));
@@ -115,12 +116,14 @@ JobStart job_start(const Launch& launch, JobPlace place) {
     start.changes[name] = value ? std::optional(expand(*value, values)) : std::nullopt;
   }
   apply_changes(start.changes, start.env);
+  const Strings ctest_command = launch.ctest ? start_ctest(*launch.ctest, place, start) : Strings{};
   start.env["PWD"] = start.cwd.lexically_normal();
 
   values.args = expand(launch.args, values);
   append_words(values.args, launch.extra_args);
   for (const Strings& step : launch.setup) start.setup.push_back(expand(step, values));
   add_command(launch, values, start);
+  append_words(start.command, ctest_command);
   start.python = std::move(values.python);
   start.file = std::move(values.file);
   start.args = std::move(values.args);

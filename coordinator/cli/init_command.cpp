@@ -1,9 +1,13 @@
 #include "coordinator/cli/init_command.hpp"
 
+#include <algorithm>
+
 #include <fcntl.h>
 
 #include "common/base/environment.hpp"
 #include "coordinator/init/config_template.hpp"
+#include "coordinator/suite/ctest/build_folder.hpp"
+#include "coordinator/suite/discovery/file_finder.hpp"
 
 namespace coord::commands {
 namespace {
@@ -41,12 +45,24 @@ void create_config(const std::string& text) {
   throw Error("cannot write {}: {}. --print shows what it would hold", config_name, cause);
 }
 
-ExitCode run_init(const cli::Arguments& arguments) {
-  const auto options = cli::parse<InitOptions>(arguments);
-  if (!options.print && fs::exists(fs::symlink_status(config_name)))
-    throw Error("there is a {} here already. `coord init --print` shows what a new one would hold",
-                config_name);
+/// This folder, or in a CMake project the build folder that was configured last.
+std::optional<std::string> build_folder() {
+  if (suite::is_ctest_folder(".")) return ".";
+  // A Python project with a compiled extension is for pytest.
+  if (!fs::exists("CMakeLists.txt") || fs::exists("pyproject.toml") || fs::exists("setup.py"))
+    return std::nullopt;
+  suite::FileFinder finder(".");
+  for (const char* glob : {"*/CTestTestfile.cmake", "*/*/CTestTestfile.cmake"}) {
+    const Strings found = finder.find(glob);
+    if (found.empty()) continue;
+    return fs::path(
+               std::ranges::max(found, {}, [](const std::string& file) { return fs::last_write_time(file); }))
+        .parent_path();
+  }
+  return std::nullopt;
+}
 
+std::string pytest_config(const InitOptions& options) {
   const auto python = python_for_project(options.python);
   std::optional<init::Survey> survey;
   if (!options.no_measure) survey = init::survey_project(python.value_or("python3"));
@@ -54,7 +70,17 @@ ExitCode run_init(const cli::Arguments& arguments) {
     fmt::print(stderr, "coord: {} could not be imported, such as {}\n",
                counted(survey->broken.size(), "file"), printable(survey->broken.front()));
   }
-  const std::string text = init::config_template(python, survey);
+  return init::config_template(python, survey);
+}
+
+ExitCode run_init(const cli::Arguments& arguments) {
+  const auto options = cli::parse<InitOptions>(arguments);
+  if (!options.print && fs::exists(fs::symlink_status(config_name)))
+    throw Error("there is a {} here already. `coord init --print` shows what a new one would hold",
+                config_name);
+
+  const auto build = options.python ? std::nullopt : build_folder();
+  const std::string text = build ? init::ctest_template(*build) : pytest_config(options);
   if (!options.print) create_config(text);
   fmt::print("{}", text);
   if (!options.print) fmt::print("\nWrote this to {}. Next: coord run\n", config_name);

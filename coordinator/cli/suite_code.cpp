@@ -38,7 +38,11 @@ Seconds end_of(const fs::path& run_folder) {
 Strings programs_of(const Plan& plan) {
   std::set<std::string> programs;
   for (const Job& job : plan.jobs) {
-    if (job.launch.runner == Runner::gtest) programs.insert(job.file());
+    if (is_native(job.launch.runner)) programs.insert(job.file());
+    if (const auto& test = job.launch.ctest; test && !test->command.empty()) {
+      const std::string program = fs::path(test->command.front()).lexically_relative(test->root);
+      if (stays_inside(program)) programs.insert(program);
+    }
   }
   return {programs.begin(), programs.end()};
 }
@@ -147,8 +151,9 @@ std::vector<TreeEntry> SuiteCode::other_job_files(const Plan& plan) {
   }
   std::set<std::string> files;
   for (const Job& job : plan.jobs) {
-    // Each machine may build its own GoogleTest programs.
-    if (job.launch.runner != Runner::gtest && !covered.contains(from_folder(suite_.root() / job.file())))
+    // Each machine may build its own programs.
+    if (!is_native(job.launch.runner) && !job.launch.ctest &&
+        !covered.contains(from_folder(suite_.root() / job.file())))
       files.insert(job.file());
   }
   return tree::hash_files(suite_.root(), {files.begin(), files.end()});

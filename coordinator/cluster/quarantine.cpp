@@ -53,7 +53,8 @@ bool filter_matches(const TestFilter& filter, const TestCase& test, const String
 /// Whether the job is a single test, and this is how that test ended. Before it come steps that may fail too.
 bool is_verdict_of_single_test(const Job& job, const Result& result) {
   const std::string& message = result.message;
-  if (job.launch.runner == Runner::ctest) return !message.starts_with("the setup command");
+  if (job.launch.runner == Runner::ctest)
+    return !message.starts_with("the setup command") && !message.starts_with("cannot start ");
   const bool never_started = message.ends_with("status 126") || message.ends_with("status 127");
   return job.launch.runner == Runner::command && !promises_junit(job.launch) &&
          message.starts_with("the command ") && !never_started;

@@ -58,4 +58,20 @@ std::string config_template(const std::optional<std::string>& python, const std:
                      preload_lines(survey), examples);
 }
 
+std::string ctest_template(const std::string& root) {
+  return fmt::format(R"toml([suite]
+runner = "ctest"
+root = {}
+
+# args = ["-C", "Release"]        # for CTest, when it lists the tests
+# retries = 1                     # a test that then passes is reported as flaky
+
+# Each test gets one GPU, if there are any, or what its RESOURCE_GROUPS ask for. A rule changes that:
+# [[rule]]
+# m = "multi_gpu"                 # a label
+# gpus = 2
+)toml",
+                     json_quote(root));
+}
+
 }  // namespace coord::init

@@ -10,6 +10,7 @@ namespace {
 
 /// Each part of a file may have a result for the file itself, and a report needs different names.
 TestCase named_by_part(TestCase test, const Job& job) {
+  if (job.launch.ctest) test.name = test.id;  // Even one that ends in ".py" is no module.
   if (job.part > 0) test.name += fmt::format("[part {}]", job.part);
   return test;
 }

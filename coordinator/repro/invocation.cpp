@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "common/model/catch2_names.hpp"
 #include "common/model/gtest_ids.hpp"
 #include "common/model/placeholders.hpp"
 #include "coordinator/record/secrets.hpp"
@@ -25,6 +26,12 @@ std::string gtest_filter(const Launch& launch, const Strings& ids) {
   Strings names;
   for (const std::string& id : ids) names.push_back(gtest_pattern(id.substr(launch.file.size() + 2)));
   return "--gtest_filter=" + join(names, ":");
+}
+
+std::string catch2_filter(const Launch& launch, const Strings& ids) {
+  Strings specs;
+  for (const std::string& id : ids) specs.push_back(catch2_spec(id.substr(launch.file.size() + 2)));
+  return join(specs, ",");
 }
 
 /// No real word holds it, so it can stand on both sides of a variable's name.
@@ -67,7 +74,8 @@ Invocation invocation_for(Launch launch, const Strings& ids, JobPlace place, con
   if (is_python(launch)) {
     invocation.selected = {.is_script = launch.runner == Runner::script, .ids = ids};
   } else {
-    start.command.push_back(gtest_filter(launch, ids));
+    start.command.push_back(launch.runner == Runner::catch2 ? catch2_filter(launch, ids)
+                                                            : gtest_filter(launch, ids));
   }
   return invocation;
 }

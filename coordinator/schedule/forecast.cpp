@@ -57,7 +57,10 @@ class Rehearsal : public Sink, public Workload {
           scheduler.on_message(inbox_.front().first, std::move(inbox_.front().second), now_);
         scheduler.advance(now_);
       } while (!inbox_.empty());
-      if (scheduler.stranded()) scheduler.give_up(now_);
+      if (scheduler.stranded()) {
+        scheduler.give_up(now_);
+        continue;
+      }
       if (scheduler.done()) return now_;
       now_ = never;
       for (const auto& [id, agent] : agents_) now_ = std::min(now_, agent.wake_at());

@@ -106,6 +106,8 @@ void GpuHealth::note_samples(const Attempt& attempt, AttemptEnd how) {
 
 void GpuHealth::weigh_attempt(const Attempt& attempt) {
   if (reruns_failures(attempt) || !attempt.is<role::RunTests>()) return;
+  // It could not be tried again out of its turn.
+  if (state_.is_ordered(attempt.job)) return;
   const auto& cases = state_.run.jobs[attempt.job].cases;
   const auto did_run = [&](TestIndex test) { return cases[test].result().outcome != Outcome::skipped; };
   if (std::ranges::none_of(state_.run.attempts.at(attempt.id).tests, did_run)) return;
@@ -148,7 +150,9 @@ bool GpuHealth::use_retired_suspects() {
   Pool& pool = state_.pool;
   for (const Resource resource : retired_suspects_) pool.set_state(resource, DeviceState::ready);
   const bool helps = std::ranges::any_of(state_.backlog.lines(), [&](const auto& line) {
-    return pool.could_fit(state_.needs_at(line.first.needs));
+    Needs needs = state_.needs_at(line.first.needs);
+    needs.only_on.clear();  // Its group can move.
+    return pool.could_fit(needs);
   });
   if (!helps) {
     for (const Resource resource : retired_suspects_) pool.set_state(resource, DeviceState::retired);

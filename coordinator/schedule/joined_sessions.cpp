@@ -36,6 +36,8 @@ void absorb(Job& session, const Job& job) {
   }
   needs.exclusive = std::max(needs.exclusive, job.needs.exclusive);
   add_missing(needs.locks, job.needs.locks);
+  add_missing(needs.run_locks, job.needs.run_locks);
+  needs.whole_run = needs.whole_run || job.needs.whole_run;
   add_missing(session.launch.artifacts, job.launch.artifacts);
   Timeouts& timeouts = session.launch.timeouts;
   timeouts.test = std::max(timeouts.test, job.launch.timeouts.test);

@@ -61,6 +61,13 @@ bool suits_waiting_work(const SchedulerState& state, NodeId node, Seconds now) {
   });
 }
 
+/// Of jobs that wait for others.
+bool suits_held_work(const SchedulerState& state, NodeId node) {
+  return std::ranges::any_of(state.jobs, [&](const SchedulerState::JobState& job) {
+    return !job.held.empty() && state.pool.suits(node, state.needs_at(job.needs));
+  });
+}
+
 }  // namespace
 
 std::vector<NodeId> unneeded_nodes(const SchedulerState& state, Seconds now) {
@@ -77,6 +84,7 @@ std::vector<NodeId> unneeded_nodes(const SchedulerState& state, Seconds now) {
   };
 
   keep_if([&](NodeId node) { return suits_waiting_work(state, node, now); });
+  keep_if([&](NodeId node) { return !state.attempts.empty() && suits_held_work(state, node); });
   for (const auto& [id, attempt] : state.attempts) {
     if (idle.empty()) return {};
     if (!may_spread(attempt, state, now)) continue;

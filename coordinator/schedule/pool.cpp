@@ -32,6 +32,11 @@ std::span<const int> shares_of(const Offer& offer, const std::vector<int>& holde
                                     offer.slots_per_gpu);
 }
 
+int cpu_slots_for(const Needs& needs, const Offer& offer) {
+  return needs_gpu(needs) ? 0 : std::min(needs.cpu_slots, offer.cpu_slots);
+}
+bool takes_several_cpu_slots(const Needs& needs) { return needs.cpu_slots > 1 && !needs_gpu(needs); }
+
 int free_among(std::span<const int> slots) { return static_cast<int>(std::ranges::count(slots, 0)); }
 
 }  // namespace
@@ -46,7 +51,8 @@ Resources Place::resources() const {
 bool needs_gpu(const Needs& needs) { return needs.gpus == GpuCount::all || needs.max_gpus > 0; }
 
 bool is_wide(const Needs& needs) {
-  return needs.gpus == GpuCount::all || needs.max_gpus > 1 || needs.exclusive != Exclusive::no;
+  return needs.gpus == GpuCount::all || needs.max_gpus > 1 || needs.exclusive != Exclusive::no ||
+         takes_several_cpu_slots(needs);
 }
 
 void Pool::add(NodeId node, const Offer& offer, const Facts& facts) {
@@ -119,6 +125,8 @@ std::vector<std::vector<int>> Pool::candidates(NodeId id, const Needs& needs, co
                                                Horizon horizon) const {
   const Node& node = nodes_.at(id);
   if (node.came_back || (!node.present && horizon == Horizon::now)) return {};
+  if (horizon == Horizon::now && !needs.only_on.empty() && std::ranges::count(needs.only_on, id) == 0)
+    return {};
   if (needs.exclusive == Exclusive::node && !node.retired_slots.empty()) return {};
   if (!needs_gpu(needs)) {
     const auto retired =
@@ -184,6 +192,9 @@ std::optional<Lease> Pool::free_lease(NodeId id, const Needs& needs, const Resou
     return std::nullopt;
   if (std::ranges::any_of(needs.locks, [&](const std::string& lock) { return node.locks.contains(lock); }))
     return std::nullopt;
+  if (!run_locks_.allow(needs) ||
+      node.cpu_slots_claimed + cpu_slots_for(needs, node.offer) > node.offer.cpu_slots)
+    return std::nullopt;
 
   for (const auto& devices : candidates(id, needs, avoid, Horizon::now)) {
     if (devices.empty()) {
@@ -222,6 +233,8 @@ void Pool::give_back(const Place& place, const Needs& needs) {
 
 void Pool::hold(const Place& place, const Needs& needs, int change) {
   Node& node = nodes_.at(place.node);
+  run_locks_.count(needs, change);
+  node.cpu_slots_claimed += change * cpu_slots_for(needs, node.offer);
   const int shares = node.offer.slots_per_gpu;
   if (needs.exclusive == Exclusive::node) {
     for (int& holders : node.holders) holders += change;
@@ -255,6 +268,7 @@ void Pool::refresh(NodeId id) {
 
 std::optional<NodeId> Pool::reserve(const Needs& needs, const Resources& avoid, std::optional<NodeId> before,
                                     Seconds until) {
+  if (!run_locks_.allow(needs)) return std::nullopt;
   if (!avoid.empty() && !could_fit(needs, avoid, until)) return reserve(needs, {}, before, until);
   const auto will_do = [&](NodeId id) {
     return end_of(id) >= until && !candidates(id, needs, avoid, Horizon::now).empty();
@@ -268,7 +282,9 @@ std::optional<NodeId> Pool::reserve(const Needs& needs, const Resources& avoid, 
       if (will_do(id) && (!chosen || busy(id) < busy(*chosen))) chosen = id;
     }
   }
-  if (chosen) reserved_ = {*chosen, needs.exclusive == Exclusive::node || !needs.locks.empty()};
+  if (chosen)
+    reserved_ = {*chosen, needs.exclusive == Exclusive::node || !needs.locks.empty() ||
+                              takes_several_cpu_slots(needs)};
   return chosen;
 }
 
@@ -288,6 +304,14 @@ bool Pool::could_fit(const Needs& needs, const Resources& avoid, Seconds until) 
   return std::ranges::any_of(nodes_, [&](const auto& node) {
     return node.second.ends_at >= until && !candidates(node.first, needs, avoid, Horizon::now).empty();
   });
+}
+
+std::vector<NodeId> Pool::nodes_for(const Needs& needs) const {
+  std::vector<NodeId> found;
+  for (const auto& [id, node] : nodes_) {
+    if (!candidates(id, needs, {}, Horizon::now).empty()) found.push_back(id);
+  }
+  return found;
 }
 
 bool Pool::could_fit_later(const Needs& needs) const {

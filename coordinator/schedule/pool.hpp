@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "common/model/job.hpp"
+#include "coordinator/schedule/run_locks.hpp"
 
 namespace coord::schedule {
 
@@ -84,6 +85,8 @@ class Pool {
 
   /// Whether the job could run, away from `avoid`, once the running jobs have ended.
   bool could_fit(const Needs& needs, const Resources& avoid = {}, Seconds until = -never) const;
+  /// The nodes on which it could.
+  std::vector<NodeId> nodes_for(const Needs& needs) const;
   /// Whether it could once a lost node or an occupied device is back.
   bool could_fit_later(const Needs& needs) const;
   /// The same without the lost nodes.
@@ -113,6 +116,7 @@ class Pool {
     std::set<int> resetting;
     std::set<std::string> locks;
     Seconds ends_at = never;
+    int cpu_slots_claimed = 0;
     bool present = true;
     bool was_let_go = false;
     bool came_back = false;  ///< As another node.
@@ -139,6 +143,7 @@ class Pool {
 
   std::map<NodeId, Node> nodes_;
   std::map<NodeId, Closed> closed_;
+  RunLocks run_locks_;
   std::set<NodeId> with_free_gpu_;
   std::set<NodeId> with_free_cpu_;
   NodeId last_taken_ = ~NodeId{0};  ///< The search starts after it, which spreads work over the nodes.

@@ -41,12 +41,14 @@ Scheduler::Scheduler(const RunRecord& run, Sink& sink, std::vector<Estimate> est
     for (WorkItem& item : recorder_.open_items(job)) state_.enqueue(std::move(item));
     wind_up(job, run.latest);
   }
+  order_.groups().on_resumed();
 }
 
 void Scheduler::add_node(NodeId node, double speed) {
   const event::NodeJoined& joined = state_.run.nodes.at(node).joined;
   state_.pool.add(node, joined.offer, joined.facts);
   gpu_health_.on_node_added(node);
+  order_.groups().on_node_added();
   speeds_[node] = speed;
   if (!joined.offer.devices.empty() && !std::exchange(state_.has_gpus, true)) restart_on_gpus();
 }
@@ -66,6 +68,7 @@ void Scheduler::restart_on_gpus() {
   for (const Job& job : run.plan.jobs) {
     for (const JobId other : job.joined.value_or(std::vector<JobId>{})) again.erase(other);
   }
+  order_.restart(again);
   for (WorkItem& item : state_.dequeue_all()) {
     if (!again.contains(item.job)) state_.enqueue(std::move(item));
   }
@@ -95,6 +98,7 @@ void Scheduler::remove_node(NodeId node, AttemptEnd how, Seconds now) {
     if (attempt.is_open_on(node)) there.push_back(id);
   }
   for (const AttemptId id : there) end_on_node(state_.attempts.at(id), node, how, {}, now);
+  order_.groups().on_node_removed(node);
 }
 
 template <class Message, class Handle>
@@ -161,6 +165,7 @@ Attempt& Scheduler::attempt_of(NodeId node, AttemptId id, Seconds now) {
     attempt.phase = phase::Starting{};
     attempt.since = now;
     state_.sink.emit(start_of(attempt, now));
+    order_.groups().on_started(attempt);
     lookahead_.on_progress(attempt, now);
   }
   return attempt;
@@ -306,6 +311,7 @@ void Scheduler::close(AttemptId id, AttemptEnd how, Usage usage, Seconds now) {
   }
   if (stopped_ || reached_failure_limit()) return;
   gpu_health_.on_closed(attempt, how, now);
+  order_.groups().on_closed(attempt, how);
   enforce_limit(attempt.job, now);
   wind_up(attempt.job, now);
 }
@@ -316,6 +322,10 @@ void Scheduler::advance(Seconds now) {
   place_backlog(now);
   if (sessions_.release()) place_backlog(now);
   if (stranded() && gpu_health_.drop_cross_checks()) place_backlog(now);
+  if (stranded()) {
+    order_.groups().on_stranded();
+    place_backlog(now);
+  }
   splitter_.serve_takers(now);
   lookahead_.advance(now);
   if (gathering_.welcomes_takers()) gathering_.release();
@@ -323,6 +333,7 @@ void Scheduler::advance(Seconds now) {
 }
 
 void Scheduler::place_backlog(Seconds now) {
+  order_.release(now);
   while (place_one(now) || gathering_.backfill(now)) {
   }
 }
@@ -383,12 +394,18 @@ void Scheduler::give_up(Seconds now, const std::function<std::optional<std::stri
     }
     recorder_.abandon(
         item,
-        skip ? skipped_result(*skip)
-             : error_result(error_type::not_run, "not run: " + state_.pool.explain_misfit(needs)),
+        skip ? skipped_result(*skip) : error_result(error_type::not_run, "not run: " + explain_misfit(item)),
         now);
     jobs.insert(item.job);
   }
   for (const JobId job : jobs) state_.end_if_done(job);
+}
+
+std::string Scheduler::explain_misfit(const WorkItem& item) const {
+  const Needs& needs = state_.needs_of(item.job);
+  if (item.only_on.empty() || !state_.pool.could_fit(needs)) return state_.pool.explain_misfit(needs);
+  return "no node suits both it and the tests whose files it may need. If it needs none, set `same_node = "
+         "false`";
 }
 
 bool Scheduler::could_go_on_later() const {
@@ -412,6 +429,7 @@ bool Scheduler::has_work_only_for(const Offer& offer) const {
   return std::ranges::any_of(state_.backlog.lines(), [&](const auto& line) {
     Needs needs = state_.needs_at(line.first.needs);
     if (state_.pool.could_fit_present_nodes(needs)) return false;
+    needs.only_on.clear();
     const auto is_present = [](const auto& node) { return !node.second.left_at; };
     // The agent would take another's place, so the run would have no more than now.
     if (std::exchange(needs.nodes, 1) > std::max<long>(std::ranges::count_if(run.nodes, is_present), 1))
@@ -435,6 +453,8 @@ bool Scheduler::lacks_gpus() const {
 
 Seconds Scheduler::forecast(Seconds now) const {
   Seconds work = state_.backlog.work();
+  for (const SchedulerState::JobState& job : state_.jobs)
+    work += job.held.empty() ? Seconds() : job.pace.expected();
   Seconds longest_whole{};
   double speed = 0;
   for (const auto& [id, attempt] : state_.attempts) {
@@ -457,6 +477,10 @@ Strings Scheduler::why_waiting() const {
       reason = state_.pool.explain_misfit(needs);
     } else if (needs.nodes > 1) {
       reason = fmt::format("it needs room on {} at once", counted(needs.nodes, "node"));
+    } else if (needs.whole_run) {
+      reason = "it runs when nothing else does";
+    } else if (!needs.run_locks.empty()) {
+      reason = "it needs a slot while nothing holds " + join(needs.run_locks, " or ");
     } else if (is_wide(needs) && last_reserved_) {
       reason = fmt::format("it needs several slots at once, and {} is being emptied",
                            state_.run.nodes.at(*last_reserved_).name());

@@ -7,6 +7,7 @@
 #include "coordinator/schedule/failure_limits.hpp"
 #include "coordinator/schedule/gathering.hpp"
 #include "coordinator/schedule/gpu_health.hpp"
+#include "coordinator/schedule/job_order.hpp"
 #include "coordinator/schedule/joined_sessions.hpp"
 #include "coordinator/schedule/lookahead.hpp"
 #include "coordinator/schedule/outcome_recorder.hpp"
@@ -47,12 +48,12 @@ class Scheduler {
   /// A last resort for a stranded run. Returns whether that lets it go on.
   bool use_retired_suspects() { return gpu_health_.use_retired_suspects(); }
   /// Gives the waiting work its outcome: skipped where `when` holds nowhere or `why_skipped` knows a reason,
-  /// and otherwise not run.
+  /// and otherwise not run. The run goes on if other jobs have only waited for that work to end.
   void give_up(Seconds now, const std::function<std::optional<std::string>(JobId)>& why_skipped = {});
 
   bool running() const { return !state_.attempts.empty(); }
   bool has_waiting_work() const { return !state_.backlog.empty(); }
-  bool done() const { return !running() && state_.backlog.empty(); }
+  bool done() const { return !running() && state_.backlog.empty() && state_.to_review.empty(); }
   /// After `advance`: work is left that none of the present nodes can take.
   bool stranded() const { return !running() && !state_.backlog.empty(); }
   /// Whether some of it would fit a node that has left, or a device that is occupied.
@@ -96,6 +97,7 @@ class Scheduler {
   void wind_up(JobId job, Seconds now);
   void enforce_limit(JobId job, Seconds now);
   EarlierTests weigh_earlier_tests(const Attempt& attempt, Seconds now) const;
+  std::string explain_misfit(const WorkItem& item) const;
   void place_backlog(Seconds now);
   bool place_one(Seconds now);
 
@@ -106,6 +108,7 @@ class Scheduler {
   Gathering gathering_{state_};
   GpuHealth gpu_health_{state_, recorder_};
   Sessions sessions_{state_};
+  JobOrder order_{state_, recorder_};
   FailureLimits limits_;
   std::map<NodeId, double> speeds_;
   std::optional<NodeId> last_reserved_;

@@ -43,6 +43,9 @@ SchedulerState::SchedulerState(const RunRecord& run, Sink& sink, std::vector<Est
     if (record.digest) jobs.back().pace.weigh(record);
     tie(id, record.ties);
   }
+  for (JobId id = 0; id < run.jobs.size(); ++id) {
+    for (const Predecessor& earlier : run.plan.jobs[id].after) jobs.at(earlier.job).successors.push_back(id);
+  }
 }
 
 void SchedulerState::read_job(JobId id) {
@@ -65,28 +68,43 @@ void SchedulerState::tie(JobId job, const std::vector<std::vector<TestIndex>>& g
 
 Needs SchedulerState::needs_for(const WorkItem& item) const {
   Needs needs = needs_of(item.job);
+  needs.only_on = item.only_on;
   if (!item.alone) return needs;
-  needs.exclusive = Exclusive::node;
+  Needs alone = needs;
+  alone.exclusive = Exclusive::node;
   // A node with a slot that is stuck can never be emptied.
-  return pool.could_fit_later(needs) ? needs : needs_of(item.job);
+  return pool.could_fit_later(alone) ? alone : needs;
 }
 
 std::size_t SchedulerState::needs_number(const WorkItem& item) {
-  return item.alone ? intern(needs_, needs_for(item)) : jobs[item.job].needs;
+  return item.alone || !item.only_on.empty() ? intern(needs_, needs_for(item)) : jobs[item.job].needs;
 }
 
 void SchedulerState::enqueue(WorkItem item) {
+  if (!is_ordered(item.job)) return enqueue_now(std::move(item));
+  JobState& job = jobs[item.job];
+  to_review.insert(item.job);
+  ++job.waiting;
+  job.held.push_back(std::move(item));
+}
+
+std::vector<WorkItem> SchedulerState::take_held(JobId job) {
+  jobs[job].waiting -= static_cast<int>(jobs[job].held.size());
+  return std::exchange(jobs[job].held, {});
+}
+
+void SchedulerState::enqueue_now(WorkItem item) {
   const std::size_t needs = needs_number(item);
   JobState& job = jobs[item.job];
   const Seconds work = item.giver           ? Seconds(0)
                        : item.tests.empty() ? job.pace.expected()
                                             : job.pace.rate() * job.pace.weight(item.tests);
   const bool isolated = run.plan.jobs[item.job].isolate == Isolate::test && item.purpose == Purpose::rest;
-  const Priority priority{
-      .minus_rank = -run.plan.jobs[item.job].rank,
-      .can_wait = item.purpose == Purpose::first || item.purpose == Purpose::repeat || isolated,
-      .narrow = !is_wide(needs_[needs]),
-      .minus_work = -(work + job.pace.startup())};
+  const Priority priority{.minus_rank = -run.plan.jobs[item.job].rank,
+                          .can_wait = job.successors.empty() && (item.purpose == Purpose::first ||
+                                                                 item.purpose == Purpose::repeat || isolated),
+                          .narrow = !is_wide(needs_[needs]),
+                          .minus_work = -(work + job.pace.startup())};
   ++job.waiting;
   backlog.push(needs, priority, std::move(item));
 }
@@ -225,7 +243,9 @@ Attempt SchedulerState::remove(AttemptId id) {
 }
 
 void SchedulerState::end_if_done(JobId job) {
-  if (jobs[job].waiting == 0 && jobs[job].attempts.empty()) sink.emit(event::JobEnded{job});
+  if (!is_idle(job)) return;
+  sink.emit(event::JobEnded{job});
+  if (is_ordered(job)) to_review.insert(job);
 }
 
 Attempt* SchedulerState::find(std::optional<AttemptId> id) {

@@ -27,6 +27,8 @@ class SchedulerState {
     std::vector<bool> tied;  ///< By test: whether no process may begin with it. Empty if any may.
     int waiting = 0;
     std::set<AttemptId> attempts;
+    std::vector<JobId> successors;
+    std::vector<WorkItem> held;  ///< Of those that are `waiting`, the ones that `JobOrder` has yet to let in.
   };
 
   SchedulerState(const RunRecord& run, Sink& sink, std::vector<Estimate> estimates);
@@ -37,9 +39,12 @@ class SchedulerState {
   /// Keeps each group of the job's tests in one process, with all that lies between them.
   void tie(JobId job, const std::vector<std::vector<TestIndex>>& groups);
 
+  /// The work of a job with predecessors or successors is only held.
   void enqueue(WorkItem item);
   /// A free place for the line's first work item, or else for the first that can end there in time.
   std::optional<Place> find_place(const Backlog::Lines::value_type& line, Seconds now) const;
+  void enqueue_now(WorkItem item);
+  std::vector<WorkItem> take_held(JobId job);
   /// Takes the best work item of a line for this place.
   WorkItem dequeue(const Backlog::LineKey& line, const Place& place, Seconds now);
   std::optional<WorkItem> dequeue_if(const Backlog::LineKey& line, const Backlog::Filter& fits);
@@ -57,6 +62,10 @@ class SchedulerState {
   /// Ends the job if nothing of it is waiting or running.
   void end_if_done(JobId job);
 
+  bool is_idle(JobId job) const { return jobs[job].waiting == 0 && jobs[job].attempts.empty(); }
+  bool is_ordered(JobId job) const {
+    return !run.plan.jobs[job].after.empty() || !jobs[job].successors.empty();
+  }
   Attempt* find(std::optional<AttemptId> id);
   const Needs& needs_of(JobId job) const { return needs_[jobs[job].needs]; }
   /// With the node to itself, if it asks for that.
@@ -73,6 +82,7 @@ class SchedulerState {
   Attempts attempts;
   std::vector<JobState> jobs;
   bool has_gpus;
+  std::set<JobId> to_review;  ///< Ordered jobs that have ended, or got work, since `JobOrder` last looked.
 
  private:
   std::size_t needs_number(const WorkItem& item);

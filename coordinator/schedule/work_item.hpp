@@ -30,7 +30,8 @@ struct WorkItem {
   std::optional<AttemptId> giver;  ///< Whose tail it is meant to take.
   std::set<TestIndex> lead_in;     ///< Those of `tests` that run only for the sake of later ones.
   bool detached = false;           ///< Earlier tests of its file ran in another process.
-  bool alone = false;  ///< It gets its node to itself, so that a GPU's reset is known to be its own.
+  bool alone = false;           ///< It gets its node to itself, so that a GPU's reset is known to be its own.
+  std::vector<NodeId> only_on;  ///< As in `Needs`.
 
   template <class Role>
   bool is() const {

@@ -96,9 +96,15 @@ std::string explain_candidate(const CandidateJob& candidate, const std::vector<S
 std::string describe_needs(const Job& job) {
   const Needs& needs = job.needs;
   Strings parts{needs.nodes > 1 ? counted(needs.nodes, "node") : "", describe_gpus(needs)};
+  if (needs.gpu_percent > 0) parts.push_back(fmt::format("{}% of a GPU", needs.gpu_percent));
+  if (needs.cpu_slots > 1) parts.push_back(counted(needs.cpu_slots, "processor"));
   if (needs.exclusive != Exclusive::no)
-    parts.emplace_back(needs.exclusive == Exclusive::gpu ? "unshared GPU" : "whole node");
+    parts.emplace_back(needs.whole_run                     ? "whole run"
+                       : needs.exclusive == Exclusive::gpu ? "unshared GPU"
+                                                           : "whole node");
   for (const std::string& lock : needs.locks) parts.push_back("lock " + lock);
+  for (const std::string& lock : needs.run_locks) parts.push_back("run lock " + lock);
+  if (!job.after.empty()) parts.push_back("after " + counted(job.after.size(), "test"));
   if (job.isolate == Isolate::test) parts.emplace_back("a process per test");
   if (needs.when != Condition{}) parts.push_back("when " + describe_condition(needs.when));
   std::erase(parts, "");

@@ -4,6 +4,8 @@
 #include <set>
 
 #include "common/base/glob.hpp"
+#include "coordinator/suite/ctest/ctest_order.hpp"
+#include "coordinator/suite/ctest/ctest_selection.hpp"
 #include "coordinator/suite/discovery/pytest_files.hpp"
 #include "coordinator/suite/explain.hpp"
 #include "coordinator/suite/selection/selection.hpp"
@@ -25,12 +27,18 @@ Outline make_outline(const Config& config, const Request& request, const PlanInp
   auto& [catalog, candidates, plan] = outline;
   candidates = make_candidates(config, request, inputs.architectures, catalog);
   select_candidates(config, request, inputs.last_failures, catalog, candidates);
+  if (catalog.ctest) {
+    apply_ctest_filters(*catalog.ctest, candidates);
+    select_fixtures(*catalog.ctest, candidates);
+  }
   rank_candidates(request, inputs.last_failures, candidates);
   plan_skips(config, request, catalog, candidates, plan);
   // An empty shard is a success, but an empty selection must not pass for one.
   if (request.shard && std::ranges::any_of(candidates, &CandidateJob::selected)) {
     plan.shard = request.shard;
-    plan.shard->digest = cut_shard(*request.shard, inputs.shard_seconds, candidates);
+    plan.shard->digest =
+        catalog.ctest ? cut_ctest_shard(*catalog.ctest, *request.shard, inputs.shard_seconds, candidates)
+                      : cut_shard(*request.shard, inputs.shard_seconds, candidates);
   }
   return outline;
 }
@@ -68,7 +76,7 @@ RunScope scope_of(const Plan& plan, const Request& request, const fs::path& root
 
 std::string why_unknown(const std::string& file, const Config& config, const Catalog& catalog) {
   std::error_code ignored;
-  if (!fs::is_regular_file(config.root / file, ignored)) {
+  if (config.is_ctest || !fs::is_regular_file(config.root / file, ignored)) {
     throw Error("there is no file or job '{}'. {}", file,
                 catalog.names.empty() ? "The suite is empty"
                                       : fmt::format("Did you mean '{}'?", nearest_word(file, catalog.names)));
@@ -113,7 +121,8 @@ Strings Suite::expected_files() const {
   const auto to_list = paths_to_list();
   Strings listed = to_list ? pytest_files(root(), *to_list) : Strings{};
   try {
-    return make_catalog(*config_, *request_, listed).files;
+    const Catalog catalog = make_catalog(*config_, *request_, listed);
+    return catalog.ctest ? catalog.ctest->programs() : catalog.files;
   } catch (const Error&) {
     return listed;  // If the others never come, planning says so.
   }
@@ -129,6 +138,7 @@ Planning Suite::plan(const PlanInputs& inputs) const {
     candidate.job.file_bytes = candidate.has_file && !missing ? bytes : 0;
     plan.jobs.push_back(std::move(candidate.job));
   }
+  if (catalog.ctest) order_ctest_jobs(*catalog.ctest, plan.jobs);
   plan.scope = scope_of(plan, *request_, root());
   return {std::move(plan), std::move(catalog.warnings)};
 }
@@ -136,7 +146,8 @@ Planning Suite::plan(const PlanInputs& inputs) const {
 std::string Suite::explain(const std::string& file, const PlanInputs& inputs) const {
   const Outline outline = make_outline(*config_, *request_, inputs);
   std::error_code ignored;
-  const std::string name = fs::is_regular_file(file, ignored) ? path_from_root(file, root()) : file;
+  const std::string name =
+      !config_->is_ctest && fs::is_regular_file(file, ignored) ? path_from_root(file, root()) : file;
   const FilePattern pattern(name, "--explain", config_->groups);
   std::string text;
   for (const CandidateJob& candidate : outline.candidates) {

@@ -26,6 +26,7 @@ from pathlib import Path
 
 import reports
 from chaos import chaos
+from cmake_projects import ctest, ctest_seeds
 from differential import differential
 from footprint import flood, idle, swarm
 from history import bisect, history
@@ -82,7 +83,7 @@ QUICK: list[Benchmark] = [
 ]
 BENCHMARKS = {
     run.__name__.replace("_", "-"): run
-    for run in (*QUICK, tensorly, networkx, chaos, differential, history, bisect)
+    for run in (*QUICK, tensorly, networkx, chaos, differential, history, bisect, ctest, ctest_seeds)
 }
 
 
@@ -96,6 +97,14 @@ def parse_arguments() -> tuple[list[str], Bench]:
     add = parser.add_argument
     add("names", nargs="*", help="default: all")
     add("--bin", type=Path, default=BUILD / "bin", metavar="DIR", help="holds coord and coord-agent")
+    add(
+        "--ctest-build",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="for `ctest`: a built project",
+    )
     add("--python", default="python3", metavar="EXE", help="runs the tests, on every side")
     add(
         "--timings",
@@ -148,6 +157,7 @@ def parse_arguments() -> tuple[list[str], Bench]:
         xdist_modes=given.xdist_modes.split(","),
         first_seed=given.first_seed,
         seeds=given.seeds,
+        ctest_build=given.ctest_build,
     )
 
 

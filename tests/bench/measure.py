@@ -44,6 +44,7 @@ class Bench:
     xdist_modes: list[str]
     first_seed: int
     seeds: int
+    ctest_build: list[Path]
 
     @property
     def coord(self) -> Path:

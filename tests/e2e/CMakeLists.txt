@@ -39,3 +39,24 @@ gtest_program(gtest_mpi gtest_mpi)
 target_link_libraries(gtest_mpi PRIVATE ${CMAKE_DL_LIBS})
 gtest_program(gtest_plain gtest_pool)
 gtest_program(gtest_leak gtest_pool HAS_ENVIRONMENT)
+
+# Makes catch2_v<version> of programs/catch2_sample.cpp, linked to the libraries after it.
+function(catch2_program version headers)
+  add_executable(catch2_v${version} programs/catch2_sample.cpp)
+  target_include_directories(catch2_v${version} SYSTEM PRIVATE ${headers})
+  target_link_libraries(catch2_v${version} PRIVATE ${ARGN})
+  target_compile_options(catch2_v${version} PRIVATE -O0 -fno-sanitize=all)
+  target_link_options(catch2_v${version} PRIVATE -fno-sanitize=all)
+  set_target_properties(catch2_v${version} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/fakes)
+endfunction()
+
+# Debian has version 2, with its `main` compiled. `./dev test` fetches version 3, which brings its own libstdc++.
+find_library(COORD_CATCH2_MAIN Catch2WithMain)
+if(COORD_CATCH2_MAIN)
+  catch2_program(2 "" ${COORD_CATCH2_MAIN})
+endif()
+set(COORD_CATCH3 ${PROJECT_SOURCE_DIR}/.tools/catch2 CACHE PATH "An environment with Catch2 3 from conda-forge")
+if(EXISTS ${COORD_CATCH3}/lib/libCatch2Main.so)
+  catch2_program(3 ${COORD_CATCH3}/include
+    ${COORD_CATCH3}/lib/libCatch2Main.so ${COORD_CATCH3}/lib/libCatch2.so ${COORD_CATCH3}/lib/libstdc++.so)
+endif()

@@ -1,4 +1,4 @@
-add_executable(simulate main.cpp agent.cpp checks.cpp coordinator.cpp network.cpp story.cpp worker.cpp world.cpp)
+add_executable(simulate main.cpp agent.cpp checks.cpp coordinator.cpp network.cpp order.cpp story.cpp worker.cpp world.cpp)
 target_link_libraries(simulate PRIVATE coord_cluster coord_jobs)
 set_target_properties(simulate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
@@ -8,6 +8,7 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
 endif()
 add_test(NAME sim.seeds COMMAND simulate 1 ${seeds})
 add_test(NAME sim.elastic_seeds COMMAND simulate 1 ${seeds} --elastic)
+add_test(NAME sim.ordered_seeds COMMAND simulate 1 ${seeds} --ordered)
 add_test(NAME sim.reset_of_a_retired_gpu COMMAND simulate 140825 1)
 add_test(NAME sim.torn_journal_at_a_collection COMMAND simulate 1374 1)
 add_test(NAME sim.agent_returns_during_a_trial COMMAND simulate 6403 1)

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "coordinator/record/run_record.hpp"
+#include "tests/sim/order.hpp"
 
 namespace coord::sim {
 namespace {
@@ -60,7 +61,11 @@ RunRecord replay(const Story& story, const std::vector<Event>& journal) {
   RunRecord run;
   for (const Event& event : journal) {
     std::visit(Overloaded{[&](const event::TestEnded& ended) { check_single_outcome(run, ended); },
-                          [&](const event::AttemptAssigned& assigned) { check_retired_gpus(run, assigned); },
+                          [&](const event::AttemptAssigned& assigned) {
+                            check_retired_gpus(run, assigned);
+                            check_order(run, assigned);
+                          },
+                          [&](const event::AttemptStarted& started) { check_neighbours(run, started); },
                           [&](const event::NodeJoined& joined) { check_nodes(run, joined, story); },
                           [](const auto&) {}},
                event);
@@ -242,8 +247,10 @@ void check_outcomes(const Story& story, const std::vector<Event>& journal, const
   const RunRecord run = replay(story, journal);
   if (run.ended->stop != event::Stop::finished) throw Error("the run stopped early: {}", run.ended->reason);
   check_faults(story, run);
-  for (JobId id = 0; id < run.jobs.size(); ++id)
-    check_job(run.plan.jobs[id], story.files.at(run.plan.jobs[id].file()), run.jobs[id]);
+  for (JobId id = 0; id < run.jobs.size(); ++id) {
+    if (!has_failed_set_up(run, id))
+      check_job(run.plan.jobs[id], story.files.at(run.plan.jobs[id].file()), run.jobs[id]);
+  }
   check_automatic_gpus(run);
   check_groups(run);
   if (story.kind == Kind::crowd) check_crowd(run);

@@ -1,4 +1,4 @@
-// simulate FIRST_SEED COUNT [--plant|--elastic|--groups]
+// simulate FIRST_SEED COUNT [--ordered] [--plant|--elastic|--groups]
 
 #include <algorithm>
 #include <map>
@@ -114,7 +114,7 @@ int main(int argc, char** argv) {
   const auto count = argc > 2 ? parse_integer(words[2]) : std::nullopt;
   const bool plant = words.back() == "--plant";
   if (!first || !count) {
-    fmt::print(stderr, "usage: simulate FIRST_SEED COUNT [--plant|--elastic|--groups]\n");
+    fmt::print(stderr, "usage: simulate FIRST_SEED COUNT [--ordered] [--plant|--elastic|--groups]\n");
     return 2;
   }
 
@@ -123,13 +123,14 @@ int main(int argc, char** argv) {
     sim::World world(seed, plant ? sim::Bug::forgets_settled_tests : sim::Bug::none);
     if (words.back() == "--elastic") world.make_elastic();
     if (words.back() == "--groups") world.add_groups();
+    if (std::ranges::count(words, "--ordered") > 0) world.add_ordered_jobs();
     try {
       world.play();
       count_paths(world.journal(), paths);
     } catch (const std::exception& error) {
       if (*count == 1) print_journal(world.journal());
       fmt::print("seed {}: {}\nReplay it with: {} {} 1{}\n", seed, error.what(), words[0], seed,
-                 argc > 3 ? " " + words.back() : "");
+                 argc > 3 ? " " + join({words.begin() + 3, words.end()}, " ") : "");
       return 1;
     }
   }

@@ -6,6 +6,7 @@
 
 #include "tests/sim/agent.hpp"
 #include "tests/sim/coordinator.hpp"
+#include "tests/sim/order.hpp"
 
 namespace coord::sim {
 
@@ -14,6 +15,7 @@ class World {
  public:
   World(std::uint64_t seed, Bug bug);
 
+  void add_ordered_jobs() { sim::add_ordered_jobs(story_, random_); }
   void make_elastic() { story_.make_elastic(random_); }
   void add_groups() { story_.add_groups(random_); }
   /// Throws an `Error` if a check fails.

@@ -29,7 +29,8 @@ TestSelection::TestSelection(const Selection& selection)
     : selection_(selection),
       all_of_(filters_of(selection.all_of)),
       none_of_(filters_of(selection.none_of)),
-      skips_(filters_of(selection.skips, &SkipFilter::filter)) {
+      skips_(filters_of(selection.skips, &SkipFilter::filter)),
+      quarantines_(filters_of(selection.quarantines, &SkipFilter::filter)) {
   if (selection.any_of) any_of_.emplace(filters_of(*selection.any_of));
 }
 
@@ -42,6 +43,13 @@ std::vector<const SkipFilter*> TestSelection::skips_of(const Strings& ids, const
   std::vector<const SkipFilter*> skips;
   for (const std::size_t place : skips_.matching(ids, marks)) skips.push_back(&selection_.skips[place]);
   return skips;
+}
+
+std::vector<std::uint32_t> TestSelection::quarantines_of(const Strings& ids, const Strings& marks) const {
+  std::vector<std::uint32_t> numbers;
+  for (const std::size_t place : quarantines_.matching(ids, marks))
+    numbers.push_back(selection_.quarantines[place].number);
+  return numbers;
 }
 
 TestSelection::FilterSet::FilterSet(std::vector<const TestFilter*> filters) : filters_(std::move(filters)) {

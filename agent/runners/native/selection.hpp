@@ -21,6 +21,8 @@ class TestSelection {
   bool holds(const Strings& ids, const Strings& marks = {}) const;
   /// In the order in which they were given.
   std::vector<const SkipFilter*> skips_of(const Strings& ids, const Strings& marks = {}) const;
+  /// Their numbers.
+  std::vector<std::uint32_t> quarantines_of(const Strings& ids, const Strings& marks) const;
 
  private:
   /// Finds the filters that match without trying each: a skip list makes thousands of them.
@@ -44,6 +46,7 @@ class TestSelection {
   std::optional<FilterSet> any_of_;
   FilterSet none_of_;
   FilterSet skips_;
+  FilterSet quarantines_;
 };
 
 }  // namespace coord::runners

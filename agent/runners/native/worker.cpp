@@ -9,6 +9,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "agent/runners/catch2/runner.hpp"
 #include "agent/runners/gtest/runner.hpp"
 #include "agent/runners/native/rank.hpp"
 #include "agent/runners/native/selection.hpp"
@@ -70,6 +71,8 @@ Choice choose_tests(const WorkerRequest& request, std::vector<ListedTest> tests)
     const ListEntry entry = settled ? ListEntry{.settled = *settled} : ListEntry{place};
     if (!selection.holds(ids, marks) || !choice.entries.emplace(test.id, entry).second) continue;
     choice.ids.push_back(test.id);
+    // The coordinator can match names, but knows no marks.
+    if (request.task == Task::catch2) test.quarantines = selection.quarantines_of(ids, marks);
     if (request.scope == msg::Scope::all) choice.collected.cases.push_back(std::move(test));
   }
   Digest digest;
@@ -105,7 +108,8 @@ ExitStatus serve_native_job() {
   LineBuffer lines;
   const WorkerRequest request = decode_request(hear_agent(lines));
   if (request.rank) use_rank_log(request);
-  const std::unique_ptr<TestProgram> program = gtest_runner(request);
+  const std::unique_ptr<TestProgram> program =
+      request.task == Task::catch2 ? catch2_runner(request) : gtest_runner(request);
   auto tests = list_tests(request, *program);
   if (!tests) {
     tell_agent(event::SessionEnded{});

@@ -117,6 +117,8 @@ void Estimator::consult(const Timings& timings) {
 std::vector<Estimate> Estimator::finish() && {
   Guesser guesser;
   for (std::size_t id = 0; id < found_.size(); ++id) {
+    if (const auto& usual = plan_.jobs[id].usual_time; usual && !found_[id])
+      found_[id] = Estimate{.work = *usual, .known = true};
     if (found_[id] && found_[id]->known) guesser.learn(plan_.jobs[id], *found_[id]);
   }
   std::vector<Estimate> estimates;

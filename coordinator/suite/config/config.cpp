@@ -4,6 +4,7 @@
 
 #include "coordinator/suite/config/run_defaults.hpp"
 #include "coordinator/suite/config/when.hpp"
+#include "coordinator/suite/ctest/build_folder.hpp"
 
 namespace coord::suite {
 namespace {
@@ -195,6 +196,32 @@ void settle_root(const cli::Given<std::string>& root, Config& config) {
   }
 }
 
+/// A build folder is CTest's, unless the suite or the command line asks for something else.
+void settle_ctest(const Strings& operands, Config& config) {
+  JobBuilder defaults;
+  for (const Setting& setting : config.defaults.values) setting.apply(defaults);
+  const auto is_for_pytest = [](const std::string& operand) {
+    std::error_code ignored;
+    const std::string path = operand.substr(0, operand.find("::"));
+    return (path != "." && fs::is_directory(path, ignored)) ||
+           (path.ends_with(".py") && fs::exists(path, ignored));
+  };
+  const bool is_open = !defaults.runner_stated && !config.files && defaults.job.launch.command.empty() &&
+                       std::ranges::none_of(operands, is_for_pytest);
+  const bool is_found = is_open && is_ctest_folder(config.root);
+  if (is_found) {
+    config.defaults.values.push_back({"runner", R"("ctest")", "the build folder", [](JobBuilder& builder) {
+                                        builder.job.launch.runner = Runner::ctest;
+                                      }});
+  }
+  config.is_ctest = is_found || defaults.job.launch.runner == Runner::ctest;
+  if (config.is_ctest && config.files && !config.files->empty()) {
+    throw Error(
+        R"({}: the runner "ctest" takes its tests from CTest, and not from `files`. Use `exclude` or --include)",
+        config.files->front().origin());
+  }
+}
+
 /// Of a document that is no TOML, the lines of its `[run]` tables that are.
 Value parse_what_is_sound(const std::string& text, const std::string& name) {
   try {
@@ -252,6 +279,7 @@ Config load_config(cli::Arguments& arguments, const cli::Rows& run_options) {
 
   Config config = std::move(reader).take();
   settle_root(cli::parse<ConfigOptions>(arguments).root, config);
+  settle_ctest(arguments.operands, config);
   for (SkipRule& skip : config.skips) load_skip_list(skip, config.base);
   config.env_patterns = env_patterns_in(document);
   config.variables_used = variables_in(texts.back());

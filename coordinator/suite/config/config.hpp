@@ -35,6 +35,7 @@ struct Config {
   fs::path root;
   std::string root_origin;
   std::optional<FilePatterns> files;
+  bool is_ctest = false;  ///< CTest's list takes the place of `files`.
   FilePatterns exclude;
   Strings pass_env;
   Settings defaults;

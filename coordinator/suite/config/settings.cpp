@@ -90,10 +90,20 @@ Change read_gpus(const Value& value) {
 }
 
 Change read_runner(const Value& value) {
-  const auto runner = static_cast<Runner>(value.choice({"pytest", "script", "gtest", "command"}));
+  const auto runner =
+      static_cast<Runner>(value.choice({"pytest", "script", "gtest", "command", "catch2", "ctest"}));
   return [=](JobBuilder& builder) {
     builder.job.launch.runner = runner;
     builder.runner_stated = true;
+  };
+}
+
+Change read_exclusive(const Value& value) {
+  const std::size_t choice = value.choice({"false", "gpu", "node", "run"});
+  const Exclusive exclusive = std::min(static_cast<Exclusive>(choice), Exclusive::node);
+  return [=](JobBuilder& builder) {
+    builder.job.needs.exclusive = exclusive;
+    builder.job.needs.whole_run = choice != static_cast<std::size_t>(exclusive);
   };
 }
 
@@ -121,10 +131,7 @@ const std::map<std::string, Change (*)(const Value&)> key_readers{
     {"command", [](const Value& v) { return set(&Launch::command, read_command(v)); }},
     {"cwd", [](const Value& v) { return set(&Launch::cwd, read_template(v)); }},
     {"each", read_each},
-    {"exclusive",
-     [](const Value& v) {
-       return set(&Needs::exclusive, read_enum<Exclusive>(v, {"false", "gpu", "node"}));
-     }},
+    {"exclusive", read_exclusive},
     {"exit_timeout", [](const Value& v) { return set(&Timeouts::exit, read_limit(v)); }},
     {"force_split", [](const Value& v) { return set(&Launch::force_split, v.boolean()); }},
     {"gpus", read_gpus},
@@ -138,7 +145,9 @@ const std::map<std::string, Change (*)(const Value&)> key_readers{
     {"preload", [](const Value& v) { return set(&Launch::preload, read_filled_texts(v)); }},
     {"python", [](const Value& v) { return set(&Launch::python, read_python(v)); }},
     {"retries", [](const Value& v) { return set(&Job::retries, v.count()); }},
+    {"run_locks", [](const Value& v) { return set(&Needs::run_locks, read_filled_texts(v)); }},
     {"runner", read_runner},
+    {"same_node", [](const Value& v) { return set(&Job::same_node, v.boolean()); }},
     {"setup", [](const Value& v) { return set(&Launch::setup, read_setup(v)); }},
     {"session", read_session},
     {"split",

@@ -56,6 +56,12 @@ void require_match(const FilePattern& pattern, const Catalog& catalog) {
 
 void check_target(const Target& target, const Config& config, const Catalog& catalog) {
   const auto covered = [&](const std::string& file) { return target.covers(file); };
+  if (catalog.ctest && !std::ranges::binary_search(catalog.names, target.path)) {
+    throw Error("CTest has no test '{}' in {}. {}", target.given, config.root.string(),
+                catalog.names.empty()
+                    ? "Its arguments choose none"
+                    : fmt::format("Did you mean '{}'?", nearest_word(target.path, catalog.names)));
+  }
   if (target.kind == Target::Kind::job || std::ranges::any_of(catalog.files, covered)) return;
   if (config.files) {
     throw Error("{} matches none of the suite's files. Add it to `files` in the configuration", target.given);
@@ -79,7 +85,7 @@ void Catalog::warn_of_unmatched(const FilePatterns& patterns, std::string_view w
 }
 
 std::optional<Strings> folders_to_list(const Config& config, const Request& request) {
-  if (config.files) return std::nullopt;
+  if (config.files || config.is_ctest) return std::nullopt;
   Strings folders;
   for (const Target& target : request.targets) {
     if (target.kind == Target::Kind::folder) folders.push_back(target.path);
@@ -89,8 +95,12 @@ std::optional<Strings> folders_to_list(const Config& config, const Request& requ
 }
 
 Catalog make_catalog(const Config& config, const Request& request, const Strings& listed) {
-  Catalog catalog{.complete = config.files || request.targets.empty()};
-  if (config.files) {
+  Catalog catalog{.complete = config.files || config.is_ctest || request.targets.empty()};
+  if (config.is_ctest) {
+    catalog.ctest = request.ctest ? request.ctest : std::make_shared<CtestList>(list_ctest(config, request));
+    catalog.warnings = catalog.ctest->warnings;
+    for (const auto& [name, entry] : catalog.ctest->tests) catalog.files.push_back(name);
+  } else if (config.files) {
     find_configured_files(config, catalog);
   } else {
     catalog.files = listed;

@@ -13,6 +13,7 @@ struct Catalog {
   Strings names;  ///< The files and the `[[job]]`s, in order.
   /// False if pytest was asked about some paths only. A pattern that matches nothing is then no mistake.
   bool complete = true;
+  std::shared_ptr<const CtestList> ctest;  ///< If there is one, `files` are the names of its tests.
   Strings warnings;
 
   bool has(const FilePattern& pattern) const;

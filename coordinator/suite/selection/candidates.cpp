@@ -37,7 +37,8 @@ JobBuilder cook(const std::vector<const Setting*>& settings, const Request& requ
   JobBuilder builder{.job = {.launch = {.extra_args = request.extra_args, .poison = default_poison}}};
   for (const Setting* setting : settings) setting->apply(builder);
   Launch& launch = builder.job.launch;
-  if (!builder.runner_stated && !launch.command.empty()) launch.runner = Runner::command;
+  const bool may_be_command = !builder.runner_stated || launch.runner == Runner::ctest;
+  if (may_be_command && !launch.command.empty()) launch.runner = Runner::command;
   if (launch.runner == Runner::pytest || launch.runner == Runner::script) launch.command.clear();
   return builder;
 }
@@ -63,10 +64,21 @@ class CandidateMaker {
     for (CandidateJob& candidate : candidates) {
       candidate.has_file = false;
       if (candidate.job.launch.command.empty()) {
-        throw Error(R"({}: the job '{}' needs a `command`, with the runner "command" or "gtest")", job.origin,
-                    job.name);
+        throw Error(R"({}: the job '{}' needs a `command`, with the runner "command", "gtest" or "catch2")",
+                    job.origin, job.name);
       }
     }
+    return candidates;
+  }
+
+  /// It is one test, so a rule is about all of it or none.
+  CandidateJobs of_ctest(const std::string& name, const CtestEntry& entry) const {
+    Layers layers{&entry.settings};
+    for (const Match& match : matches_of(name)) {
+      if (!match.tests || entry.matches(name, *match.tests)) layers.push_back(&match.rule->settings);
+    }
+    CandidateJobs candidates = in_each_variant(name, layers);
+    for (CandidateJob& candidate : candidates) candidate.has_file = false;
     return candidates;
   }
 
@@ -195,6 +207,8 @@ class CandidateMaker {
     CandidateJob candidate{
         .job = std::move(builder.job), .stated_variant = variant.name, .settings = std::move(settings)};
     require_command(candidate);
+    require_ctest_to_match(candidate);
+    require_one_node(candidate);
     if (!builder.each_arch || architectures_.empty()) return add_unique(std::move(candidate), candidates);
     for (const std::string& arch : architectures_) {
       CandidateJob copy = candidate;
@@ -211,6 +225,29 @@ class CandidateMaker {
       throw Error("two variants come out as {}. Rename the one without `each`", candidate.job.label());
     }
     candidates.push_back(std::move(candidate));
+  }
+
+  static void require_ctest_to_match(const CandidateJob& candidate) {
+    const Launch& launch = candidate.job.launch;
+    if (launch.ctest.has_value() == (launch.runner == Runner::ctest)) return;
+    const auto cause = std::find_if(
+        candidate.settings.rbegin(), candidate.settings.rend(),
+        [](const Setting* setting) { return setting->key == "runner" || setting->key == "command"; });
+    throw Error(
+        R"({}: the runner "ctest" is for all tests of a build folder, and for nothing else. Set it in [suite], and give {} {})",
+        (*cause)->origin, candidate.job.label(),
+        launch.ctest ? "no other `runner` or `command`" : "a `command` or another runner");
+  }
+
+  static void require_one_node(const CandidateJob& candidate) {
+    const Job& job = candidate.job;
+    if (job.needs.nodes == 1 || (job.launch.runner != Runner::ctest && job.launch.runner != Runner::catch2))
+      return;
+    const auto nodes = std::find_if(candidate.settings.rbegin(), candidate.settings.rend(),
+                                    [](const Setting* setting) { return setting->key == "nodes"; });
+    throw Error(
+        R"({}: the runners "ctest" and "catch2" cannot run {} on several nodes. Make it a [[job]] with a `command`)",
+        (*nodes)->origin, job.label());
   }
 
   static void require_command(const CandidateJob& candidate) {
@@ -247,7 +284,9 @@ CandidateJobs make_candidates(const Config& config, const Request& request, Stri
   candidates.reserve(catalog.names.size());
   for (const std::string& name : catalog.names) {
     const auto job = std::ranges::find(config.jobs, name, &NamedJob::name);
-    std::ranges::move(job != config.jobs.end() ? maker.of_job(*job) : maker.of_file(name),
+    std::ranges::move(job != config.jobs.end() ? maker.of_job(*job)
+                      : catalog.ctest          ? maker.of_ctest(name, catalog.ctest->tests.at(name))
+                                               : maker.of_file(name),
                       std::back_inserter(candidates));
   }
   return candidates;

@@ -48,13 +48,25 @@ Target read_target(const std::string& given, const Config& config) {
   return target;
 }
 
+/// Any text can be the name of a CTest test.
+Target read_ctest_target(const std::string& given, const CtestList* list) {
+  const auto at = given.rfind('@');
+  if (list == nullptr || at == std::string::npos || list->tests.contains(given))
+    return {.given = given, .kind = Target::Kind::job, .path = given};
+  return {.given = given,
+          .kind = Target::Kind::job,
+          .path = given.substr(0, at),
+          .variant = given.substr(at + 1)};
+}
+
 /// Patterns count from the root, but a path that a shell has completed counts from the current folder.
 FilePatterns read_option_patterns(const cli::RawValue& option, const Config& config) {
   FilePatterns patterns;
   for (std::string text : option.texts) {
     const bool from_root = fs::path(text).is_relative() &&
                            (is_there(config.root / text) || is_there(config.root / (text + ".py")));
-    if (!from_root && is_there(text) && std::ranges::count(config.jobs, text, &NamedJob::name) == 0) {
+    if (!from_root && !config.is_ctest && is_there(text) &&
+        std::ranges::count(config.jobs, text, &NamedJob::name) == 0) {
       text = path_from_root(text, config.root);
     }
     patterns.emplace_back(text == "." ? "**" : text, option.origin, config.groups);
@@ -169,7 +181,13 @@ Request read_request(const SuiteOptions& options, const Strings& paths, const St
                   .coverage = options.coverage};
   if (const auto& shard = options.shard)
     request.shard = Shard{static_cast<int>(shard->index), static_cast<int>(shard->count)};
-  for (const std::string& path : paths) request.targets.push_back(read_target(path, config));
+  if (config.is_ctest && config.prepare.empty())
+    request.ctest = std::make_shared<CtestList>(list_ctest(config, request));
+  for (const std::string& path : paths) {
+    if (!config.is_ctest) request.targets.push_back(read_target(path, config));
+    if (config.is_ctest && path != ".")
+      request.targets.push_back(read_ctest_target(path, request.ctest.get()));
+  }
   if (const auto& ref = options.changed_first; ref.is_set())
     request.changed = changed_files(config.root, ref.value, ref.origin, request.warnings);
   return request;

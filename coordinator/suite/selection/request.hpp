@@ -1,11 +1,13 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "coordinator/suite/config/config.hpp"
+#include "coordinator/suite/ctest/ctest_list.hpp"
 
 namespace coord::suite {
 
@@ -15,7 +17,7 @@ struct Target {
 
   std::string given;
   Kind kind = Kind::file;
-  std::string path;     ///< From the root, which is itself "."; or a job's name.
+  std::string path;     ///< From the root, which is itself "."; or the name of a job or a CTest test.
   std::string id;       ///< Set if it names tests.
   std::string variant;  ///< Set if it names one.
 
@@ -42,6 +44,7 @@ struct Request {
   std::map<std::string, SkipUse> quarantine_uses;
   std::optional<Shard> shard;
   bool coverage = false;
+  std::shared_ptr<const CtestList> ctest;  ///< Unless the agents have yet to build the tests.
   Strings warnings;
 
   SkipUse use_of(const SkipRule& skip) const;

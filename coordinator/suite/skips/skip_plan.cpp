@@ -102,7 +102,24 @@ class SkipPlanner {
     return jobs;
   }
 
+  /// A CTest test is one job, so a filter holds for all of it or none.
   void attach(Skip skip, std::span<Job* const> jobs) {
+    if (!skip.filter || !catalog_.ctest) return add(std::move(skip), jobs);
+    std::vector<Job*> matched;
+    std::vector<Job*> others;
+    for (Job* job : jobs) {
+      if (!job->launch.ctest) {
+        others.push_back(job);
+      } else if (catalog_.ctest->tests.at(job->file()).matches(job->file(), *skip.filter)) {
+        matched.push_back(job);
+      }
+    }
+    add(skip, others);
+    skip.filter = quarantines() ? std::optional(TestFilter{}) : std::nullopt;
+    add(std::move(skip), matched);
+  }
+
+  void add(Skip skip, std::span<Job* const> jobs) {
     bool used = false;
     for (Job* job : jobs) {
       if (skip.filter && !quarantines() && job->launch.runner == Runner::command) continue;
