@@ -88,7 +88,8 @@ void print_devices_as_text(const devices::Machine& machine) {
   }
   const Offer& offer = machine.offer();
   fmt::print("On offer: {}; {} and {}\n", describe_devices(offer.devices),
-             counted(offer.gpu_slots(), "GPU slot"), counted(offer.cpu_slots, "CPU slot"));
+             (offer.packs_gpus ? "up to " : "") + counted(offer.gpu_slots(), "GPU slot"),
+             counted(offer.cpu_slots, "CPU slot"));
   if (!inventory.driver.empty()) fmt::print("Driver: {}\n", printable(inventory.driver));
   fmt::print("Confinement: {}\n", machine.confinement_mode());
 }

@@ -35,6 +35,11 @@ struct RocmSmi {
   static bool count_errors(const Library& library, Id id, AmdErrorCount& errors) {
     return library.ok(rsmi::ecc_count, id, rsmi::memory_block, &errors);
   }
+
+  static std::optional<unsigned> busy_percent(const Library& library, Id id) {
+    std::uint32_t percent = 0;
+    return library.ok(rsmi::busy_percent, id, &percent) ? std::optional(percent) : std::nullopt;
+  }
 };
 
 struct AmdSmi {
@@ -63,6 +68,11 @@ struct AmdSmi {
   static bool count_errors(const Library& library, Id id, AmdErrorCount& errors) {
     return library.ok(amdsmi::ecc_count, id, &errors);
   }
+
+  static std::optional<unsigned> busy_percent(const Library& library, Id id) {
+    amdsmi::Activity activity{};
+    return library.ok(amdsmi::activity, id, &activity) ? std::optional(activity.busy_percent) : std::nullopt;
+  }
 };
 
 Strings rocm_smi_files() { return rocm_files("rocm_smi64", {7, 6, 5, 1}); }
@@ -81,7 +91,7 @@ std::map<typename Api::Id, std::string> smi_addresses(const Library& library) {
 
 template <class Api>
 Reading read_smi(const Library& library, typename Api::Id id) {
-  Reading reading;
+  Reading reading{.busy_percent = Api::busy_percent(library, id)};
   if (std::uint64_t used = 0; library.ok(Api::memory_used, id, amd_vram, &used)) reading.used_bytes = used;
   if (AmdErrorCount errors{}; Api::count_errors(library, id, errors))
     reading.uncorrectable_errors = errors.uncorrectable;

@@ -13,16 +13,40 @@ namespace {
 /// One `cpu_set_t` holds 1,024 cores, and the kernel refuses a set that is smaller than the machine.
 using CoreSet = std::array<cpu_set_t, 8>;
 
-std::optional<int> quota_of_group(const fs::path& group) {
-  const auto text = [&](const char* file) {
-    return std::string(trim(try_read_file(group / file).value_or("")));
-  };
-  Strings numbers = split(text("cpu.max"), ' ');
-  if (numbers.size() != 2) numbers = {text("cpu.cfs_quota_us"), text("cpu.cfs_period_us")};
+std::string text_in(const fs::path& file) { return std::string(trim(try_read_file(file).value_or(""))); }
+
+std::optional<std::int64_t> cores_of_group(const fs::path& group) {
+  Strings numbers = split(text_in(group / "cpu.max"), ' ');
+  if (numbers.size() != 2)
+    numbers = {text_in(group / "cpu.cfs_quota_us"), text_in(group / "cpu.cfs_period_us")};
   const std::int64_t quota = parse_integer(numbers[0]).value_or(0);
   const std::int64_t period = parse_integer(numbers[1]).value_or(0);
   if (quota <= 0 || period <= 0) return std::nullopt;
-  return static_cast<int>((quota + period - 1) / period);
+  return (quota + period - 1) / period;
+}
+
+std::optional<std::int64_t> bytes_of_group(const fs::path& group) {
+  const auto bytes = parse_integer(text_in(group / "memory.max"));
+  return bytes ? bytes : parse_integer(text_in(group / "memory.limit_in_bytes"));
+}
+
+std::optional<std::int64_t> least_limit(const fs::path& cgroups, std::string_view membership,
+                                        const std::string& controller,
+                                        std::optional<std::int64_t> (*limit_of)(const fs::path&)) {
+  std::optional<std::int64_t> least;
+  for (const std::string& line : split_lines(membership)) {
+    const Strings fields = split(line, ':');
+    if (fields.size() != 3) continue;
+    const bool unified = fields[1].empty();
+    if (!unified && std::ranges::count(split(fields[1], ','), controller) == 0) continue;
+    // Every ancestor limits it too.
+    for (fs::path group = fs::path(fields[2]).relative_path();; group = group.parent_path()) {
+      if (const auto limit = limit_of(cgroups / (unified ? "" : controller) / group))
+        least = std::min(*limit, least.value_or(*limit));
+      if (group.empty()) break;
+    }
+  }
+  return least;
 }
 
 }  // namespace
@@ -44,20 +68,19 @@ bool bind_to_cores(const std::vector<int>& cores) {
 }
 
 std::optional<int> core_quota(const fs::path& cgroups, std::string_view membership) {
-  std::optional<int> least;
-  for (const std::string& line : split_lines(membership)) {
-    const Strings fields = split(line, ':');
-    if (fields.size() != 3) continue;
-    const bool unified = fields[1].empty();
-    if (!unified && std::ranges::count(split(fields[1], ','), "cpu") == 0) continue;
-    // Every ancestor limits it too.
-    for (fs::path group = fs::path(fields[2]).relative_path();; group = group.parent_path()) {
-      if (const auto quota = quota_of_group(cgroups / (unified ? "" : "cpu") / group))
-        least = std::min(*quota, least.value_or(*quota));
-      if (group.empty()) break;
-    }
+  const auto cores = least_limit(cgroups, membership, "cpu", cores_of_group);
+  return cores ? std::optional(static_cast<int>(*cores)) : std::nullopt;
+}
+
+std::uint64_t usable_memory(std::string_view meminfo, const fs::path& cgroups, std::string_view membership) {
+  constexpr std::string_view key = "MemAvailable:";
+  std::optional<std::int64_t> least = least_limit(cgroups, membership, "memory", bytes_of_group);
+  for (const std::string& line : split_lines(meminfo)) {
+    if (!line.starts_with(key)) continue;
+    if (const auto kilobytes = parse_integer(trim(replace_all(line.substr(key.size()), "kB", ""))))
+      least = std::min(*kilobytes * 1024, least.value_or(*kilobytes * 1024));
   }
-  return least;
+  return std::max<std::int64_t>(least.value_or(0), 0);
 }
 
 }  // namespace coord::devices

@@ -17,4 +17,8 @@ bool bind_to_cores(const std::vector<int>& cores);
 /// and may use few. `membership` is in the form of /proc/self/cgroup.
 std::optional<int> core_quota(const fs::path& cgroups, std::string_view membership);
 
+/// The bytes that are free by `meminfo`, in the form of /proc/meminfo, as far as the cgroups allow. 0 if
+/// unknown.
+std::uint64_t usable_memory(std::string_view meminfo, const fs::path& cgroups, std::string_view membership);
+
 }  // namespace coord::devices

@@ -227,6 +227,8 @@ DeviceTracker::Sight DeviceTracker::sight_of(int device, const State& state, con
   Sight sight{.health = state.unproved.value_or(msg::DeviceHealth{device}),
               .holders = state.holders,
               .arrivals = state.arrivals};
+  // A library may give all ones for a figure that it lacks.
+  if (reading.busy_percent <= 100U) sight.busy_percent = reading.busy_percent;
   if (!state.sickness.empty()) sight.health = {device, msg::Health::sick, state.sickness};
   if (reading.used_bytes && state.baseline_bytes)
     sight.added_bytes = *reading.used_bytes - std::min(*reading.used_bytes, *state.baseline_bytes);

@@ -19,6 +19,7 @@ class DeviceTracker {
     std::optional<std::uint64_t> added_bytes;  ///< In use beyond the baseline.
     int holders = 0;
     std::uint64_t arrivals = 0;  ///< Tenants ever.
+    std::optional<unsigned> busy_percent;
   };
 
   /// Hears of each change of health. It is called while the device is locked, so changes come in their true

@@ -1,6 +1,7 @@
 #include "agent/devices/device_use.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/core.h>
 
@@ -49,10 +50,25 @@ bool DeviceUse::watched() const {
 }
 
 void DeviceUse::sample() {
+  const Seconds now = monotonic_now();
+  const Seconds passed = now - std::exchange(sampled_at_, now);
   for (Stay& stay : stays_) {
     const DeviceTracker::Sight sight = tracker_->look(stay.device);
     stay.note_use(sight.arrivals, sight.added_bytes);
+    if (&stay != &stays_.front() || !sight.busy_percent) continue;
+    watched_time_ += passed;
+    busy_time_ += passed * *sight.busy_percent / 100;
   }
+}
+
+std::optional<int> DeviceUse::busy_percent() const {
+  if (watched_time_ <= Seconds(0) || !peak_bytes()) return std::nullopt;
+  return static_cast<int>(std::lround(100 * (busy_time_ / watched_time_)));
+}
+
+void DeviceUse::restart_busy_time() {
+  sampled_at_ = monotonic_now();
+  watched_time_ = busy_time_ = {};
 }
 
 void DeviceUse::notice_resets() { tracker_->notice_resets(); }

@@ -45,6 +45,10 @@ class DeviceUse {
   /// The most that the attempt used on one device. Nothing if that is unknown, as on a shared GPU.
   std::optional<std::uint64_t> peak_bytes() const;
 
+  /// The part of the time since `restart_busy_time` in which its first device was busy, if that can be read.
+  std::optional<int> busy_percent() const;
+  void restart_busy_time();
+
   /// Whether memory is back at its baseline, or the wait for that is over. The first call starts the wait.
   bool settled();
   /// After `settled`: "left 2.0 GiB in use on GPU 1 (0000:43:00.0)", for a warning on the file.
@@ -67,6 +71,9 @@ class DeviceUse {
   std::vector<Stay> stays_;
   std::vector<msg::DeviceHealth> refusals_;
   std::optional<Seconds> deadline_;
+  Seconds sampled_at_ = monotonic_now();
+  Seconds watched_time_{};
+  Seconds busy_time_{};
 };
 
 }  // namespace coord::devices

@@ -84,6 +84,7 @@ void classify(Gpu& gpu) {
   const auto names_any = [](const std::string& text, const auto& names) {
     return std::ranges::any_of(names, [&](std::string_view name) { return contains(text, name); });
   };
+  if (gpu.device.vendor == Vendor::aws) gpu.device.shareable = false;
   if (names_any(gpu.device.arch, integrated_architectures)) gpu.integrated = true;
   if (gpu.integrated || names_any(gpu.device.arch, unified_architectures) ||
       names_any(gpu.device.model, unified_models)) {
@@ -96,6 +97,7 @@ void add_facts(const Gpu& other, Gpu& gpu) {
   fill_if_empty(gpu.device.model, other.device.model);
   fill_if_empty(gpu.device.numa, other.device.numa);
   fill_if_empty(gpu.device.memory_bytes, other.device.memory_bytes);
+  gpu.device.shareable = gpu.device.shareable && other.device.shareable;
   fill_if_empty(gpu.uuid, other.uuid);
   fill_if_empty(gpu.file, other.file);
   fill_if_empty(gpu.display_files, other.display_files);

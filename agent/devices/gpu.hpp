@@ -16,6 +16,7 @@ struct Reading {
   std::optional<std::uint64_t> used_bytes;
   std::optional<std::uint64_t> uncorrectable_errors;
   std::string fault;
+  std::optional<unsigned> busy_percent;  ///< Of the last moments, in which a kernel ran.
 };
 
 using Sensor = std::function<Reading()>;
@@ -57,7 +58,7 @@ std::string pci_address(unsigned domain, unsigned bus, unsigned device, unsigned
 /// Fills in the architecture and the model, where they are missing, from the PCI device id.
 void name_chip(unsigned chip, Device& device);
 
-/// Notes what its architecture and model imply: `integrated` and `shared_memory`.
+/// Notes what its architecture and model imply: `integrated`, `shared_memory` and `shareable`.
 void classify(Gpu& gpu);
 
 /// Gives `gpu` the facts that it lacks and `other` has.

@@ -21,6 +21,23 @@ int share_of_cores(std::size_t allowed, const cli::Part& part) {
   return std::max(1, static_cast<int>(part.last(usable) - part.first(usable)));
 }
 
+std::uint64_t share_of_memory(const cli::Part& part) {
+  return usable_memory(try_read_file("/proc/meminfo").value_or(""), "/sys/fs/cgroup",
+                       try_read_file("/proc/self/cgroup").value_or("")) /
+         part.count;
+}
+
+/// More than half is another program's, and the GPU gets no work until that has ended.
+std::uint64_t lasting_use(const Gpu& gpu) {
+  const std::uint64_t used = gpu.sensor && !gpu.shared_memory ? gpu.sensor().used_bytes.value_or(0) : 0;
+  return used <= gpu.device.memory_bytes.value_or(0) / 2 ? used : 0;
+}
+
+/// Most slots of a GPU that is packed stand empty, or hold workers that leave the cores alone.
+int busy_gpu_slots(const Offer& offer) {
+  return offer.packs_gpus ? static_cast<int>(offer.devices.size()) : offer.gpu_slots();
+}
+
 /// Otherwise tests that skip without a GPU would make a green run that has checked nothing.
 void require_asked_for_gpus(const Inventory& inventory, const cli::OfferOptions& options) {
   if (inventory.offered > 0 || options.part.index > 1) return;
@@ -95,8 +112,14 @@ Machine::Machine(Inventory inventory, const cli::OfferOptions& options)
       proves_leases_(!options.no_proof) {
   for (std::size_t index = 0; index < inventory_->offered; ++index)
     offer_.devices.push_back(inventory_->gpus[index].device);
-  offer_.slots_per_gpu = options.slots_per_gpu.count;
-  offer_.cpu_slots = options.slots.value_or(std::max(1, core_count_ - offer_.gpu_slots()));
+  offer_.cores = core_count_;
+  offer_.memory_bytes = share_of_memory(options.part);
+  offer_.packs_gpus = options.slots_per_gpu.automatic;
+  offer_.slots_per_gpu = offer_.packs_gpus ? most_workers_per_gpu(offer_) : options.slots_per_gpu.count;
+  for (Device& device : offer_.devices) {
+    if (offer_.packs_gpus) device.occupied_bytes = lasting_use(inventory_->gpus[device.index]);
+  }
+  offer_.cpu_slots = options.slots.value_or(std::max(1, core_count_ - busy_gpu_slots(offer_)));
   for (const auto& [key, values] : cli::label_values(options.labels)) {
     if (values.size() > 1)
       throw Error("{} gives {} the values {}. Keep one", options.labels.origin, key, join(values, " and "));
@@ -128,12 +151,18 @@ Confinement Machine::confinement(const Lease& lease) const {
 }
 
 int Machine::threads(const Lease& lease) const {
-  if (lease.devices.empty()) return std::max(1, core_count_ / offer_.slots());
+  if (lease.devices.empty()) return std::max(1, core_count_ / (busy_gpu_slots(offer_) + offer_.cpu_slots));
   // A GPU suite leaves the CPU slots mostly idle, so GPU workers divide all the cores among them.
   const auto held = static_cast<int>(lease.devices.size());
   const int share = core_count_ * held / (static_cast<int>(offer_.devices.size()) * lease.gpu_workers);
   const auto near = static_cast<int>(cores_near(lease).size());
   return std::max(1, near > 0 ? std::min(share, near) : share);
+}
+
+Environment Machine::allocator_settings(const Lease& lease) const {
+  // Under `auto` also for a worker that is alone, whose peak would otherwise say nothing of its needs.
+  if (lease.devices.empty() || (lease.gpu_workers == 1 && !offer_.packs_gpus)) return {};
+  return {{"XLA_PYTHON_CLIENT_PREALLOCATE", "false"}, {"TF_FORCE_GPU_ALLOW_GROWTH", "true"}};
 }
 
 DeviceUse Machine::occupy(const Lease& lease) { return {*tracker_, lease.devices}; }

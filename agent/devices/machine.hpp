@@ -42,6 +42,8 @@ class Machine {
   Confinement confinement(const Lease& lease) const;
   /// The lease's share of the cores, for `OMP_NUM_THREADS`.
   int threads(const Lease& lease) const;
+  /// Where GPUs are shared, the variables that keep JAX and TensorFlow from taking most of one at once.
+  Environment allocator_settings(const Lease& lease) const;
 
   /// Takes the lease's devices for one attempt. See `DeviceUse::refusals`. Free for a lease without devices.
   DeviceUse occupy(const Lease& lease);

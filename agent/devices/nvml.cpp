@@ -24,6 +24,7 @@ Reading read_nvml(const Library& library, Handle card, Handle unit) {
       library.call(nvml::ecc_count, card, nvml::uncorrected, nvml::since_driver_load, &errors);
   if (memory_status == 0) reading.used_bytes = memory.used;
   if (ecc_status == 0) reading.uncorrectable_errors = errors;
+  if (nvml::Utilization busy{}; library.ok(nvml::utilization, unit, &busy)) reading.busy_percent = busy.gpu;
   for (const int status : {memory_status, ecc_status}) {
     if (status == nvml::gpu_is_lost) reading.fault = "the driver has lost it";
     if (status == nvml::reset_required) reading.fault = "the driver says that it needs a reset";
@@ -65,6 +66,8 @@ Gpus nvml_card(Library& library, Handle card) {
     gpu.file = fmt::format("nvidia{}", minor);
   // Only a GPU that is itself a NUMA node answers this, and the system then keeps pages there.
   if (unsigned node = 0; library.ok(nvml::numa_node, card, &node)) gpu.shared_memory = true;
+  if (int mode = 0; library.ok(nvml::compute_mode, card, &mode))
+    gpu.device.shareable = mode == nvml::any_processes;
   describe_unit(library, card, card, gpu);
   name_chip(pci.id >> 16, gpu.device);
   if (Gpus instances = mig_instances(library, card, gpu); !instances.empty()) return instances;

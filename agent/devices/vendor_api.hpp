@@ -43,6 +43,7 @@ constexpr Symbol<int(std::uint32_t, std::uint64_t*)> pci_id{"rsmi_dev_pci_id_get
 constexpr Symbol<int(std::uint32_t, char*, std::size_t)> name{"rsmi_dev_name_get"};
 constexpr Symbol<int(std::uint32_t, int, std::uint64_t*)> memory_total{"rsmi_dev_memory_total_get"};
 constexpr Symbol<int(std::uint32_t, int, std::uint64_t*)> memory_used{"rsmi_dev_memory_usage_get"};
+constexpr Symbol<int(std::uint32_t, std::uint32_t*)> busy_percent{"rsmi_dev_busy_percent_get"};
 constexpr Symbol<int(std::uint32_t, std::uint64_t, AmdErrorCount*)> ecc_count{"rsmi_dev_ecc_count_get"};
 constexpr Symbol<int(std::uint32_t)> events_init{"rsmi_event_notification_init"};
 constexpr Symbol<int(std::uint32_t, std::uint64_t)> events_mask{"rsmi_event_notification_mask_set"};
@@ -58,6 +59,11 @@ struct Event {
   char message[1024];
 };
 
+struct Activity {
+  std::uint32_t busy_percent;
+  std::uint32_t spare[63];
+};
+
 constexpr std::uint64_t gpus_only = 2;
 
 constexpr Symbol<int(std::uint64_t)> init{"amdsmi_init"};
@@ -66,6 +72,7 @@ constexpr Symbol<int(Handle, std::uint32_t*, Handle*)> processors{"amdsmi_get_pr
 constexpr Symbol<int(Handle, std::uint64_t*)> pci_id{"amdsmi_get_gpu_bdf_id"};
 constexpr Symbol<int(Handle, int, std::uint64_t*)> memory_total{"amdsmi_get_gpu_memory_total"};
 constexpr Symbol<int(Handle, int, std::uint64_t*)> memory_used{"amdsmi_get_gpu_memory_usage"};
+constexpr Symbol<int(Handle, Activity*)> activity{"amdsmi_get_gpu_activity"};
 constexpr Symbol<int(Handle, AmdErrorCount*)> ecc_count{"amdsmi_get_gpu_total_ecc_count"};
 constexpr Symbol<int(Handle)> events_init{"amdsmi_init_gpu_event_notification"};
 constexpr Symbol<int(Handle, std::uint64_t)> events_mask{"amdsmi_set_gpu_event_notification_mask"};
@@ -85,6 +92,10 @@ struct Memory {
   std::uint64_t total, free, used;
 };
 
+struct Utilization {
+  unsigned gpu, memory;
+};
+
 constexpr auto file = "libnvidia-ml.so.1";
 
 constexpr int no_permission = 4;
@@ -92,6 +103,7 @@ constexpr int gpu_is_lost = 15;
 constexpr int reset_required = 16;
 constexpr int uncorrected = 1;
 constexpr int since_driver_load = 0;
+constexpr int any_processes = 0;  ///< The compute mode in which several may use a GPU.
 
 constexpr Symbol<int()> init{"nvmlInit_v2"};
 constexpr Symbol<int(char*, unsigned)> driver_version{"nvmlSystemGetDriverVersion"};
@@ -104,6 +116,8 @@ constexpr Symbol<int(Handle, int*, int*)> capability{"nvmlDeviceGetCudaComputeCa
 constexpr Symbol<int(Handle, unsigned*)> minor_number{"nvmlDeviceGetMinorNumber"};
 constexpr Symbol<int(Handle, unsigned*)> numa_node{"nvmlDeviceGetNumaNodeId"};
 constexpr Symbol<int(Handle, Memory*)> memory{"nvmlDeviceGetMemoryInfo"};
+constexpr Symbol<int(Handle, Utilization*)> utilization{"nvmlDeviceGetUtilizationRates"};
+constexpr Symbol<int(Handle, int*)> compute_mode{"nvmlDeviceGetComputeMode"};
 constexpr Symbol<int(Handle, int, int, std::uint64_t*)> ecc_count{"nvmlDeviceGetTotalEccErrors"};
 constexpr Symbol<int(Handle, unsigned*, unsigned*)> mig_mode{"nvmlDeviceGetMigMode"};
 constexpr Symbol<int(Handle, unsigned*)> mig_limit{"nvmlDeviceGetMaxMigDeviceCount"};

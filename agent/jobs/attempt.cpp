@@ -234,6 +234,9 @@ void Attempt::hand_over(devices::DeviceUse& device_use) {
   }
   if (auto leak = device_use.leak()) warn(std::move(*leak));
   finished_.usage.peak_device_bytes = device_use.peak_bytes();
+  finished_.usage.busy_percent = device_use.busy_percent();
+  finished_.usage.core_percent = poller_.meter().core_percent();
+  finished_.usage.peak_host_bytes = poller_.meter().peak_bytes();
   poller_.sample_devices();
 }
 

@@ -12,6 +12,8 @@
 namespace coord::jobs {
 namespace {
 
+constexpr Seconds first_sample_period{0.02};
+
 const Result* result_in(const msg::ToCoordinator& message) {
   const Result* result = nullptr;
   if (const auto* ended = std::get_if<msg::TestEnded>(&message)) result = &ended->result;
@@ -52,6 +54,7 @@ runners::CommandEnd AttemptPoller::run(process::Spawn spawn, Seconds timeout) {
   const Seconds started = now();
   command_deadline_ = started + timeout;
   const pid_t pid = supervisor_.spawn(std::move(spawn));
+  watch_process(pid);
   std::optional<ExitStatus> status;
   std::optional<Escalation> escalation;
   while (!status && !(escalation && escalation->exhausted())) {
@@ -62,6 +65,7 @@ runners::CommandEnd AttemptPoller::run(process::Spawn spawn, Seconds timeout) {
     wait(escalation ? escalation->deadline() : command_deadline_);
     status = supervisor_.take_exit(pid);
   }
+  watch_process(0);
   if (escalation) ::kill(-pid, SIGKILL);
   const Seconds duration = std::min(now(), command_deadline_) - started;
   drain_log();
@@ -78,18 +82,29 @@ void AttemptPoller::send(msg::ToCoordinator message) {
   } else if (result != nullptr && result->outcome != Outcome::passed && device_use_ != nullptr) {
     device_use_->notice_resets();  // A test that finds no GPU may skip itself.
   }
+  if (std::holds_alternative<msg::Collected>(message)) restart_measuring();
   stalled_ += outbox_.send(std::move(message));
 }
 
 void AttemptPoller::watch(devices::DeviceUse* device_use) {
   device_use_ = device_use != nullptr && device_use->watched() ? device_use : nullptr;
-  next_sample_ = device_use_ != nullptr ? now() + devices::DeviceUse::sample_period : never;
+  restart_measuring();
+}
+
+void AttemptPoller::restart_measuring() {
+  sampled_since_ = now();
+  next_sample_ = device_use_ != nullptr ? sampled_since_ + first_sample_period : never;
+  meter_.restart();
+  if (device_use_ != nullptr) device_use_->restart_busy_time();
 }
 
 void AttemptPoller::sample_devices() {
   if (device_use_ == nullptr) return;
   device_use_->sample();
-  next_sample_ = now() + devices::DeviceUse::sample_period;
+  if (process_ != 0) meter_.sample(process_, monotonic_now());
+  // More often at first, or the peak of a short job would go unseen.
+  next_sample_ = now() + std::clamp((now() - sampled_since_) / 4, first_sample_period,
+                                    devices::DeviceUse::sample_period);
 }
 
 void AttemptPoller::drain_log() {

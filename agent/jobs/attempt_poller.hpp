@@ -10,6 +10,7 @@
 #include "agent/devices/device_use.hpp"
 #include "agent/jobs/bounded_log.hpp"
 #include "agent/jobs/message_queues.hpp"
+#include "agent/process/process_meter.hpp"
 #include "agent/process/supervisor.hpp"
 #include "agent/runners/command_runner.hpp"
 #include "common/base/files.hpp"
@@ -48,6 +49,9 @@ class AttemptPoller {
   /// `device_use` is sampled from now on, and after each red result.
   void watch(devices::DeviceUse* device_use);
   void sample_devices();
+  /// This process is sampled with the devices from now on, if it is not 0.
+  void watch_process(pid_t pid) { process_ = pid; }
+  const process::ProcessMeter& meter() const { return meter_; }
   /// From now on, a red result that the machine may have caused is sent behind an `Unfit`, and never counts.
   void watch_node(fs::path scratch) { scratch_ = std::move(scratch); }
 
@@ -64,6 +68,7 @@ class AttemptPoller {
   void finish_log();
 
  private:
+  void restart_measuring();
   bool read_log();
   void read_inbox();
 
@@ -78,6 +83,9 @@ class AttemptPoller {
   Seconds command_deadline_ = never;
   devices::DeviceUse* device_use_ = nullptr;
   Seconds next_sample_ = never;
+  Seconds sampled_since_{};
+  pid_t process_ = 0;
+  process::ProcessMeter meter_;
   std::optional<fs::path> scratch_;
   Seconds stalled_{};
   std::vector<msg::ToAgent> notes_;

@@ -92,6 +92,7 @@ JobContext SlotContext::job_context(const Launch& launch, const Lease& lease, No
                  .inherited = run_.env,
                  .defaults = {{"OMP_NUM_THREADS", std::to_string(run_.machine.threads(lease))}},
                  .fixed = run_.machine.visibility(lease)};
+  place.defaults.merge(run_.machine.allocator_settings(lease));
   if (port_.number() != 0) place.defaults["MASTER_PORT"] = std::to_string(port_.number());
   place.fixed["COORD_NODE"] = run_.node;
   place.fixed["COORD_SLOT"] = std::to_string(lease.slot);

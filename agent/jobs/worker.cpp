@@ -62,7 +62,9 @@ void Worker::wait(Seconds deadline) {
   const auto channel_events = static_cast<short>(unsent_.empty() ? POLLIN : POLLIN | POLLOUT);
   std::array fds{pollfd{.fd = channel_.get(), .events = channel_events},
                  pollfd{.fd = server_ != nullptr ? server_->control.get() : -1, .events = POLLIN}};
+  poller_.watch_process(pid_);
   poller_.wait(deadline, fds);
+  poller_.watch_process(0);
   if ((fds[0].revents & POLLOUT) != 0) flush();
   if ((fds[0].revents & ~POLLOUT) != 0) read_channel();
   if (fds[1].revents != 0) read_server();

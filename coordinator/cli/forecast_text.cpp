@@ -54,6 +54,9 @@ std::string forecast_text(const schedule::Forecast& forecast) {
   text += fmt::format("\n{}, {} of work\nForecast:    {}\nLower bound: {}\n", counted(run.jobs.size(), "job"),
                       format_duration(forecast.total_work), format_duration(forecast.makespan),
                       format_duration(forecast.lower_bound));
+  if (forecast.sharing_gain)
+    text +=
+        fmt::format("--slots-per-gpu auto would save about {}.\n", format_duration(*forecast.sharing_gain));
   return printable(text);
 }
 
@@ -72,6 +75,7 @@ std::string forecast_json(const schedule::Forecast& forecast) {
   };
   return pretty_json({{"makespan_s", forecast.makespan},
                       {"lower_bound_s", forecast.lower_bound},
+                      {"auto_saves_s", forecast.sharing_gain.value_or(Seconds(0))},
                       {"work_s", forecast.total_work},
                       {"jobs", run.jobs.size()},
                       {"processes", run.attempts.size()},

@@ -206,7 +206,8 @@ void Admission::warm_up(NodeId node, const NarrowedOffer& gpus) {
   const Launch& defaults = settings_.setup.defaults;
   const bool slow_to_start = !defaults.preload.empty() && !defaults.cold && defaults.runner == Runner::pytest;
   if (!slow_to_start || settings_.plan_only || run_.planned || (listing_ && settings_.nodes == 1)) return;
-  for (int slot = 0; slot < offer.gpu_slots(); ++slot) {
+  // How a packed GPU is shared depends on its jobs.
+  for (int slot = 0; !offer.packs_gpus && slot < offer.gpu_slots(); ++slot) {
     link_server_.send(node,
                       msg::Warm{gpus.to_agent({slot, {slot / offer.slots_per_gpu}, offer.slots_per_gpu})});
   }

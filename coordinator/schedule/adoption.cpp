@@ -70,6 +70,9 @@ void Adoption::on_message(NodeId node, msg::ToCoordinator message, Seconds now) 
                  [](auto&) {},
              },
              message);
+  const auto cut =
+      std::ranges::find_if(open_, [](const auto& open) { return !!open.second.attempt.cut_short; });
+  if (cut != open_.end()) close(cut->first, AttemptEnd::interrupted, {}, now);
 }
 
 void Adoption::on_test_ended(Attempt& attempt, msg::TestEnded ended, Seconds now) {

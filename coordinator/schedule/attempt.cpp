@@ -33,7 +33,8 @@ event::AttemptAssigned assignment_of(const Attempt& attempt) {
           .lead_in = {attempt.lead_in.begin(), attempt.lead_in.end()},
           .detached = attempt.detached,
           .gave_tail = attempt.gave_tail,
-          .gpu_failed = attempt.gpu_retired || attempt.reset,
+          .gpu_failed = attempt.gpu_retired || attempt.reset || attempt.cut_short,
+          .had_neighbours = attempt.had_neighbours,
           .peers = start_of(attempt, {}).peers};
 }
 
@@ -56,6 +57,7 @@ Attempt restore_attempt(const RunRecord& run, AttemptId id) {
   for (const event::Peer& peer : assigned.peers) attempt.peers.push_back({peer.node, peer.lease});
   attempt.gave_tail = assigned.gave_tail;
   attempt.gpu_retired = assigned.gpu_failed;
+  attempt.had_neighbours = assigned.had_neighbours;
   const auto record = run.attempts.find(id);
   if (record == run.attempts.end()) return attempt;
 

@@ -40,6 +40,12 @@ enum class AttemptEnd {
   lost,  ///< Its node vanished, and what was running there may be why.
 };
 
+/// An attempt had a failure beside neighbours. Neither that nor anything after it counts.
+struct CutShort {
+  bool earlier_are_too_long = false;  ///< To run them again before the test that failed.
+  bool may_divide = false;            ///< Its file is so long that it could have been divided anyway.
+};
+
 /// A work item that an agent has been given.
 struct Attempt : WorkItem {
   AttemptId id = 0;
@@ -51,6 +57,12 @@ struct Attempt : WorkItem {
   bool withdrawn = false;  ///< Cancelled.
   bool gpu_retired = false;
   std::optional<GpuReset> reset;
+
+  bool had_neighbours = false;                                          ///< On its GPU, at any time so far.
+  const std::map<std::uint64_t, std::uint64_t>* known_skips = nullptr;  ///< See `GpuUse::skips`.
+  std::map<TestIndex, std::string> doubted_skips;                       ///< With their reasons.
+  std::optional<CutShort> cut_short;
+  bool lacked_memory = false;  ///< So says a doubted result that `GpuSharing` has yet to hear of.
 
   std::size_t done = 0;    ///< So many of `tests` have a result.
   double weight_left = 0;  ///< Of the tests without a result, in the units of its job's `Pace`.

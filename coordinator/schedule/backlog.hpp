@@ -49,6 +49,7 @@ class Backlog {
   const Lines& lines() const { return lines_; }
   bool empty() const { return lines_.empty(); }
   Seconds work() const { return work_; }
+  std::uint64_t pushed() const { return pushed_; }
 
  private:
   Lines lines_;

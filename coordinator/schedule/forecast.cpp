@@ -4,6 +4,7 @@
 #include <cmath>
 #include <deque>
 
+#include "coordinator/record/sharing_gain.hpp"
 #include "coordinator/schedule/model_agent.hpp"
 #include "coordinator/schedule/scheduler.hpp"
 
@@ -127,6 +128,7 @@ Forecast forecast(Scenario scenario) {
   result.makespan = rehearsal.play(scheduler);
   for (const Estimate& job : scenario.truth) result.total_work += job.work + job.startup;
   result.lower_bound = even_spread(result.run, scenario.truth);
+  result.sharing_gain = sharing_gain(result.run, scenario.truth);
   return result;
 }
 

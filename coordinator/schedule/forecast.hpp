@@ -21,8 +21,9 @@ struct Scenario {
 struct Forecast {
   RunRecord run;  ///< Of the modelled run.
   Seconds makespan{};
-  Seconds total_work{};   ///< All tests, and one start for each job.
-  Seconds lower_bound{};  ///< That work, spread evenly over the slots that it can use.
+  Seconds total_work{};                 ///< All tests, and one start for each job.
+  Seconds lower_bound{};                ///< That work, spread evenly over the slots that it can use.
+  std::optional<Seconds> sharing_gain;  ///< What `--slots-per-gpu auto` would save.
 };
 
 /// Drives the real scheduler on a simulated clock.

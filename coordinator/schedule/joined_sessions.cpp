@@ -35,6 +35,10 @@ void absorb(Job& session, const Job& job) {
     needs.max_gpus = job.needs.max_gpus;
   }
   needs.exclusive = std::max(needs.exclusive, job.needs.exclusive);
+  // What one of its files says tells nothing of the others.
+  needs.gpu_memory = needs.gpu_memory && job.needs.gpu_memory
+                         ? std::max(needs.gpu_memory, job.needs.gpu_memory)
+                         : std::nullopt;
   add_missing(needs.locks, job.needs.locks);
   add_missing(needs.run_locks, job.needs.run_locks);
   needs.whole_run = needs.whole_run || job.needs.whole_run;

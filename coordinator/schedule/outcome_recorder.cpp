@@ -56,6 +56,7 @@ void OutcomeRecorder::collect(Attempt& attempt, msg::Collected collected, Second
 }
 
 void OutcomeRecorder::test_ended(Attempt& attempt, msg::TestEnded ended, EarlierTests earlier, Seconds now) {
+  if (doubts(attempt, ended, earlier)) return;
   const TestIndex test = attempt.tests[attempt.done++];
   Result& result = ended.result;
   if (!attempt.is<role::RunTests>()) return check_test(attempt, test, std::move(result), now);
@@ -120,6 +121,7 @@ void OutcomeRecorder::check_test(Attempt& attempt, TestIndex test, Result result
 }
 
 void OutcomeRecorder::report(Attempt& attempt, msg::Reported reported, Seconds now) {
+  if (doubts(attempt, reported)) return;
   if (!attempt.is<role::JudgeGpu>())
     sink_.emit(event::Reported{attempt.id, reported.test, reported.result, reported.earlier});
   take_report(attempt, std::move(reported), now);

@@ -63,6 +63,8 @@ class OutcomeRecorder {
   /// Runs the tests of one of the job's `open_exits` again, to see how their process ends.
   WorkItem exit_check(JobId job, AttemptId of) const;
   WorkItem run_behind(JobId job);
+  /// The attempt's whole list again, with the tests that it has run as a lead-in.
+  WorkItem behind_tests_run(const Attempt& attempt) const;
   void add_items(std::vector<WorkItem>& items, WorkItem item) const;
 
   // Results, in outcome_recorder.cpp.
@@ -73,6 +75,15 @@ class OutcomeRecorder {
   void record_collection_results(Attempt& attempt, Seconds now);
   /// Returns whether any case is to run again.
   bool record_reported(Attempt& attempt, Next next, Seconds now);
+
+  // Results beside neighbours, in outcome_recorder_doubts.cpp.
+
+  /// Whether the result is no outcome. If so, its test runs again once the attempt has ended.
+  bool doubts(Attempt& attempt, const msg::TestEnded& ended, EarlierTests earlier);
+  bool doubts(Attempt& attempt, const msg::Reported& reported);
+  void cut_short(Attempt& attempt, EarlierTests earlier);
+  std::vector<WorkItem> close_cut_short(Attempt& attempt, Seconds now);
+  WorkItem skips_again(const Attempt& attempt) const;
 
   // The ends of attempts, in outcome_recorder_ends.cpp.
 

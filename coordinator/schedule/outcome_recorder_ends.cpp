@@ -44,11 +44,13 @@ std::vector<WorkItem> OutcomeRecorder::close(Attempt& attempt, AttemptEnd how, S
   const bool is_idle_taker = attempt.purpose == Purpose::steal && attempt.tests.empty();
   if (is_idle_taker || attempt.is<role::JudgeGpu>() || attempt.is<role::Discard>()) return {};
   std::vector<WorkItem> items;
-  for (WorkItem& next : attempt.reset             ? close_reset(attempt, now)
+  for (WorkItem& next : attempt.cut_short         ? close_cut_short(attempt, now)
+                        : attempt.reset           ? close_reset(attempt, now)
                         : how == AttemptEnd::ran  ? close_ran(attempt, now)
                         : how == AttemptEnd::lost ? close_lost(attempt, now)
                                                   : close_unfinished(attempt, now))
     add_items(items, std::move(next));
+  if (!attempt.doubted_skips.empty()) add_items(items, skips_again(attempt));
   Resources avoid = attempt.place.resources();
   avoid.insert(attempt.avoid.begin(), attempt.avoid.end());
   add_retries(items, attempt.job, attempt.to_retry, avoid);
@@ -157,6 +159,15 @@ std::vector<WorkItem> OutcomeRecorder::close_without_progress(Attempt& attempt, 
   return {};
 }
 
+WorkItem OutcomeRecorder::behind_tests_run(const Attempt& attempt) const {
+  WorkItem again = static_cast<const WorkItem&>(attempt);
+  for (const TestIndex test : tests_run_by(attempt)) again.lead_in.insert(test);
+  std::erase_if(again.tests, [&](TestIndex test) {
+    return again.lead_in.contains(test) && ended_its_process(run_.jobs[attempt.job].cases[test]);
+  });
+  return again;
+}
+
 std::vector<WorkItem> OutcomeRecorder::close_unfinished(Attempt& attempt, Seconds now) {
   const bool collects = run_.plan.jobs[attempt.job].launch.collects();
   const bool red = has_red_report(attempt);
@@ -176,11 +187,7 @@ std::vector<WorkItem> OutcomeRecorder::close_unfinished(Attempt& attempt, Second
   }
   if (attempt.has_rest() && (attempt.purpose == Purpose::behind || !attempt.lead_in.empty())) {
     // Its later tests still need the earlier ones.
-    WorkItem again = static_cast<const WorkItem&>(attempt);
-    for (const TestIndex test : tests_run_by(attempt)) again.lead_in.insert(test);
-    std::erase_if(again.tests, [&](TestIndex test) {
-      return again.lead_in.contains(test) && ended_its_process(run_.jobs[attempt.job].cases[test]);
-    });
+    const WorkItem again = behind_tests_run(attempt);
     return again.tests.empty() ? std::vector<WorkItem>{} : std::vector{again};
   }
 

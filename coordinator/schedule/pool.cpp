@@ -1,10 +1,12 @@
 #include "coordinator/schedule/pool.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <span>
 
 #include <fmt/core.h>
 
+#include "coordinator/record/gpu_room.hpp"
 #include "coordinator/schedule/closest_devices.hpp"
 
 namespace coord::schedule {
@@ -21,10 +23,6 @@ std::size_t least_gpus(const Needs& needs, const Resources& avoid) {
     had = std::max<std::size_t>(had, std::ranges::count(avoid, resource.node, &Resource::node));
   if (needs.gpus != GpuCount::all) had = std::min<std::size_t>(had, needs.max_gpus);
   return std::max(least_gpus(needs), had);
-}
-
-bool may_share_gpu(const Needs& needs) {
-  return needs.gpus == GpuCount::range && needs.max_gpus == 1 && needs.exclusive == Exclusive::no;
 }
 
 std::span<const int> shares_of(const Offer& offer, const std::vector<int>& holders, int device) {
@@ -61,7 +59,9 @@ void Pool::add(NodeId node, const Offer& offer, const Facts& facts) {
   nodes_[node] = {.offer = offer,
                   .facts = facts,
                   .states = std::vector(offer.devices.size(), DeviceState::ready),
-                  .holders = std::vector(offer.slots(), 0)};
+                  .holders = std::vector(offer.slots(), 0),
+                  .occupancy = Occupancy(offer.devices.size())};
+  if (offer.slots_per_gpu > 1 && !offer.devices.empty()) sharing_nodes_.insert(node);
   refresh(node);
 }
 
@@ -103,6 +103,7 @@ void Pool::set_state(Resource resource, DeviceState state) {
 
 void Pool::set_resetting(Resource resource, bool resetting) {
   std::set<int>& devices = nodes_.at(resource.node).resetting;
+  ++changes_;
   if (resetting) {
     devices.insert(resource.device);
   } else {
@@ -119,6 +120,17 @@ void Pool::retire_slot(NodeId node, int slot) {
   Node& found = nodes_.at(node);
   if (found.retired_slots.insert(slot).second) ++found.holders.at(slot);
   refresh(node);
+}
+
+void Pool::count_starting(NodeId node, int change) {
+  nodes_.at(node).occupancy.count_starting(change);
+  ++changes_;
+}
+
+void Pool::limit_workers(Resource resource, int most) {
+  Node& node = nodes_.at(resource.node);
+  if (node.offer.packs_gpus) node.occupancy.limit_workers(resource.device, most);
+  ++changes_;
 }
 
 std::vector<std::vector<int>> Pool::candidates(NodeId id, const Needs& needs, const Resources& avoid,
@@ -140,7 +152,8 @@ std::vector<std::vector<int>> Pool::candidates(NodeId id, const Needs& needs, co
   for (const Device& device : node.offer.devices) {
     const DeviceState state = node.states[device.index];
     const bool usable = horizon == Horizon::now ? state == DeviceState::ready : state != DeviceState::retired;
-    if (usable && !avoid.contains({id, device.index}) &&
+    const bool is_too_small = device.memory_bytes && needs.gpu_memory > device.memory_bytes;
+    if (usable && !is_too_small && !avoid.contains({id, device.index}) &&
         holds(needs.when, {node.facts, node.offer.devices, &device})) {
       by_arch[{device.vendor, device.arch}].push_back(device.index);
     }
@@ -161,17 +174,29 @@ std::vector<std::vector<int>> Pool::candidates(NodeId id, const Needs& needs, co
   return groups;
 }
 
-std::optional<Lease> Pool::free_gpus(const Node& node, const Needs& needs, const std::vector<int>& devices) {
+std::optional<Lease> Pool::free_gpus(NodeId id, const Needs& needs, const std::vector<int>& devices) const {
+  const Node& node = nodes_.at(id);
   const int shares = node.offer.slots_per_gpu;
   const auto free_shares = [&](int device) {
-    return node.resetting.contains(device) ? 0 : free_among(shares_of(node.offer, node.holders, device));
+    const bool is_held_back = node.resetting.contains(device) || reserved_gpu_ == Resource{id, device};
+    return is_held_back ? 0 : free_among(shares_of(node.offer, node.holders, device));
   };
   if (may_share_gpu(needs)) {
-    const int emptiest = *std::ranges::max_element(devices, {}, free_shares);
-    if (free_shares(emptiest) == 0) return std::nullopt;
-    const auto slots = shares_of(node.offer, node.holders, emptiest);
-    const auto share = std::ranges::find(slots, 0);
-    return Lease{emptiest * shares + static_cast<int>(share - slots.begin()), {emptiest}, shares};
+    const auto room = [&](int index) {
+      const Device& device = node.offer.devices[index];
+      const int free = free_shares(index);
+      if (free == 0 || free == shares) return free;
+      const Claim claim = claim_of(needs, node.offer, device);
+      return claim.shares && node.occupancy.admits(claim, node.offer, device) ? free : 0;
+    };
+    const Device& emptiest = node.offer.devices[*std::ranges::max_element(devices, {}, room)];
+    if (room(emptiest.index) == 0) return std::nullopt;
+    const auto slots = shares_of(node.offer, node.holders, emptiest.index);
+    const auto share = static_cast<int>(std::ranges::find(slots, 0) - slots.begin());
+    const int workers = workers_with(claim_of(needs, node.offer, emptiest), node.offer, emptiest);
+    // It shapes a worker's environment, and each environment needs a server.
+    const auto told = node.offer.packs_gpus ? static_cast<int>(std::bit_floor<unsigned>(workers)) : workers;
+    return Lease{emptiest.index * shares + share, {emptiest.index}, told};
   }
   const std::size_t count =
       needs.gpus == GpuCount::all ? devices.size() : std::min<std::size_t>(needs.max_gpus, devices.size());
@@ -200,7 +225,7 @@ std::optional<Lease> Pool::free_lease(NodeId id, const Needs& needs, const Resou
     if (devices.empty()) {
       const auto slot = std::find(node.holders.begin() + node.offer.gpu_slots(), node.holders.end(), 0);
       if (slot != node.holders.end()) return Lease{.slot = static_cast<int>(slot - node.holders.begin())};
-    } else if (auto lease = free_gpus(node, needs, devices)) {
+    } else if (auto lease = free_gpus(id, needs, devices)) {
       return lease;
     }
   }
@@ -236,12 +261,16 @@ void Pool::hold(const Place& place, const Needs& needs, int change) {
   run_locks_.count(needs, change);
   node.cpu_slots_claimed += change * cpu_slots_for(needs, node.offer);
   const int shares = node.offer.slots_per_gpu;
+  const std::vector<int>& devices = place.lease.devices;
+  const Claim claim =
+      devices.empty() ? cpu_claim() : claim_of(needs, node.offer, node.offer.devices[devices.front()]);
+  node.occupancy.count(claim, devices, change);
   if (needs.exclusive == Exclusive::node) {
     for (int& holders : node.holders) holders += change;
-  } else if (place.lease.devices.empty() || may_share_gpu(needs)) {
+  } else if (devices.empty() || claim.shares) {
     node.holders[place.lease.slot] += change;
   } else {
-    for (const int device : place.lease.devices) {
+    for (const int device : devices) {
       for (int share = 0; share < shares; ++share) node.holders[device * shares + share] += change;
     }
   }
@@ -249,6 +278,7 @@ void Pool::hold(const Place& place, const Needs& needs, int change) {
 }
 
 void Pool::refresh(NodeId id) {
+  ++changes_;
   const Node& node = nodes_.at(id);
   const bool free_gpu = std::ranges::any_of(node.offer.devices, [&](const Device& device) {
     return node.states[device.index] == DeviceState::ready &&
@@ -288,6 +318,37 @@ std::optional<NodeId> Pool::reserve(const Needs& needs, const Resources& avoid, 
   return chosen;
 }
 
+void Pool::reserve_gpu(const Needs& needs, const Resources& avoid) {
+  if (reserved_gpu_ || sharing_nodes_.empty() || with_free_gpu_.empty() || !needs_gpu(needs) ||
+      is_wide(needs) || !needs.locks.empty()) {
+    return;
+  }
+  if (!avoid.empty() && !could_fit(needs, avoid)) return reserve_gpu(needs, {});
+  int most_free = 0;
+  for (const NodeId id : sharing_nodes_) {
+    const Node& node = nodes_.at(id);
+    for (const auto& group : candidates(id, needs, avoid, Horizon::now)) {
+      for (const int device : group) {
+        const int free = free_among(shares_of(node.offer, node.holders, device));
+        if (free == node.offer.slots_per_gpu) continue;  // Something else keeps the job from it.
+        if (free > most_free) reserved_gpu_ = {id, device};
+        most_free = std::max(most_free, free);
+      }
+    }
+  }
+}
+
+void Pool::cancel_reservation() {
+  reserved_.reset();
+  reserved_gpu_.reset();
+}
+
+bool Pool::fills_shared_gpu(const Needs& needs) const {
+  if (sharing_nodes_.empty() || !needs_gpu(needs)) return false;
+  const Offer& offer = nodes_.at(*sharing_nodes_.begin()).offer;
+  return workers_with(claim_of(needs, offer, offer.devices.front()), offer, offer.devices.front()) == 1;
+}
+
 bool Pool::may_keep(const Place& place) const {
   if (closed_.contains(place.node)) return false;
   if ((reserved_ && reserved_->node == place.node) ||
@@ -295,7 +356,8 @@ bool Pool::may_keep(const Place& place) const {
     return false;
   return std::ranges::all_of(place.lease.devices, [&](int device) {
     return state({place.node, device}) == DeviceState::ready &&
-           !nodes_.at(place.node).resetting.contains(device);
+           !nodes_.at(place.node).resetting.contains(device) &&
+           !nodes_.at(place.node).occupancy.is_over_limit(device);
   });
 }
 
@@ -332,6 +394,11 @@ std::string Pool::explain_misfit(const Needs& needs) const {
   if (!needs_gpu(needs))
     return "it needs a CPU slot, and no node has one for it. Raise --slots or add a node";
   Needs one = needs;
+  one.gpu_memory.reset();
+  if (needs.gpu_memory && could_fit(one)) {
+    return fmt::format("it needs {} of GPU memory, and no GPU in service has that much. Lower `gpu_memory`",
+                       format_bytes(*needs.gpu_memory));
+  }
   one.gpus = GpuCount::all;
   std::size_t most = 0;
   for (const auto& [id, node] : nodes_) {
@@ -351,7 +418,10 @@ int Pool::capacity(const Needs& needs) const {
       if (group.empty()) {
         here += node.offer.cpu_slots;
       } else if (may_share_gpu(needs)) {
-        here += devices * node.offer.slots_per_gpu;
+        for (const int index : group) {
+          const Device& device = node.offer.devices[index];
+          here += workers_with(claim_of(needs, node.offer, device), node.offer, device);
+        }
       } else {
         here += needs.gpus == GpuCount::all ? 1 : std::max(1, devices / needs.max_gpus);
       }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "common/model/job.hpp"
+#include "coordinator/schedule/occupancy.hpp"
 #include "coordinator/schedule/run_locks.hpp"
 
 namespace coord::schedule {
@@ -70,6 +71,11 @@ class Pool {
   /// Takes a slot out of service for good.
   void retire_slot(NodeId node, int slot);
 
+  /// `change` is 1 as a worker on a shared GPU begins to import and collect, and -1 once it has done that.
+  void count_starting(NodeId node, int change);
+  /// Holds only where the node packs its GPUs.
+  void limit_workers(Resource resource, int most);
+
   /// A free place on a node that stays `until` then. It is on none of `avoid`, unless the job could run
   /// nowhere else.
   std::optional<Place> find(const Needs& needs, const Resources& avoid = {}, Seconds until = -never) const;
@@ -79,7 +85,10 @@ class Pool {
   /// Keeps other jobs off one machine that could take this one, until `cancel_reservation`. Prefers `before`.
   std::optional<NodeId> reserve(const Needs& needs, const Resources& avoid, std::optional<NodeId> before,
                                 Seconds until = -never);
-  void cancel_reservation() { reserved_.reset(); }
+  /// The same for one shared GPU, which lighter jobs would otherwise keep too full. Only the first call
+  /// counts.
+  void reserve_gpu(const Needs& needs, const Resources& avoid);
+  void cancel_reservation();
   /// Whether a job may follow the one that holds this place.
   bool may_keep(const Place& place) const;
 
@@ -95,6 +104,11 @@ class Pool {
   std::string explain_misfit(const Needs& needs) const;
 
   bool has_free_slot() const { return !with_free_gpu_.empty() || !with_free_cpu_.empty(); }
+  bool shares_gpus() const { return !sharing_nodes_.empty(); }
+  /// Whether the job leaves no room for another like it, where other jobs share GPUs.
+  bool fills_shared_gpu(const Needs& needs) const;
+  /// Grows whenever a job that fitted nowhere may have come to fit.
+  std::uint64_t changes() const { return changes_; }
   /// How many such jobs could run at once.
   int capacity(const Needs& needs) const;
 
@@ -112,6 +126,7 @@ class Pool {
     Facts facts;
     std::vector<DeviceState> states;
     std::vector<int> holders;  ///< Per slot: 0 if it is free.
+    Occupancy occupancy;
     std::set<int> retired_slots;
     std::set<int> resetting;
     std::set<std::string> locks;
@@ -131,8 +146,7 @@ class Pool {
   /// The devices that could serve the job together, one list per architecture; an empty list for the CPU.
   std::vector<std::vector<int>> candidates(NodeId id, const Needs& needs, const Resources& avoid,
                                            Horizon horizon) const;
-  static std::optional<Lease> free_gpus(const Node& node, const Needs& needs,
-                                        const std::vector<int>& devices);
+  std::optional<Lease> free_gpus(NodeId id, const Needs& needs, const std::vector<int>& devices) const;
   void hold(const Place& place, const Needs& needs, int change);
   void refresh(NodeId id);
   std::vector<Team> all_teams(const Needs& needs, const Resources& avoid, Horizon horizon) const;
@@ -148,6 +162,9 @@ class Pool {
   std::set<NodeId> with_free_cpu_;
   NodeId last_taken_ = ~NodeId{0};  ///< The search starts after it, which spreads work over the nodes.
   std::optional<Reservation> reserved_;
+  std::optional<Resource> reserved_gpu_;
+  std::set<NodeId> sharing_nodes_;  ///< Those with several slots on a GPU, present or not.
+  std::uint64_t changes_ = 0;
 };
 
 }  // namespace coord::schedule

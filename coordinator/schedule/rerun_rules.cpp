@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "coordinator/record/own_skips.hpp"
+
 namespace coord::schedule {
 namespace {
 
@@ -35,6 +37,12 @@ Next RerunRules::after_test(const Attempt& attempt, TestIndex test, const Result
   const Subject subject{attempt.job, test};
   if (const auto tally = tallies_.find(subject); tally != tallies_.end()) tally->second.nodes_lost = 0;
   if (!is_red(result.outcome)) {
+    // The neighbours are gone, but so are the earlier tests, and either may have made the difference.
+    const auto skip = attempt.skips_to_confirm.find(test);
+    if (skip != attempt.skips_to_confirm.end() && (!is_own_skip(result) || result.message != skip->second) &&
+        earlier == EarlierTests::affordable && lacks_earlier_tests(run_, attempt, test, result)) {
+      return Next::run_behind;
+    }
     const bool repeats = repeat_ > 1 && result.outcome != Outcome::skipped;
     return repeats && ++tallies_[subject].passes < repeat_ ? Next::repeat : Next::settle;
   }

@@ -105,7 +105,10 @@ template <class Message, class Handle>
 void Scheduler::if_it_counts(NodeId node, Message& message, Seconds now, const Handle& handle) {
   Attempt& attempt = attempt_of(node, message.attempt, now);
   if (attempt.place.node != node) throw Error("it gave a result for an attempt that it does not lead");
-  if (!attempt.reset && !attempt.is<role::Discard>()) return handle(attempt);
+  if (!attempt.reset && !attempt.cut_short && !attempt.is<role::Discard>()) {
+    handle(attempt);
+    return state_.sharing.on_result(attempt);
+  }
   if constexpr (requires { message.result; }) {
     if (attempt.reset && !attempt.reset->failure && is_red(message.result.outcome))
       attempt.reset->failure = std::move(message.result);
@@ -187,6 +190,7 @@ Resource Scheduler::resource_of(NodeId node, int device) const {
 void Scheduler::on_collected(Attempt& attempt, msg::Collected& collected, Seconds now) {
   if (attempt.collected()) throw Error("it collected twice");
   attempt.phase = phase::OutsideTests{};
+  state_.sharing.on_collected(attempt);
   limits_.on_collected(attempt.job, collected);
   SchedulerState::JobState& job = state_.jobs[attempt.job];
   // The quickest start is the best guess for a taker's: the first may have waited for a server.
@@ -231,13 +235,15 @@ void Scheduler::on_test_ended(Attempt& attempt, msg::TestEnded& ended, Seconds n
   if (limits_.stop(attempt.job) && attempt.is<role::RunTests>() && attempt.lead_in.insert(test).second)
     enqueue({attempt.job, Purpose::rest, {test}}, now);
   const bool red = is_red(ended.result.outcome);
-  const EarlierTests earlier = red ? weigh_earlier_tests(attempt, now) : EarlierTests::affordable;
+  const bool may_need_earlier = red || attempt.skips_to_confirm.contains(test);
+  const EarlierTests earlier =
+      may_need_earlier ? weigh_earlier_tests(attempt, now) : EarlierTests::affordable;
   recorder_.test_ended(attempt, std::move(ended), earlier, now);
   if (red) enforce_limit(attempt.job, now);
 }
 
 EarlierTests Scheduler::weigh_earlier_tests(const Attempt& attempt, Seconds now) const {
-  if (!attempt.detached && !attempt.gave_tail) return EarlierTests::affordable;
+  if (!attempt.detached && !attempt.gave_tail && !attempt.had_neighbours) return EarlierTests::affordable;
   const Pace& pace = state_.jobs[attempt.job].pace;
   double weight = 0;
   for (TestIndex test = 0; test < attempt.tests[attempt.done]; ++test) weight += pace.weight(test);
@@ -291,10 +297,14 @@ void Scheduler::on_stuck(NodeId node, const msg::LeaseStuck& stuck, Seconds now)
 void Scheduler::close(AttemptId id, AttemptEnd how, Usage usage, Seconds now) {
   Attempt attempt = state_.remove(id);
   splitter_.on_gone(attempt, id);
-  const bool counts = attempt.started() && !attempt.reset && !attempt.is<role::Discard>();
+  const bool counts =
+      attempt.started() && !attempt.reset && !attempt.cut_short && !attempt.is<role::Discard>();
   if (how == AttemptEnd::ran && !counts) how = AttemptEnd::interrupted;
-  if (how == AttemptEnd::ran && attempt.purpose == Purpose::steal && !attempt.collected())
+  if ((how == AttemptEnd::ran || attempt.cut_short) && attempt.purpose == Purpose::steal &&
+      !attempt.collected())
     state_.jobs[attempt.job].splittable = false;
+
+  auto sharing = state_.sharing.on_closed(attempt, how == AttemptEnd::ran, now);
 
   auto* starting = std::get_if<phase::Starting>(&attempt.phase);
   if (counts && starting != nullptr && !starting->ties.empty() && attempt.purpose != Purpose::steal &&
@@ -303,7 +313,8 @@ void Scheduler::close(AttemptId id, AttemptEnd how, Usage usage, Seconds now) {
   } else if (!reached_failure_limit() || attempt.done > 0) {
     for (WorkItem& item : recorder_.close(attempt, how, now)) enqueue(std::move(item), now);
   }
-  state_.sink.emit(event::AttemptEnded{id, now, std::move(usage), how != AttemptEnd::ran});
+  state_.sink.emit(
+      event::AttemptEnded{id, now, std::move(usage), how != AttemptEnd::ran, std::move(sharing)});
   if (how == AttemptEnd::ran) {
     const Seconds took = now - state_.run.attempts.at(id).started.at;
     lookahead_.on_job_ran(attempt, took);
@@ -334,8 +345,13 @@ void Scheduler::advance(Seconds now) {
 
 void Scheduler::place_backlog(Seconds now) {
   order_.release(now);
+  // Shared GPUs nearly always have a free slot, so it takes a long search to see that nothing fits.
+  const auto changes = [this] { return state_.pool.changes() + state_.backlog.pushed(); };
+  const bool time_matters = state_.end_times.any() || gathering_.reserves();
+  if (state_.pool.shares_gpus() && !time_matters && changes() == changes_when_placed_) return;
   while (place_one(now) || gathering_.backfill(now)) {
   }
+  changes_when_placed_ = changes();
 }
 
 /// Starts the most urgent work item that fits. The first wide one that does not fit reserves a machine.
@@ -357,6 +373,7 @@ bool Scheduler::place_one(Seconds now) {
                                        state_.end_times.needed_until(line->second.begin()->second, now));
       }
       if (reserved) last_reserved_ = reserved;
+      state_.pool.reserve_gpu(needs, line->first.avoid);
       continue;
     }
     if (!reserved && is_wide(needs)) last_reserved_.reset();
@@ -486,6 +503,8 @@ Strings Scheduler::why_waiting() const {
                            state_.run.nodes.at(*last_reserved_).name());
     } else if (!needs.locks.empty()) {
       reason = "it needs a slot on a node where nothing holds " + join(needs.locks, " or ");
+    } else if (state_.pool.fills_shared_gpu(needs)) {
+      reason = "it waits for a GPU to itself";
     } else if (!line->first.avoid.empty()) {
       reason = "it waits for a place where it has not failed";
     }

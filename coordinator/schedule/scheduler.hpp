@@ -112,6 +112,7 @@ class Scheduler {
   FailureLimits limits_;
   std::map<NodeId, double> speeds_;
   std::optional<NodeId> last_reserved_;
+  std::uint64_t changes_when_placed_ = 0;
   bool stopped_ = false;
 };
 

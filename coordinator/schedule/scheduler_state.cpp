@@ -25,6 +25,12 @@ Needs settled_needs(Needs needs, bool has_gpus) {
   return needs;
 }
 
+/// What is likely to fail would only have to run again if it had neighbours.
+bool wants_own_gpu(const WorkItem& item) {
+  return item.unshared || item.purpose == Purpose::retry || item.purpose == Purpose::behind ||
+         !item.is<role::RunTests>();
+}
+
 }  // namespace
 
 SchedulerState::SchedulerState(const RunRecord& run, Sink& sink, std::vector<Estimate> estimates)
@@ -38,7 +44,9 @@ SchedulerState::SchedulerState(const RunRecord& run, Sink& sink, std::vector<Est
   for (JobId id = 0; id < run.jobs.size(); ++id) {
     const JobRecord& record = run.jobs[id];
     const bool splittable = !estimates[id].order_matters && !record.order_matters && record.digest != "";
+    auto gpu_use = std::exchange(estimates[id].gpu_use, {});
     jobs.push_back({.pace = Pace(std::move(estimates[id])), .splittable = splittable});
+    jobs.back().gpu_use = std::move(gpu_use);
     read_job(id);
     if (record.digest) jobs.back().pace.weigh(record);
     tie(id, record.ties);
@@ -51,7 +59,10 @@ SchedulerState::SchedulerState(const RunRecord& run, Sink& sink, std::vector<Est
 void SchedulerState::read_job(JobId id) {
   const Job& job = run.plan.jobs[id];
   JobState& job_state = jobs[id];
-  job_state.needs = intern(needs_, settled_needs(job.needs, has_gpus));
+  Needs needs = settled_needs(job.needs, has_gpus);
+  if (std::ranges::any_of(run.nodes, [](const auto& node) { return node.second.joined.offer.packs_gpus; }))
+    needs.loads = loads_to_pack_by(job_state.gpu_use);
+  job_state.needs = intern(needs_, std::move(needs));
   job_state.server = intern(servers_, {job.launch.python, job.launch.preload, job.launch.env});
   job_state.splittable &= job.split != Split::no && job.isolate == Isolate::file && job.launch.collects();
   job_state.splittable &= job.launch.wrapper.empty() && job.needs.nodes == 1;
@@ -69,6 +80,7 @@ void SchedulerState::tie(JobId job, const std::vector<std::vector<TestIndex>>& g
 Needs SchedulerState::needs_for(const WorkItem& item) const {
   Needs needs = needs_of(item.job);
   needs.only_on = item.only_on;
+  if (wants_own_gpu(item) && needs.max_gpus == 1) needs.gpu_percent = 100;
   if (!item.alone) return needs;
   Needs alone = needs;
   alone.exclusive = Exclusive::node;
@@ -77,7 +89,8 @@ Needs SchedulerState::needs_for(const WorkItem& item) const {
 }
 
 std::size_t SchedulerState::needs_number(const WorkItem& item) {
-  return item.alone || !item.only_on.empty() ? intern(needs_, needs_for(item)) : jobs[item.job].needs;
+  const bool differs = item.alone || !item.only_on.empty() || wants_own_gpu(item);
+  return differs ? intern(needs_, needs_for(item)) : jobs[item.job].needs;
 }
 
 void SchedulerState::enqueue(WorkItem item) {
@@ -103,7 +116,7 @@ void SchedulerState::enqueue_now(WorkItem item) {
   const Priority priority{.minus_rank = -run.plan.jobs[item.job].rank,
                           .can_wait = job.successors.empty() && (item.purpose == Purpose::first ||
                                                                  item.purpose == Purpose::repeat || isolated),
-                          .narrow = !is_wide(needs_[needs]),
+                          .narrow = !is_wide(needs_[needs]) && !pool.fills_shared_gpu(needs_[needs]),
                           .minus_work = -(work + job.pace.startup())};
   ++job.waiting;
   backlog.push(needs, priority, std::move(item));
@@ -167,6 +180,8 @@ Attempt& SchedulerState::assign(WorkItem item, const Place& place, Seconds now, 
     pool.take(place, needs_[attempt.needs]);
     for (const Place& peer : attempt.peers) pool.take(peer, needs_[attempt.needs]);
   }
+
+  sharing.on_assigned(attempt, now);
 
   auto& warm = warm_servers_[{place.node, place.lease.slot}];
   std::erase(warm, job_state.server);

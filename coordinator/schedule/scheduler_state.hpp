@@ -9,6 +9,7 @@
 #include "coordinator/schedule/attempt.hpp"
 #include "coordinator/schedule/backlog.hpp"
 #include "coordinator/schedule/end_times.hpp"
+#include "coordinator/schedule/gpu_sharing.hpp"
 #include "coordinator/schedule/pace.hpp"
 #include "coordinator/schedule/sink.hpp"
 
@@ -29,6 +30,7 @@ class SchedulerState {
     std::set<AttemptId> attempts;
     std::vector<JobId> successors;
     std::vector<WorkItem> held;  ///< Of those that are `waiting`, the ones that `JobOrder` has yet to let in.
+    std::map<std::string, GpuUse> gpu_use;  ///< As in its `Estimate`.
   };
 
   SchedulerState(const RunRecord& run, Sink& sink, std::vector<Estimate> estimates);
@@ -83,6 +85,7 @@ class SchedulerState {
   std::vector<JobState> jobs;
   bool has_gpus;
   std::set<JobId> to_review;  ///< Ordered jobs that have ended, or got work, since `JobOrder` last looked.
+  GpuSharing sharing{*this};
 
  private:
   std::size_t needs_number(const WorkItem& item);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <variant>
@@ -32,6 +33,8 @@ struct WorkItem {
   bool detached = false;           ///< Earlier tests of its file ran in another process.
   bool alone = false;           ///< It gets its node to itself, so that a GPU's reset is known to be its own.
   std::vector<NodeId> only_on;  ///< As in `Needs`.
+  bool unshared = false;  ///< It gets its GPU to itself, since neighbours may have spoiled an earlier try.
+  std::map<TestIndex, std::string> skips_to_confirm;  ///< With the reasons that they gave beside neighbours.
 
   template <class Role>
   bool is() const {

@@ -98,6 +98,7 @@ std::string describe_needs(const Job& job) {
   Strings parts{needs.nodes > 1 ? counted(needs.nodes, "node") : "", describe_gpus(needs)};
   if (needs.gpu_percent > 0) parts.push_back(fmt::format("{}% of a GPU", needs.gpu_percent));
   if (needs.cpu_slots > 1) parts.push_back(counted(needs.cpu_slots, "processor"));
+  if (needs.gpu_memory) parts.push_back(format_bytes(*needs.gpu_memory) + " of GPU memory");
   if (needs.exclusive != Exclusive::no)
     parts.emplace_back(needs.whole_run                     ? "whole run"
                        : needs.exclusive == Exclusive::gpu ? "unshared GPU"

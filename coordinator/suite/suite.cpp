@@ -1,8 +1,10 @@
 #include "coordinator/suite/suite.hpp"
 
 #include <algorithm>
+#include <fstream>
 #include <set>
 
+#include "common/base/digest.hpp"
 #include "common/base/glob.hpp"
 #include "coordinator/suite/ctest/ctest_order.hpp"
 #include "coordinator/suite/ctest/ctest_selection.hpp"
@@ -41,6 +43,15 @@ Outline make_outline(const Config& config, const Request& request, const PlanInp
                       : cut_shard(*request.shard, inputs.shard_seconds, candidates);
   }
   return outline;
+}
+
+/// A large program is known by its size and its start, which has its build id.
+std::string file_digest(const fs::path& root, const Job& job) {
+  constexpr std::size_t most_bytes = std::size_t{2} << 20U;
+  std::string start(std::min<std::uint64_t>(job.file_bytes, most_bytes), '\0');
+  if (!start.empty())
+    std::ifstream(root / job.file(), std::ios::binary).read(start.data(), std::ssize(start));
+  return digest_of(fmt::format("{} {}", job.file_bytes, start)).substr(0, 16);
 }
 
 Environment passed_variables(const Strings& patterns) {
@@ -136,6 +147,7 @@ Planning Suite::plan(const PlanInputs& inputs) const {
     std::error_code missing;
     const std::uintmax_t bytes = fs::file_size(root() / candidate.job.file(), missing);
     candidate.job.file_bytes = candidate.has_file && !missing ? bytes : 0;
+    if (!inputs.architectures.empty()) candidate.job.file_digest = file_digest(root(), candidate.job);
     plan.jobs.push_back(std::move(candidate.job));
   }
   if (catalog.ctest) order_ctest_jobs(*catalog.ctest, plan.jobs);

@@ -6,6 +6,7 @@
 #include "coordinator/terminal/case_text.hpp"
 #include "coordinator/terminal/efficiency.hpp"
 #include "coordinator/terminal/progress.hpp"
+#include "coordinator/terminal/sharing_text.hpp"
 
 namespace coord::terminal {
 namespace {
@@ -54,6 +55,7 @@ class Summary {
       text += fmt::format("GPU-hours: {} held, {} used.\n", in_hours(efficiency.gpus_held),
                           in_hours(efficiency.gpus_used));
     }
+    text += sharing_text(run_);
     if (efficiency.preload.empty()) return text;
     Strings modules;
     for (const std::string& module : efficiency.preload) modules.push_back(json_quote(module));

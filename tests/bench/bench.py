@@ -33,6 +33,7 @@ from history import bisect, history
 from measure import Bench, Broken, Row
 from overheads import commands, empty_tests, one_test, stealing
 from replays import replays
+from sharing import sharing, sharing_busy, sharing_grown
 from suites import networkx, tensorly
 
 Benchmark = Callable[[Bench], Iterator[Row]]
@@ -81,9 +82,21 @@ QUICK: list[Benchmark] = [
     page,
     suspects,
 ]
+SHARING: list[Benchmark] = [sharing, sharing_grown, sharing_busy]
 BENCHMARKS = {
     run.__name__.replace("_", "-"): run
-    for run in (*QUICK, tensorly, networkx, chaos, differential, history, bisect, ctest, ctest_seeds)
+    for run in (
+        *QUICK,
+        tensorly,
+        networkx,
+        chaos,
+        differential,
+        history,
+        bisect,
+        ctest,
+        ctest_seeds,
+        *SHARING,
+    )
 }
 
 

@@ -33,6 +33,10 @@ int amdsmi_get_gpu_memory_usage(Handle gpu, int, std::uint64_t* bytes) {
   return answer(bytes, take_used(gpu_of(gpu)));
 }
 
+int amdsmi_get_gpu_activity(Handle gpu, amdsmi::Activity* activity) {
+  return answer_busy_percent(gpu_of(gpu), &activity->busy_percent);
+}
+
 int amdsmi_get_gpu_total_ecc_count(Handle gpu, AmdErrorCount* errors) {
   return answer(&errors->uncorrectable, number(gpu_of(gpu), "ecc"));
 }

@@ -14,6 +14,7 @@ pid_t starter = 0;  // A forked child cannot use what its parent has started.
 Units visible;
 Handle context = nullptr;
 int lasting_error = 0;
+char compute_kernel = 0;  // Its address is the handle.
 
 int status_of_device(int device) {
   if (starter != getpid()) return not_initialized;
@@ -104,15 +105,31 @@ int cuMemcpyDtoH_v2(void* to, const void* from, std::size_t bytes) {
   return copy(gpu_of(context), to, from, bytes, false);
 }
 
-// Any kernel is taken to write where it must not, which breaks the context for good.
+int cuMemGetInfo_v2(std::size_t* free, std::size_t* total) {
+  if (const int status = status_of_context()) return status;
+  *total = number(gpu_of(context), "total");
+  return answer(free, free_bytes(gpu_of(context)));
+}
+
 int cuModuleLoadData(Handle*, const void*) { return status_of_context(); }
-int cuModuleGetFunction(Handle*, Handle, const char*) { return status_of_context(); }
 int cuCtxSynchronize() { return status_of_context(); }
 
-int cuLaunchKernel() {
-  const int status = status_of_context();
-  lasting_error = illegal_address;
-  return status;
+int cuModuleGetFunction(Handle* kernel, Handle, const char* name) {
+  *kernel = std::strcmp(name, "compute") == 0 ? &compute_kernel : nullptr;
+  return status_of_context();
+}
+
+// The kernel `compute` takes as many microseconds of the GPU as its parameter says. Any other is taken to
+// write where it must not, which breaks the context for good.
+int cuLaunchKernel(Handle kernel, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                   Handle, void** parameters, void**) {
+  if (const int status = status_of_context()) return status;
+  if (kernel == &compute_kernel) {
+    compute(gpu_of(context), *static_cast<std::uint64_t*>(parameters[0]));
+  } else {
+    lasting_error = illegal_address;
+  }
+  return 0;
 }
 
 int cuGetErrorName(int status, const char** name) {

@@ -46,6 +46,12 @@ int nvmlDeviceGetMemoryInfo(Handle gpu, nvml::Memory* memory) {
   return static_cast<int>(number(gpu_of(gpu), "status"));
 }
 
+int nvmlDeviceGetUtilizationRates(Handle gpu, nvml::Utilization* rates) {
+  return answer_busy_percent(gpu_of(gpu), &rates->gpu);
+}
+
+int nvmlDeviceGetComputeMode(Handle gpu, int* mode) { return answer(mode, number(gpu_of(gpu), "mode")); }
+
 int nvmlDeviceGetTotalEccErrors(Handle gpu, int, int, std::uint64_t* errors) {
   return answer(errors, number(gpu_of(gpu), "ecc"));
 }

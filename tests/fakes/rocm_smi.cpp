@@ -22,6 +22,10 @@ int rsmi_dev_memory_usage_get(std::uint32_t gpu, int, std::uint64_t* bytes) {
   return answer(bytes, take_used(gpu));
 }
 
+int rsmi_dev_busy_percent_get(std::uint32_t gpu, std::uint32_t* percent) {
+  return answer_busy_percent(gpu, percent);
+}
+
 int rsmi_dev_ecc_count_get(std::uint32_t gpu, std::uint64_t, AmdErrorCount* errors) {
   return answer(&errors->uncorrectable, number(gpu, "ecc"));
 }

@@ -22,9 +22,12 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <optional>
 #include <sstream>
+#include <utility>
 #include <vector>
 
+#include <sys/file.h>
 #include <sys/mman.h>
 
 #include "tests/fakes/script.hpp"
@@ -82,16 +85,53 @@ inline std::string bus_id(std::uint32_t gpu, const char* format) {
   return text;
 }
 
+/// Among all processes on the GPU.
+class Turn {
+ public:
+  Turn(std::uint32_t gpu, const char* name)
+      : file_(open(path_of(gpu, name).c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0666)) {
+    flock(file_, LOCK_EX);
+  }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() { close(file_); }
+
+ private:
+  int file_;
+};
+
+inline std::uint64_t free_bytes(std::uint32_t gpu) {
+  const std::uint64_t total = number(gpu, "total");
+  return total - std::min(total, number(gpu, "used") + allocated(gpu));
+}
+
 /// Device memory is untouched pages of the process, so that much of it costs nothing.
 inline int allocate(std::uint32_t gpu, std::size_t bytes, void** memory, int out_of_memory) {
   if (has(gpu, "allocate_status")) return static_cast<int>(number(gpu, "allocate_status"));
-  if (number(gpu, "used") + allocated(gpu) + bytes > number(gpu, "total")) return out_of_memory;
+  const Turn turn(gpu, "allocator");
+  if (bytes > free_bytes(gpu)) return out_of_memory;
   *memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (*memory == MAP_FAILED) return out_of_memory;
   const std::string name = "held-" + std::to_string(getpid());
-  const std::string draft = path_of(gpu, ("draft-" + name).c_str());
-  std::ofstream(draft) << number(gpu, name.c_str()) + bytes;
-  return std::rename(draft.c_str(), path_of(gpu, name.c_str()).c_str());
+  return set_number(gpu, name, number(gpu, name.c_str()) + bytes);
+}
+
+/// Takes so much of the GPU's time. Processes get it in slices, and a change between two of them costs some.
+inline void compute(std::uint32_t gpu, std::uint64_t microseconds) {
+  constexpr std::uint64_t slice = 20'000;
+  constexpr std::uint64_t change = 1'000;
+  for (std::uint64_t done = 0; done < microseconds;) {
+    std::optional<Turn> next(std::in_place, gpu, "queue");  // Or whoever has just had a slice gets the next.
+    const Turn turn(gpu, "engine");
+    next.reset();
+    const std::uint64_t began = microseconds_now();
+    const bool changes = std::cmp_not_equal(number(gpu, "engine_user"), getpid());
+    if (changes) set_number(gpu, "engine_user", getpid());
+    usleep(std::min(slice, microseconds - done) + (changes ? change : 0));
+    const std::uint64_t took = microseconds_now() - began;
+    set_number(gpu, "worked", number(gpu, "worked") + took);
+    done += took - (changes ? change : 0);
+  }
 }
 
 inline int copy(std::uint32_t gpu, void* to, const void* from, std::size_t bytes, bool to_device) {

@@ -15,9 +15,14 @@
 //   hang    while it exists, the memory call hangs. In the folder 0, `hang_at_start` does that for init
 //   blind   if it exists, readings leave out what processes allocate
 //   numa    if it exists, the GPU is a NUMA node, as a GH200 is
+//   mode    NVML's compute mode
+//   worked  the microseconds for which kernels have run, from which comes how busy the GPU is
+//   silent  if it exists, the library cannot tell how busy the GPU is
 //
 // runtime.hpp has the files that the fake CUDA, HIP and Level Zero read. What they allocate adds to `used`.
 
+#include <algorithm>
+#include <chrono>
 #include <csignal>
 #include <cstdint>
 #include <cstdio>
@@ -25,6 +30,7 @@
 #include <deque>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <string>
 
 #include <fcntl.h>
@@ -79,6 +85,37 @@ inline std::uint64_t take_used(std::uint32_t gpu) {
     std::rename(path_of(gpu, "used.next").c_str(), path_of(gpu, "used").c_str());
   }
   return used + (has(gpu, "blind") ? 0 : allocated(gpu));
+}
+
+/// Replaces the file at once, so that no reader finds it empty.
+inline int set_number(std::uint32_t gpu, const std::string& name, std::uint64_t value) {
+  const std::string draft = path_of(gpu, ("draft-" + name).c_str());
+  std::ofstream(draft) << value;
+  return std::rename(draft.c_str(), path_of(gpu, name.c_str()).c_str());
+}
+
+inline std::uint64_t microseconds_now() {
+  return std::chrono::steady_clock::now().time_since_epoch() / std::chrono::microseconds(1);
+}
+
+/// As with a real driver, the figure is for a period that has ended, and stands until the next one has.
+inline int answer_busy_percent(std::uint32_t gpu, unsigned* percent) {
+  constexpr int not_supported = 3;
+  constexpr std::uint64_t period = 100'000;
+  struct Sample {
+    std::uint64_t at = 0;
+    std::uint64_t worked = 0;
+    std::uint64_t percent = 0;
+  };
+  static std::map<std::uint32_t, Sample> samples;
+  if (has(gpu, "silent")) return not_supported;
+  Sample& last = samples[gpu];
+  if (const std::uint64_t now = microseconds_now(); now - last.at >= period) {
+    const std::uint64_t worked = number(gpu, "worked");
+    last = {now, worked, 100 * (worked - last.worked) / (now - last.at)};
+  }
+  *percent = static_cast<unsigned>(std::min<std::uint64_t>(last.percent, 100));
+  return 0;
 }
 
 /// Stands for opening /dev/kfd, which the real libraries never undo.

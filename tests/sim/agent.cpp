@@ -51,6 +51,16 @@ const char* Agent::gpu_fault(const Lease& lease) const {
   return gpus_back_at_ != never ? reset_failure : nullptr;
 }
 
+bool Agent::lacks_memory(const Lease& lease) const {
+  if (lease.devices.empty()) return false;
+  std::uint64_t wanted = 0;
+  for (const Slot& slot : slots_) {
+    if (slot.worker && slot.worker->assign().lease.devices == lease.devices)
+      wanted += story_.files.at(slot.worker->assign().launch.file).device_bytes;
+  }
+  return wanted > offer_.devices[lease.devices.front()].memory_bytes.value_or(0);
+}
+
 void Agent::receive(wire::Frame frame, Seconds now) {
   now_ = now;
   std::vector<wire::LinkEvent> events;

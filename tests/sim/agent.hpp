@@ -29,6 +29,7 @@ class Agent : private Machine {
   void send(msg::ToCoordinator message) override;
   void reset_gpus() override;
   const char* gpu_fault(const Lease& lease) const override;
+  bool lacks_memory(const Lease& lease) const override;
 
   void handle(std::vector<wire::LinkEvent>& events);
   void on_message(msg::ToAgent& message);

@@ -27,9 +27,34 @@ void check_needs(const Offer& offer, const Job& job, const Lease& lease) {
   }
 }
 
+/// By what the coordinator was told of the jobs, whether that is true or not.
+void check_memory(const Story& story, const Offer& offer, const Device& device,
+                  const std::vector<const msg::Assign*>& running) {
+  std::vector<const Job*> jobs;
+  for (const msg::Assign* attempt : running) {
+    if (std::ranges::count(attempt->lease.devices, device.index) > 0)
+      jobs.push_back(&job_named(story, attempt->launch.file));
+  }
+  if (jobs.size() < 2) return;
+  if (!device.shareable) throw Error("GPU {} of {} is shared, which it forbids", device.index, offer.name);
+  std::uint64_t booked = 0;
+  for (const Job* job : jobs) {
+    const auto& uses = story.estimates[job - story.plan.jobs.data()].gpu_use;
+    if (job->needs.gpu_memory) {
+      booked += *job->needs.gpu_memory;
+    } else if (offer.packs_gpus) {
+      if (!uses.contains(device.arch)) throw Error("{} has neighbours, and was never measured", job->file());
+      booked += uses.at(device.arch).load->device_bytes;
+    }
+  }
+  if (booked > device.memory_bytes.value_or(0) / 100 * 85)
+    throw Error("the memory of GPU {} of {} is overbooked", device.index, offer.name);
+}
+
 /// An outcome may be taken back in the open, or give way to a failure. Nothing else may follow it.
 void check_single_outcome(const RunRecord& run, const event::TestEnded& ended) {
   const CaseRecord& test = run.jobs[ended.job].cases[ended.test];
+  if (ended.result.type == memory_failure) throw Error("{} has a try that neighbours spoiled", test.test.id);
   if (test.settled && !ended.replaces && (test.red() || !is_red(ended.result.outcome)))
     throw Error("{} has 2 outcomes", test.test.id);
 }
@@ -223,6 +248,7 @@ void check_crowd(const RunRecord& run) {
 }  // namespace
 
 void check_leases(const Story& story, const Offer& offer, const std::vector<const msg::Assign*>& running) {
+  for (const Device& device : offer.devices) check_memory(story, offer, device, running);
   std::vector<int> shares(offer.devices.size());
   std::set<std::string> locks;
   for (const msg::Assign* attempt : running) {

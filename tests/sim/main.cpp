@@ -38,6 +38,10 @@ void count_paths(const std::vector<Event>& journal, std::map<std::string, long>&
                    [&](const event::Reported& reported) {
                      ++counts[is_red(reported.result.outcome) ? "reported errors" : "other reports"];
                    },
+                   [&](const event::AttemptEnded& ended) {
+                     if (ended.sharing && ended.sharing->had_neighbours) ++counts["attempts with neighbours"];
+                     if (ended.sharing && ended.sharing->runs_again) ++counts["attempts to repeat alone"];
+                   },
                    [&](const event::JobRestarted&) { ++counts["jobs moved to GPUs"]; },
                    [&](const event::Warning& warning) {
                      if (contains(warning.text, "was reset")) ++counts["GPU resets"];

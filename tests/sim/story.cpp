@@ -85,6 +85,30 @@ void add_job(Story& story, Random& random, Job job, StoryFile file) {
   story.plan.jobs.push_back(std::move(job));
 }
 
+/// Each file fits a GPU by itself. What is known of it may be true, out of date, or missing.
+void tell_of_memory(Story& story, Random& random) {
+  constexpr std::uint64_t gib = std::uint64_t{1} << 30U;
+  for (Offer& offer : story.offers) {
+    offer.packs_gpus = random.chance(0.7);
+    offer.slots_per_gpu = random.between(2, 4);
+    offer.cores = random.between(1, 16);
+    for (Device& device : offer.devices) {
+      device.memory_bytes = 16 * gib;
+      device.shareable = random.chance(0.9);
+    }
+  }
+  for (std::size_t id = 0; id < story.plan.jobs.size(); ++id) {
+    Job& job = story.plan.jobs[id];
+    const std::uint64_t bytes = random.between(1, random.chance(0.5) ? 4 : 15) * gib;
+    story.files.at(job.file()).device_bytes = bytes;
+    const Load load{.device_bytes = random.chance(0.6) ? bytes : gib, .busy_percent = random.between(0, 50)};
+    if (random.chance(0.1)) job.needs.gpu_memory = load.device_bytes;
+    for (const char* arch : {"gfx90a", "gfx942"}) {
+      if (random.chance(0.85)) story.estimates[id].gpu_use[arch] = {.load = load, .work = Seconds(1)};
+    }
+  }
+}
+
 void tell_of_a_hive(Story& story, Random& random) {
   Offer& offer = story.offers.emplace_back(Offer{.name = "node-0"});
   for (int index = 0; index < 8; ++index) offer.devices.push_back({.index = index, .arch = "gfx942"});
@@ -148,7 +172,7 @@ std::size_t StoryFile::index_of(const std::string& id) const {
   return std::ranges::lower_bound(tests, id, {}, &StoryTest::id) - tests.begin();
 }
 
-Story::Story(Random& random) : node_timeout(random.time(4, 10)) {
+Story::Story(Random& random, bool packs_gpus) : node_timeout(random.time(4, 10)) {
   if (random.chance(0.02)) {
     kind = Kind::hive;
     tell_of_a_hive(*this, random);
@@ -174,6 +198,7 @@ Story::Story(Random& random) : node_timeout(random.time(4, 10)) {
     StoryFile file = random_file(random, job, kind, may_depend);
     add_job(*this, random, std::move(job), std::move(file));
   }
+  if (packs_gpus) tell_of_memory(*this, random);
 }
 
 void Story::make_elastic(Random& random) {

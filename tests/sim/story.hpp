@@ -41,7 +41,8 @@ struct StoryTest {
 
 struct StoryFile {
   FileTemper temper = FileTemper::sound;
-  std::vector<StoryTest> tests;  ///< By ascending id.
+  std::vector<StoryTest> tests;    ///< By ascending id.
+  std::uint64_t device_bytes = 0;  ///< What each of its processes really takes.
 
   std::size_t index_of(const std::string& id) const;
 };
@@ -70,7 +71,8 @@ enum class Kind {
 
 /// All that a seed decides before the run: the cluster, the suite and the rates of faults.
 struct Story {
-  explicit Story(Random& random);
+  /// With `packs_gpus`, GPUs are shared and files take memory on them.
+  Story(Random& random, bool packs_gpus);
   void make_elastic(Random& random);
   /// Gives some of its jobs several nodes, or turns it into a crowd.
   void add_groups(Random& random);

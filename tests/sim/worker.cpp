@@ -3,10 +3,18 @@
 #include <algorithm>
 #include <csignal>
 
+#include "tests/sim/checks.hpp"
+
 namespace coord::sim {
 namespace {
 
 namespace said = runners::event;
+
+Result without_memory(Random& random) {
+  return {.outcome = random.chance(0.5) ? Outcome::failed : Outcome::skipped,
+          .type = memory_failure,
+          .message = "out of memory"};
+}
 
 }  // namespace
 
@@ -83,6 +91,10 @@ void Worker::advance_process(Seconds now) {
 void Worker::import(Seconds now) {
   const FileTemper temper = file_.temper;
   if (temper == FileTemper::crashes_at_import) return die(SIGSEGV, now);
+  if (machine_.lacks_memory(assign_.lease) && random_.chance(0.2)) {
+    state_.on_event(said::Reported{file_case(assign_.launch.file), without_memory(random_)}, now);
+    return end_session(now);
+  }
   if (temper == FileTemper::skipped || temper == FileTemper::bad_import ||
       (temper == FileTemper::flaky_import && random_.chance(0.3))) {
     const Result result = temper == FileTemper::skipped
@@ -138,6 +150,7 @@ std::optional<Result> Worker::result_of(std::size_t index, Seconds now) {
   }
   if (const char* fault = machine_.gpu_fault(assign_.lease))
     return Result{.outcome = Outcome::failed, .duration = test.time / 10, .type = fault};
+  if (machine_.lacks_memory(assign_.lease)) return without_memory(random_);
   const bool fails = test.temper == Temper::fails || test.temper == Temper::resets_hive ||
                      (test.temper == Temper::flaky && random_.chance(0.5)) ||
                      (test.temper == Temper::needs_previous && !follows_previous);
@@ -148,7 +161,8 @@ std::optional<Result> Worker::result_of(std::size_t index, Seconds now) {
 void Worker::end_session(Seconds now) {
   state_.on_event(said::SessionEnded{}, now);
   const bool dies = file_.temper == FileTemper::dies_at_exit ||
-                    (file_.temper == FileTemper::flaky_exit && random_.chance(0.5));
+                    (file_.temper == FileTemper::flaky_exit && random_.chance(0.5)) ||
+                    (machine_.lacks_memory(assign_.lease) && random_.chance(0.2));
   status_ = ExitStatus{dies ? SIGABRT : 0};
   step_ = Step::exit;
   due_ = now + random_.time(0, random_.chance(0.1) ? 2 : 0.1);

@@ -17,6 +17,8 @@ class Machine {
   virtual void reset_gpus() = 0;
   /// The `type` of failure that any test gets on this lease now, if any.
   virtual const char* gpu_fault(const Lease& lease) const = 0;
+  /// Whether the workers on its GPU want more memory than that has.
+  virtual bool lacks_memory(const Lease& lease) const = 0;
 };
 
 /// One attempt: a modelled process, watched by the agent's real `AttemptState`.

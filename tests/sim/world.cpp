@@ -14,7 +14,7 @@ constexpr Seconds least_step{1e-6};
 
 World::World(std::uint64_t seed, Bug bug)
     : random_(seed),
-      story_(random_),
+      story_(random_, seed % 7 == 1),
       bug_(bug),
       network_(story_.weather, random_),
       machines_(story_.offers.size()) {

@@ -4,6 +4,8 @@
 #include <set>
 #include <unordered_map>
 
+#include "coordinator/store/history/gpu_use.hpp"
+
 namespace coord::store {
 namespace {
 
@@ -89,7 +91,12 @@ void Estimator::consult(const KeyIndex& keys, const std::function<JobHistory(std
     if (!place) continue;
 
     const JobKey& key = keys.at(*place);
-    Estimate estimate = estimate_from(load(*place), key, job);
+    JobHistory history = load(*place);
+    for (const std::size_t other : keys.architectures_of(*place)) {
+      if (!keys.at(other).arch.empty() && same_job(keys.at(other), job))
+        note_gpu_use(id, keys.at(other).arch, other == *place ? history.gpu_use : load(other).gpu_use);
+    }
+    Estimate estimate = estimate_from(std::move(history), key, job);
     if (!same_job(key, job)) {
       estimate.known = false;
       // A time without a variant may be that of the whole file, as PyTorch's are.
@@ -104,6 +111,12 @@ void Estimator::consult(const KeyIndex& keys, const std::function<JobHistory(std
     }
     found->order_matters = order_matters;
   }
+}
+
+void Estimator::note_gpu_use(std::size_t id, const std::string& arch, std::optional<GpuUse> use) {
+  if (use) use = still_valid(std::move(*use), plan_.jobs[id]);
+  // The last source is this machine's own history, which has the corrections of the latest runs.
+  if (use) gpu_uses_[id][arch] = std::move(*use);
 }
 
 void Estimator::consult(const Timings& timings) {
@@ -127,6 +140,7 @@ std::vector<Estimate> Estimator::finish() && {
     Estimate estimate = std::move(found_[id]).value_or(Estimate{});
     if (!estimate.known && estimate.work.count() == 0)
       estimate.work = guesser.guess(plan_.jobs[id]) * shares_[id];
+    estimate.gpu_use = std::move(gpu_uses_[id]);
     estimates.push_back(std::move(estimate));
   }
   return estimates;
@@ -136,7 +150,8 @@ JobHistory history_of(const FileTiming& timing) {
   JobHistory history{.work = timing.seconds,
                      .measured = true,
                      .startup = timing.startup,
-                     .peak_device_bytes = timing.peak_device_bytes};
+                     .peak_device_bytes = timing.peak_device_bytes,
+                     .gpu_use = timing.gpu_use};
   history.tests.reserve(timing.tests.size());
   for (const TestTiming& test : timing.tests)
     history.tests.emplace_back(TestHistory{.id = test.id}).add_time(test.seconds);

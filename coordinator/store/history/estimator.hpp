@@ -24,10 +24,13 @@ class Estimator {
   std::vector<Estimate> finish() &&;
 
  private:
+  void note_gpu_use(std::size_t id, const std::string& arch, std::optional<GpuUse> use);
+
   const Plan& plan_;
   std::string arch_;
   std::vector<std::optional<Estimate>> found_;
   std::vector<double> shares_;
+  std::map<std::size_t, std::map<std::string, GpuUse>> gpu_uses_;  ///< By job and architecture.
 };
 
 JobHistory history_of(const FileTiming& timing);

@@ -158,7 +158,8 @@ Timings History::timings() const {
     FileTiming file{.key = key,
                     .seconds = history.work,
                     .startup = history.startup,
-                    .peak_device_bytes = history.peak_device_bytes};
+                    .peak_device_bytes = history.peak_device_bytes,
+                    .gpu_use = history.gpu_use};
     for (const TestHistory& test : history.tests) {
       if (test.present() && test.expected) file.tests.push_back({test.id, *test.expected});
     }

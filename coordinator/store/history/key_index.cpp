@@ -62,4 +62,13 @@ std::optional<std::size_t> KeyIndex::find(const Job& job, const std::string& arc
   });
 }
 
+std::vector<std::size_t> KeyIndex::architectures_of(std::size_t place) const {
+  const JobKey& key = keys_[place];
+  std::vector<std::size_t> places = by_stem_.at(stem_of(key.file));
+  std::erase_if(places, [&](std::size_t other) {
+    return keys_[other].variant != key.variant || keys_[other].part != key.part;
+  });
+  return places;
+}
+
 }  // namespace coord::store

@@ -19,6 +19,8 @@ class KeyIndex {
   /// The place of the best key for the job's file: of its variant and part if any is, then of `arch` if any
   /// is.
   std::optional<std::size_t> find(const Job& job, const std::string& arch) const;
+  /// The places of the keys that differ from this one only in their architecture, and its own.
+  std::vector<std::size_t> architectures_of(std::size_t place) const;
   const JobKey& at(std::size_t place) const { return keys_.at(place); }
 
  private:

@@ -130,6 +130,7 @@ void Learner::update(JobHistory& history, JobId job, const std::string& arch) {
   history.order_matters = history.order_matters || record.order_matters;
   update_usage(history, record, arch, since);
   update_file(history, job, arch, since);
+  update_gpu_use(history, job, arch);
 
   Roll roll(history.tests, record.cases.size());
   for (std::size_t index = 0; index < record.cases.size(); ++index) {
@@ -239,6 +240,18 @@ void Learner::update_usage(JobHistory& history, const JobRecord& record, const s
   if (starts == 0) return;
   const Seconds startup = startups / starts;
   history.startup = history.startup.count() > 0 ? (history.startup + startup) / 2 : startup;
+}
+
+void Learner::update_gpu_use(JobHistory& history, JobId job, const std::string& arch) const {
+  const JobRecord& record = run_.jobs[job];
+  std::vector<AttemptId> attempts = record.attempts;
+  std::erase_if(attempts, [&](AttemptId id) {
+    return places_.at(id).arch != arch || run_.attempts.at(id).started.lease.devices.empty();
+  });
+  if (attempts.empty()) return;
+  const bool is_whole = is_listed(run_.plan.jobs[job], record) && !run_.plan.only_skipped;
+  history.gpu_use = updated_gpu_use(history.gpu_use, run_, job, attempts, is_whole, outgrown_.contains(job));
+  if (history.gpu_use->load) history.peak_device_bytes = history.gpu_use->load->device_bytes;
 }
 
 void Learner::update_failures(std::set<std::string>& failures, JobId job,

@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 
+#include "coordinator/store/history/gpu_use.hpp"
 #include "coordinator/store/history/job_history.hpp"
 
 namespace coord::store {
@@ -45,10 +46,13 @@ class Learner {
   void update_usage(JobHistory& history, const JobRecord& record, const std::string& arch,
                     Seconds since) const;
 
+  void update_gpu_use(JobHistory& history, JobId job, const std::string& arch) const;
+
   const RunRecord& run_;
   NodeSpeeds speeds_;
   Seconds learned_until_;
   RunTime run_time_;
+  std::set<JobId> outgrown_ = outgrown_jobs(run_);
   std::map<AttemptId, Place> places_;
   std::map<std::string, Pace> paces_;
 };

@@ -73,6 +73,30 @@ int depth_of(const ParsedJson& value) {
   return depth;
 }
 
+GpuUse read_gpu_use(const ParsedJson& json, const std::string& file) {
+  const auto number = [&](const ParsedJson& object, const char* key, std::uint64_t most) {
+    const ParsedJson value = object.value(key, ParsedJson(0U));
+    if (!value.is_number_unsigned() || value.get<std::uint64_t>() > most)
+      throw Error("\"{}\" of '{}' is not a whole number from 0 to {}", key, file, most);
+    return value.get<std::uint64_t>();
+  };
+  const auto count = [&](const ParsedJson& object, const char* key) {
+    return static_cast<int>(number(object, key, 1'000'000));
+  };
+  constexpr std::uint64_t most_bytes = std::uint64_t{1} << 50U;
+  GpuUse use{.source = json.value("source", ""),
+             .selection = json.value("selection", ""),
+             .work = seconds_in(json.value("seconds", ParsedJson(0)), file),
+             .workers = count(json, "workers"),
+             .contention = count(json, "contention"),
+             .skips = json.value("skips", std::map<std::uint64_t, std::uint64_t>{})};
+  if (const auto load = json.find("load"); load != json.end()) {
+    use.load = {number(*load, "device_bytes", most_bytes), count(*load, "busy_percent"),
+                count(*load, "core_percent"), number(*load, "host_bytes", most_bytes)};
+  }
+  return use;
+}
+
 void read_exported_job(const ParsedJson& job, TimingsBuilder& builder) {
   FileTiming& file = builder.file({.file = job.at("file").get<std::string>(),
                                    .variant = job.value("variant", ""),
@@ -82,6 +106,7 @@ void read_exported_job(const ParsedJson& job, TimingsBuilder& builder) {
   file.startup = seconds_in(job.value("startup", ParsedJson(0)), file.key.file);
   if (const auto peak = job.find("peak_device_bytes"); peak != job.end() && peak->is_number_unsigned())
     file.peak_device_bytes = peak->get<std::uint64_t>();
+  if (job.contains("gpu_use")) file.gpu_use = read_gpu_use(job["gpu_use"], file.key.file);
   file.tests.clear();
   if (!job.contains("tests")) return;
   for (const auto& [id, time] : entries_in(job["tests"], "\"tests\""))

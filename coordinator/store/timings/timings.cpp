@@ -20,11 +20,23 @@ void add_missing_tests(FileTiming& file, const std::vector<TestTiming>& tests) {
   }
 }
 
+Json gpu_use_json(const GpuUse& use) {
+  Json json{{"source", use.source},   {"selection", use.selection},   {"seconds", use.work},
+            {"workers", use.workers}, {"contention", use.contention}, {"skips", use.skips}};
+  if (!use.load) return json;
+  json["load"] = {{"device_bytes", use.load->device_bytes},
+                  {"busy_percent", use.load->busy_percent},
+                  {"core_percent", use.load->core_percent},
+                  {"host_bytes", use.load->host_bytes}};
+  return json;
+}
+
 Json export_file(const FileTiming& file) {
   Json json = key_json(file.key);
   json["seconds"] = file.seconds;
   json["startup"] = file.startup;
   if (file.peak_device_bytes) json["peak_device_bytes"] = *file.peak_device_bytes;
+  if (file.gpu_use) json["gpu_use"] = gpu_use_json(*file.gpu_use);
   // Appended, since setting a key searches all the others.
   auto& tests = (json["tests"] = Json::object()).get_ref<Json::object_t&>();
   tests.reserve(file.tests.size());

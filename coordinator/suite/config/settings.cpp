@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 
 #include "common/base/error.hpp"
 #include "common/model/limits.hpp"
@@ -89,6 +90,26 @@ Change read_gpus(const Value& value) {
   };
 }
 
+/// Reads "8GiB", "1.5 GB" or "512MiB".
+std::optional<std::uint64_t> parse_size(std::string_view text) {
+  const std::map<std::string, double> units{{"kb", 1e3},     {"mb", 1e6},     {"gb", 1e9},
+                                            {"tb", 1e12},    {"kib", 0x1p10}, {"mib", 0x1p20},
+                                            {"gib", 0x1p30}, {"tib", 0x1p40}};
+  text = trim(text);
+  double number = 0;
+  const auto read = std::from_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed);
+  const auto unit = units.find(to_lower(trim(text.substr(read.ptr - text.data()))));
+  const double bytes = read.ec == std::errc() && unit != units.end() ? number * unit->second : 0;
+  return bytes >= 1 && bytes <= 0x1p50 ? std::optional(static_cast<std::uint64_t>(bytes)) : std::nullopt;
+}
+
+Change read_gpu_memory(const Value& value) {
+  if (value.is_false()) return set(&Needs::gpu_memory, {});
+  const auto bytes = value.is(Value::Kind::text) ? parse_size(value.scalar) : std::nullopt;
+  if (!bytes) value.refuse(R"(a size such as "8GiB" or "500MB", or false)");
+  return set(&Needs::gpu_memory, bytes);
+}
+
 Change read_runner(const Value& value) {
   const auto runner =
       static_cast<Runner>(value.choice({"pytest", "script", "gtest", "command", "catch2", "ctest"}));
@@ -134,6 +155,7 @@ const std::map<std::string, Change (*)(const Value&)> key_readers{
     {"exclusive", read_exclusive},
     {"exit_timeout", [](const Value& v) { return set(&Timeouts::exit, read_limit(v)); }},
     {"force_split", [](const Value& v) { return set(&Launch::force_split, v.boolean()); }},
+    {"gpu_memory", read_gpu_memory},
     {"gpus", read_gpus},
     {"isolate",
      [](const Value& v) {

@@ -28,6 +28,17 @@ TEST(CoreQuota, AContainerOnCgroupV1SeesItsGroupAsTheRoot) {
   EXPECT_EQ(core_quota(cgroups.path(), "5:memory:/x\n4:cpu,cpuacct:/docker/abc\n"), 2);
 }
 
+TEST(UsableMemory, IsWhatIsAvailableWithinTheCgroupsLimit) {
+  const TempFolder cgroups;
+  make_folders(cgroups.path() / "pod");
+  const std::string meminfo = "MemTotal:  9000 kB\nMemAvailable:   4000 kB\n";
+  write_file(cgroups.path() / "pod/memory.max", "max\n");
+  EXPECT_EQ(usable_memory(meminfo, cgroups.path(), "0::/pod\n"), 4000U * 1024);
+  write_file(cgroups.path() / "pod/memory.max", "1000000\n");
+  EXPECT_EQ(usable_memory(meminfo, cgroups.path(), "0::/pod\n"), 1'000'000U);
+  EXPECT_EQ(usable_memory("", cgroups.path(), ""), 0U);
+}
+
 TEST(Parts, CoverEveryItemOnceAndDifferByOneAtMost) {
   for (std::size_t items = 0; items < 20; ++items) {
     for (std::size_t count = 1; count < 9; ++count) {
