@@ -60,13 +60,7 @@ void add_named(Baseline& baseline, const fs::path& state) {
     return add_junit(baseline, path);
   // An output folder may come from another machine, without its run.
   if (fs::exists(path / report::junit_name, ignored)) return add_junit(baseline, path / report::junit_name);
-  fs::path run;
-  try {
-    run = store::find_run(state, baseline.name);
-  } catch (const Error& error) {
-    throw Error("{}. Name a JUnit file, a run's output folder or a run's id", error.what());
-  }
-  add_run(baseline, run);
+  add_run(baseline, store::find_run(state, baseline.name));
 }
 
 void note_selection(Baseline& baseline, const cli::Arguments& arguments) {
@@ -89,11 +83,12 @@ void note_selection(Baseline& baseline, const cli::Arguments& arguments) {
 
 Baseline read_baseline(const cli::RawValue& option, const fs::path& state, const cli::Arguments& arguments) {
   Baseline baseline{.name = option.texts.back()};
-  if (baseline.name.empty()) option.refuse("a JUnit file, a run's output folder or a run's id");
+  constexpr std::string_view kinds = "a JUnit file, a run's output folder or a run's id";
+  if (baseline.name.empty()) option.refuse(kinds);
   try {
     add_named(baseline, state);
   } catch (const Error& error) {
-    throw Error("{}: {}", option.origin, error.what());
+    throw Error("{}: {}. Name {}", option.origin, error.what(), kinds);
   }
   const auto has_run_a_test = [](const BaselineClass& group) {
     return std::ranges::any_of(

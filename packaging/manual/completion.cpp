@@ -20,7 +20,8 @@ void add_tables(const cli::Command& command, const std::string& call, ShellTable
     for (const cli::Option& option : group.options) {
       for (const std::string& spelling : spellings(option)) {
         options.push_back(spelling);
-        if (!contains(option.value, "|")) continue;
+        // Capitals, as in "RUN|FILE", stand for any value.
+        if (!contains(option.value, "|") || option.value == to_upper(option.value)) continue;
         tables.choices +=
             fmt::format("    '{} {}') offers='{}' ;;\n", call, spelling, replace_all(option.value, "|", " "));
       }

@@ -139,6 +139,15 @@ def test_a_missing_or_foreign_baseline_is_refused(project, content, cause):
         assert "PASSED" not in refused.output
 
 
+def test_a_baseline_in_coord_toml_is_found_from_another_folder(project):
+    project.write("sub/test_a.py", "def test_a(): assert False")
+    project.write("coord.toml", "")
+    project.run("--out", "main")
+    project.write("coord.toml", '[run]\nbaseline = "main/junit.xml"')
+    run = project.run("--config", "../coord.toml", cwd=project.root / "sub")
+    assert "main/junit.xml: no new failure, 1 already failing" in run.output
+
+
 def test_a_baseline_that_turns_out_foreign_changes_no_exit_status(project):
     project.write("coord.toml", '[suite]\nfiles = ["*.sh"]\nrunner = "command"\ncommand = ["sh", "{file}"]')
     project.write("a.sh", "true")

@@ -19,7 +19,9 @@ const cli::Option& option_for(const Value& value, const cli::Rows& options) {
 }
 
 std::string option_text(const Value& value, const cli::Option& option, const fs::path& base) {
-  if (option.takes_path() || (option.value == "EXE" && contains(value.text(), "/")))
+  // The name of a program has no slash, and the id of a run no dot either.
+  if (option.takes_path() || (option.value == "EXE" && contains(value.text(), "/")) ||
+      (option.value == "RUN|FILE" && value.text().find_first_of("/.") != std::string::npos))
     return read_path(value, base);
   if (value.is(Value::Kind::integer) || value.is(Value::Kind::real)) return value.scalar;
   if (!value.is(Value::Kind::text)) value.refuse(fmt::format("a string or a number ({})", option.value));
