@@ -34,7 +34,7 @@ std::optional<Frame> python_frame(std::string_view text) {
   return Frame{text.substr(0, end), line, text.substr(end + middle.size() + line.size())};
 }
 
-/// "a.py:3: in f", "a.py:3: KeyError", "a.py:3: " or "a.cc:3: Failure".
+/// "a.py:3: in f", "a.py:3: KeyError", "a.py:3: ", "a.cc:3: Failure" or "a.cc:3: FAILED: CHECK( x )".
 std::optional<Frame> located_frame(std::string_view text) {
   if (text.empty() || text.starts_with("E ") || contains(" \t>", text.substr(0, 1))) return std::nullopt;
   const auto colon = text.find(':');
@@ -43,6 +43,7 @@ std::optional<Frame> located_frame(std::string_view text) {
   const std::string_view after = text.substr(colon + 1 + line.size());
   if (line.empty() || !after.starts_with(':')) return std::nullopt;
   const std::string_view rest = trim(after.substr(1));
+  if (rest.starts_with("FAILED:")) return Frame{text.substr(0, colon), line, "Failure"};
   if (contains(rest.substr(rest.starts_with("in ") ? 3 : 0), " ")) return std::nullopt;
   return Frame{text.substr(0, colon), line, rest};
 }
@@ -74,7 +75,7 @@ std::vector<Frame> frames_of(const Result& result) {
     } else if (const auto located = located_frame(line)) {
       frames.push_back(*located);
       const std::string_view rest = located->rest;
-      if ((!rest.empty() && rest == result.type) || rest == "Failure" || rest == "FAILED:") break;
+      if ((!rest.empty() && rest == result.type) || rest == "Failure") break;
     } else if (!frames.empty() && names_exception(line, result.type)) {
       break;
     }

@@ -44,7 +44,8 @@ std::vector<ProcessOutcome> process_outcomes(const RunRecord& run) {
     const Job& job = run.plan.jobs[attempt.started.job];
     const std::vector<int>& gpus = attempt.started.lease.devices;
     processes[id] = {.file = files.of(job.file()),
-                     .kind = kinds.of(fmt::format("{} {}", gpus.size(), describe_condition(job.needs.when))),
+                     .kind = kinds.of(fmt::format("{} {} {}", job.needs.nodes, gpus.size(),
+                                                  describe_condition(job.needs.when))),
                      .node = run.node_of(id).name(),
                      .gpus = gpus};
   }

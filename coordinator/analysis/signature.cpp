@@ -110,7 +110,8 @@ Signature signature_of(const Result& result, std::string_view file) {
   if (!contains(exception, "ModuleNotFoundError: ") && !contains(exception, "ImportError: "))
     signature.origin = origin_of(result, file);
   const bool shows_values = exception.starts_with("assert ") || contains(exception, ": assert ") ||
-                            contains(exception, "with \"assert ") || result.type == "gtest.failure";
+                            contains(exception, "with \"assert ") || result.type == "gtest.failure" ||
+                            contains(exception, " with expansion: ");
   if (shows_values) {
     signature.pattern = signature.origin.empty() ? std::string(exception) : result.type;
   } else {
@@ -118,7 +119,7 @@ Signature signature_of(const Result& result, std::string_view file) {
   }
   // These are worded by coord, alike for any file.
   const bool is_generic = result.type == error_type::crash || result.type == error_type::timeout ||
-                          result.type == error_type::exit;
+                          result.type == error_type::exit || result.type == "ctest.failure";
   if (is_generic && signature.origin.empty()) signature.origin = file;
   return signature;
 }

@@ -59,6 +59,18 @@ TEST(Causes, OfAFailedImportAreItsExceptionWhicheverFileImports) {
   EXPECT_EQ(signature_of(result, "a.py").key(), signature_of(other, "b.py").key());
 }
 
+TEST(Causes, OfCompiledTestsAreTheirCheckOrElseTheirProgram) {
+  const auto catch2_key = [](int line, const std::string& values) {
+    const std::string message = "CHECK( a == b ) with expansion: " + values;
+    const std::string text = "/src/a.cc:" + std::to_string(line) + ": FAILED: " + message + "\n";
+    return signature_of(raised("catch2.failure", message, text), "a").key();
+  };
+  EXPECT_EQ(catch2_key(3, "'x' == 'y'"), catch2_key(3, "'u' == 'v'"));
+  EXPECT_NE(catch2_key(3, "1 == 2"), catch2_key(4, "1 == 2"));
+  const Result ctest = raised("ctest.failure", "the test exited with status 1");
+  EXPECT_NE(signature_of(ctest, "one").key(), signature_of(ctest, "other").key());
+}
+
 TEST(Causes, GoOnPastABlankFirstLine) {
   EXPECT_EQ(headline_of(raised("AssertionError", "AssertionError: \nArrays are not equal\n\nMismatched: 1")),
             "AssertionError: Arrays are not equal");
