@@ -143,11 +143,14 @@ void Attempt::run_worker(const JobContext& job_context) {
 
   finished_.ending = state.ending();
   finished_.usage = state.usage();
+  resources_.servers.learn(finished_.usage.import_facts);
   finished_.usage.warmup = worker.warmup();
   finished_.usage.startup = std::max(Seconds(0), state.usage().startup - worker.warmup());
 }
 
 runners::WorkerRequest Attempt::worker_request(const JobContext& job_context) const {
+  std::optional<ImportFacts> imports;
+  if (assign_.imports) imports = resources_.servers.learn(*assign_.imports);
   return {.task = task_of(launch_.runner),
           .base = run_.base,
           .root = run_.root,
@@ -168,7 +171,8 @@ runners::WorkerRequest Attempt::worker_request(const JobContext& job_context) co
           .run_scope = assign_.run_scope,
           .identity = assign_.identity,
           .force_split = launch_.force_split,
-          .may_retry = assign_.may_retry};
+          .may_retry = assign_.may_retry,
+          .imports = imports};
 }
 
 void Attempt::pass_events(Worker& worker, AttemptState& state) {

@@ -68,9 +68,7 @@ void AttemptState::handle(event::Warning warning, Seconds) {
   send(msg::Warning{warning.of_run ? std::nullopt : std::optional(attempt_), std::move(warning.text)});
 }
 
-void AttemptState::handle(const event::Imported& imported, Seconds) {
-  usage_.imports.insert(imported.modules.begin(), imported.modules.end());
-}
+void AttemptState::handle(const event::Imported& imported, Seconds) { usage_.import_facts.add(imported); }
 
 void AttemptState::handle(const event::Listed&, Seconds now) { on_breach("it listed files", now); }
 

@@ -66,6 +66,11 @@ std::vector<pid_t> Servers::spare() const {
   return pids;
 }
 
+const ImportFacts& Servers::learn(const ImportFacts& facts) {
+  imports_.add(facts);
+  return imports_;
+}
+
 bool starts_warm(const Launch& launch) {
   return launch.collects() && !is_native(launch.runner) && !launch.cold;
 }

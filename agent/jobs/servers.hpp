@@ -15,7 +15,6 @@ struct Server {
   runners::LineBuffer lines;
   std::vector<pid_t> helpers;
   fs::path log;
-  bool has_forked = false;
 };
 
 /// The last few warm servers of one slot.
@@ -31,6 +30,9 @@ class Servers {
   /// The processes that are not a job's.
   std::vector<pid_t> spare() const;
 
+  /// Adds to what the slot knows of imports, and returns all of that.
+  const ImportFacts& learn(const ImportFacts& facts);
+
  private:
   Server start(process::Spawn key);
 
@@ -38,6 +40,7 @@ class Servers {
   process::Supervisor& supervisor_;
   int slot_;
   int started_ = 0;
+  ImportFacts imports_;
   std::list<Server> servers_;  ///< The most recently used first.
 };
 

@@ -108,7 +108,7 @@ void Worker::read_server() {
 void Worker::on_server_event(const runners::ServerEvent& event) {
   if (const auto* forked = std::get_if<runners::server::Forked>(&event)) {
     if (forked->pid <= 1) throw Error("the server named no process");
-    if (!std::exchange(server_->has_forked, true)) warmup_ = poller_.now() - started_;
+    warmup_ = poller_.now() - started_;
     pid_ = forked->pid;
     server_->helpers = forked->spare;
     return;

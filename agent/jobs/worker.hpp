@@ -37,7 +37,7 @@ class Worker {
   void abandon();
 
   std::optional<ExitStatus> status() const { return status_; }
-  /// How long it waited for its server to come up.
+  /// How long it waited for its server to come up and to make stages.
   Seconds warmup() const { return warmup_; }
   /// Its stacks and its last output.
   ExitEvidence evidence() const;

@@ -62,8 +62,8 @@ bool request_fork(int control, const JobFds& fds);
 
 namespace server {
 
-/// A server keeps a few helpers below it that have loaded a conftest.py. While one loads, it stands for the
-/// worker; `Forked` then comes again for the child that it forks.
+/// A server keeps stages below it that have loaded a conftest.py or slow modules. While one loads, it stands
+/// for the worker; `Forked` then comes again.
 struct Forked {
   pid_t pid = 0;             ///< It leads a process group of its own.
   std::vector<pid_t> spare;  ///< The server and its helpers. Whatever else is in the slot is the job's.

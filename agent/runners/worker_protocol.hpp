@@ -91,10 +91,11 @@ struct WorkerRequest {
   WorkerIdentity identity;
   bool force_split = false;  ///< As in `Launch`.
   bool may_retry = false;
-  std::optional<int> rank;  ///< For one of a group: its place among those on this machine.
+  std::optional<int> rank;             ///< For one of a group: its place among those on this machine.
+  std::optional<ImportFacts> imports;  ///< For a warm server. Without it, the job shares no import.
   COORD_FIELDS(task, base, root, file, paths, command, args, folder, selection, scope, tests, only_first,
                poison, coverage, keep_all_output, live_output, companions, partial, run_scope, identity,
-               force_split, may_retry, rank)
+               force_split, may_retry, rank, imports)
 };
 
 /// The answer to `Collected` under `Scope::ask`. With no tests the worker just ends its session.
@@ -123,7 +124,7 @@ struct Tied {
   COORD_FIELDS(ties)
 };
 
-/// A preloaded module is not what the job's own import would give. It may come during a test, and the worker
+/// A shared module is not what the job's own import would give. It may come during a test, and the worker
 /// ends at once.
 struct Unshared {
   std::string reason;
@@ -174,11 +175,8 @@ struct Warning {
   COORD_FIELDS(text, of_run)
 };
 
-/// Slow third-party packages that this job had to import itself, for the `preload` hint.
-struct Imported {
-  std::map<std::string, Seconds> modules;
-  COORD_FIELDS(modules)
-};
+/// Which of the job's imports were slow, shared or not, and which no job can share.
+struct Imported : ImportFacts {};
 
 struct Listed {
   Strings files;  ///< From the root.

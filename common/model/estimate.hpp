@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "common/base/time.hpp"
+#include "common/model/import_facts.hpp"
 #include "common/model/load.hpp"
 
 namespace coord {
@@ -16,6 +17,7 @@ struct Estimate {
   bool order_matters = false;  ///< A test of it has failed without the earlier ones, and passed behind them.
   std::unordered_map<std::string, Seconds> tests;  ///< By id, for those that have a history of their own.
   std::map<std::string, GpuUse> gpu_use;           ///< By architecture, where it has not changed since.
+  ImportFacts imports;
 };
 
 }  // namespace coord

@@ -99,8 +99,10 @@ struct Assign {
   /// A job of several nodes is assigned to each under one id. Only node 0, the lead, gives results.
   int node_rank = 0;
   int node_count = 1;
+  std::optional<ImportFacts> imports;  ///< From the job's history. Without it, the job shares no import.
   COORD_FIELDS(attempt, launch, lease, scope, tests, only_first, sent_ahead, skip_file, companions, partial,
-               run_scope, identity, may_retry, may_continue, with_other_pieces, node_rank, node_count)
+               run_scope, identity, may_retry, may_continue, with_other_pieces, node_rank, node_count,
+               imports)
 };
 
 /// The tests for an attempt of `Scope::ask`, in order, or those to append after `WantsMore`. With none it

@@ -32,6 +32,7 @@ class Pace {
   bool known() const { return estimate_.known; }
   Seconds expected() const { return estimate_.work; }
   Seconds startup() const { return estimate_.startup; }
+  const ImportFacts& imports() const { return estimate_.imports; }
 
  private:
   Estimate estimate_;

@@ -145,7 +145,7 @@ void Scheduler::on_message(NodeId node, msg::ToCoordinator message, Seconds now)
                  [&](msg::Finished& m) {
                    const auto job = job_of(node, m.attempt);
                    if (!job) throw Error("it finished an attempt that it does not hold");
-                   if (m.ending == msg::Ending::unshared) state_.jobs[*job].preloads = false;
+                   if (m.ending == msg::Ending::unshared) state_.jobs[*job].shares_imports = false;
                    end_on_node(state_.attempts.at(m.attempt), node,
                                m.ending == msg::Ending::ran ? AttemptEnd::ran : AttemptEnd::interrupted,
                                std::move(m.usage), now);

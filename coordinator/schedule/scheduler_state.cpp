@@ -193,7 +193,7 @@ Attempt& SchedulerState::assign(WorkItem item, const Place& place, Seconds now, 
                            : attempt.tests.empty()           ? msg::Scope::all
                                                              : msg::Scope::listed;
   Launch launch = job.launch;
-  if (!job_state.preloads) launch.preload.clear();
+  if (!job_state.shares_imports) launch.preload.clear();
   if (attempt.purpose == Purpose::retry) {
     for (const auto& [name, value] : launch.retry_env) launch.env[name] = value;
   }
@@ -210,6 +210,7 @@ Attempt& SchedulerState::assign(WorkItem item, const Place& place, Seconds now, 
       .run_scope = job.launch.collects() ? run.plan.scope : RunScope{},
       .identity = identity_of(place, job_state),
       .node_count = 1 + static_cast<int>(attempt.peers.size())};
+  if (job_state.shares_imports) assignment.imports = job_state.pace.imports();
   for (const Place& peer : attempt.peers) {
     msg::Assign copy = assignment;
     copy.lease = peer.lease;

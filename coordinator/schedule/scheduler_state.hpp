@@ -24,8 +24,8 @@ class SchedulerState {
     std::size_t needs = 0;   ///< Its place among the distinct needs.
     std::size_t server = 0;  ///< Jobs with the same number can be forked from the same server.
     bool splittable = false;
-    bool preloads = true;    ///< Until a worker finds that its own imports would differ.
-    std::vector<bool> tied;  ///< By test: whether no process may begin with it. Empty if any may.
+    bool shares_imports = true;  ///< Until a worker finds that its own imports would differ.
+    std::vector<bool> tied;      ///< By test: whether no process may begin with it. Empty if any may.
     int waiting = 0;
     std::set<AttemptId> attempts;
     std::vector<JobId> successors;

@@ -60,39 +60,6 @@ void count_gpu_time(const RunRecord& run, Efficiency& efficiency) {
   }
 }
 
-/// A preloaded module is still imported once in each slot, so only the later imports are saved.
-std::map<std::string, Seconds> savings_by_module(const RunRecord& run) {
-  std::map<std::string, Seconds> savings;
-  std::map<std::string, std::set<std::pair<NodeId, int>>> slots;
-  for (const auto& [id, attempt] : run.attempts) {
-    const Launch& launch = run.plan.jobs[attempt.started.job].launch;
-    if (launch.cold || !launch.collects()) continue;
-    for (const auto& [module, time] : attempt.ended->usage.imports) {
-      // One that is listed and was imported all the same cannot be preloaded.
-      if (std::ranges::find(launch.preload, module) != launch.preload.end()) continue;
-      if (!slots[module].emplace(attempt.started.node, attempt.started.lease.slot).second)
-        savings[module] += time;
-    }
-  }
-  return savings;
-}
-
-void advise_preload(const RunRecord& run, Efficiency& efficiency) {
-  constexpr std::size_t most = 5;
-  const Seconds worth_it = std::max(Seconds(1), efficiency.worked * 0.01);
-  Strings added;
-  for (const auto& [module, saving] : longest_first(savings_by_module(run))) {
-    if (saving < worth_it || added.size() == most) break;
-    added.push_back(module);
-    efficiency.preload_saving += saving;
-  }
-  if (added.empty()) return;
-  efficiency.preload = run.started.setup.defaults.preload;
-  efficiency.preload.insert(efficiency.preload.end(), added.begin(), added.end());
-  // One package's time may include another's.
-  efficiency.preload_saving = std::min(efficiency.preload_saving, efficiency.startup);
-}
-
 }  // namespace
 
 Efficiency efficiency_of(const RunRecord& run) {
@@ -111,7 +78,6 @@ Efficiency efficiency_of(const RunRecord& run) {
                           [](const auto& node) { return node.second.joined.held_since.has_value(); }))
     count_gpu_time(run, efficiency);
   efficiency.files = longest_first(files);
-  advise_preload(run, efficiency);
   return efficiency;
 }
 

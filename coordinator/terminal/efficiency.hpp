@@ -18,8 +18,6 @@ struct Efficiency {
   Seconds worked{};                                    ///< By all attempts together.
   Seconds startup{};                                   ///< The part of `worked` before first tests.
   std::vector<std::pair<std::string, Seconds>> files;  ///< Labels and worked time, longest first.
-  Strings preload;           ///< The suite's list with the modules worth adding; empty if there are none.
-  Seconds preload_saving{};  ///< Of `worked`.
 };
 
 Efficiency efficiency_of(const RunRecord& run);

@@ -55,13 +55,7 @@ class Summary {
       text += fmt::format("GPU-hours: {} held, {} used.\n", in_hours(efficiency.gpus_held),
                           in_hours(efficiency.gpus_used));
     }
-    text += sharing_text(run_);
-    if (efficiency.preload.empty()) return text;
-    Strings modules;
-    for (const std::string& module : efficiency.preload) modules.push_back(json_quote(module));
-    return text +
-           fmt::format("To save about {} of that, put this under [suite] in coord.toml:\n  preload = [{}]\n",
-                       format_duration(efficiency.preload_saving), join(modules, ", "));
+    return text + sharing_text(run_);
   }
 
   std::string flaky() const {

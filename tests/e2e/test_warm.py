@@ -29,6 +29,11 @@ LIBRARIES = {
         "import os\nos.environ['MODE'] = 'exact'\nimport library\n"
         "def test_it(): assert library.mode == 'exact'",
     ),
+    "extends the path": (
+        "import sys\nsys.path.insert(0, '/vendored')",
+        "import sys\nbefore = sys.path[0]\nimport library\n"
+        "def test_it(): assert before != sys.path[0] == '/vendored'",
+    ),
     "sets a variable": (
         "import os\nos.environ['LOADED'] = '1'",
         "import os\nbefore = os.getenv('LOADED')\nimport library\n"
@@ -45,17 +50,6 @@ def test_a_preloaded_library_behaves_as_in_a_cold_process(project, kind):
 
     for start in (["--cold"], ["--preload", "library"]):
         assert project.run(*start, "--", "--strict-markers").outcomes == {"test_it": "passed"}
-
-
-def test_a_library_that_reads_the_arguments_is_never_suggested(project):
-    for name, line in {"plain": "", "nosy": "sys.argv[1:]"}.items():
-        (project.scratch / f"{name}_library.py").write_text(f"import sys, time\ntime.sleep(0.5)\n{line}")
-    for name in "abcd":
-        project.write(f"test_{name}.py", f"import plain_library, nosy_library\ndef test_{name}(): pass")
-    env = {"PYTHONPATH": str(project.scratch)}
-
-    for advice in (project.coord("init", "--print", env=env), project.run("-j", 1, env=env)):
-        assert "plain_library" in advice.output and "nosy_library" not in advice.output
 
 
 def test_the_exit_handlers_of_a_c_library_run_and_count(project):

@@ -1,7 +1,5 @@
 """Warm workers save start-up time, and nothing else shows that they are warm."""
 
-import json
-
 import pytest
 
 COUNT_IMPORT = """
@@ -47,7 +45,7 @@ HAZARDS = {
     "writes": """
         import os, pathlib
         data = pathlib.Path(os.environ["TMPDIR"], "data")
-        data.touch()
+        os.mkfifo(data)
         def check(): assert data.exists()
         """,
 }
@@ -252,20 +250,6 @@ def test_jobs_draw_the_same_random_numbers_only_if_seeded(project, module, seed,
     drawn = [float(case.message.removeprefix("ValueError: ")) for case in run.cases.values()]
     assert len(drawn) == 3
     assert len(set(drawn)) == (1 if seeded else 3)
-
-
-def test_the_summary_suggests_slow_packages_that_can_be_preloaded(project):
-    slow = "import time\ntime.sleep(0.6)\n"
-    project.write("site-packages/library.py", slow)
-    project.write("product/__init__.py", slow + "import library\n")
-    project.write("helpers.py", slow)
-    list_files(project)
-    write_files(project, "import helpers, product\ndef test_it(): pass\n")
-
-    run = project.run("-j", 1, "--env", "PYTHONPATH={root}/site-packages")
-
-    assert run.code == 0
-    assert sorted(json.loads(run.wait_for_output(r"preload = (.*)")[1])) == ["library", "product"]
 
 
 def test_a_job_takes_nothing_from_a_server_that_is_still_coming_up(project):

@@ -24,6 +24,7 @@ Estimate estimate_from(JobHistory history, const JobKey& key, const Job& job) {
                     .startup = history.startup,
                     .known = history.measured && stands_for(history, job),
                     .order_matters = history.order_matters};
+  estimate.imports = std::move(history.imports);
   estimate.tests.reserve(history.tests.size());
   for (TestHistory& test : history.tests) {
     if (!test.present() || !test.expected) continue;

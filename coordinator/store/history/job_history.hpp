@@ -47,9 +47,10 @@ struct JobHistory {
   Outcomes file_outcomes;  ///< Whether it could be imported, and its processes ended well.
   std::vector<TestHistory> tests;
   std::optional<GpuUse> gpu_use;
+  ImportFacts imports;
   // The tests are stored apart, in columns.
   COORD_FIELDS(work, measured, startup, peak_device_bytes, selection, whole_at, run, run_until, file_outcomes,
-               order_matters, gpu_use)
+               order_matters, gpu_use, imports)
 };
 
 /// Tells apart the ways in which a run can narrow a job to some of its tests. Empty if it does not.

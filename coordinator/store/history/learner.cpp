@@ -225,6 +225,7 @@ void Learner::update_usage(JobHistory& history, const JobRecord& record, const s
                            Seconds since) const {
   Seconds startups{};
   int starts = 0;
+  ImportFacts imports;
   std::optional<std::uint64_t> peak;
   for (const AttemptId id : record.attempts) {
     const auto& ended = run_.attempts.at(id).ended;
@@ -235,9 +236,11 @@ void Learner::update_usage(JobHistory& history, const JobRecord& record, const s
     if (ended->usage.startup.count() == 0 || !record.digest || run_.attempts.at(id).tests.empty()) continue;
     startups += ended->usage.startup * place.speed;
     ++starts;
+    imports.add(ended->usage.import_facts);
   }
   if (peak) history.peak_device_bytes = peak;
   if (starts == 0) return;
+  history.imports = std::move(imports);
   const Seconds startup = startups / starts;
   history.startup = history.startup.count() > 0 ? (history.startup + startup) / 2 : startup;
 }

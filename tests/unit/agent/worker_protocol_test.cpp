@@ -54,7 +54,7 @@ TEST(WorkerProtocol, EveryKindOfEventSurvivesEncoding) {
       event::TestEnded{.position = 1, .result = skipped_result("why")},
       event::Reported{.test = test, .result = error_result("exit", "gone")},
       event::Warning{.text = "two\nlines"},
-      event::Imported{.modules = {{"torch", Seconds(1.5)}}},
+      event::Imported{{.slow = {"torch"}, .own = {"common_utils"}}},
       event::Listed{.files = {"a.py"}},
       event::Refused{.reason = "no", .output = "pytest"},
       event::SessionEnded{.poisoned = true},

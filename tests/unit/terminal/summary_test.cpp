@@ -86,24 +86,6 @@ Stopped: the time limit passed
 )"));
 }
 
-TEST(Summary, AdvisesToPreloadWhatASlotImportsAgainAndAgain) {
-  Scene scene;
-  scene.run.started.setup.defaults.preload = {"numpy"};
-  scene.join("node-1");
-  scene.plan({"a.py", "b.py", "c.py"});
-  for (JobId job = 0; job < 3; ++job) {
-    Usage usage{.startup = Seconds(5), .imports = {{"torch", Seconds(2)}, {"yaml", Seconds(0.1)}}};
-    if (job == 0) usage.imports["jax"] = Seconds(2.5);
-    const AttemptId attempt = scene.start(job);
-    scene.test(attempt, "test_a");
-    scene.now += Seconds(10);
-    scene.end(attempt, usage);
-  }
-  EXPECT_THAT(scene.summary(),
-              HasSubstr("To save about 4.00s of that, put this under [suite] in coord.toml:\n"
-                        "  preload = [\"numpy\", \"torch\"]\n"));
-}
-
 TEST(Summary, NeverCallsAnUnfinishedOrEmptyRunPassed) {
   EXPECT_THAT(started().summary({.stop = event::Stop::interrupted, .reason = "SIGINT"}),
               HasSubstr("STOPPED  0 passed, 1 not run"));

@@ -15,6 +15,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Callable
 
+from .temporary_files import SavedFile, can_be_saved, temporary_paths
+
 GPU_FILE = re.compile(r".*/(kfd|nvidiactl|nvidia-uvm|(nvidia|renderD|neuron|accel)\d+)")
 # A management library may be forked, though it keeps such files open.
 MANAGED_FILES = {
@@ -155,17 +157,22 @@ class ImportEffects:
         hazards = [fork_hazard(), "registers an exit handler" if self._exit_handler else None]
         hazards += ["leaves a daemon running" for _ in supervisors_children() - self._processes]
         hazards += [f"keeps {path} open" for path in unmanaged(opened_since(self._files))]
-        hazards += [f"writes {path}" for path in self._new_temporary() if not os.path.isdir(path)]
+        hazards += [f"writes {path}" for path in self._new_temporary() if not can_be_saved(path)]
         return next(filter(None, hazards), None)
 
-    def new_folders(self) -> list[str]:
+    def undo(self) -> None:
+        """As far as it goes: ends the processes, and removes the temporary files."""
+        end_children()
+        for pid in supervisors_children() - self._processes:
+            with contextlib.suppress(OSError):
+                os.kill(int(pid), signal.SIGKILL)
+        for path in reversed(self._new_temporary()):
+            with contextlib.suppress(OSError):
+                os.rmdir(path) if os.path.isdir(path) else os.remove(path)
+
+    def saved_files(self) -> list[SavedFile]:
         """Those under TMPDIR, which the agent empties between jobs."""
-        return list(filter(os.path.isdir, self._new_temporary()))
+        return [SavedFile.of(path) for path in self._new_temporary() if can_be_saved(path)]
 
     def _new_temporary(self) -> list[str]:
         return [path for path in temporary_paths() if path not in self._temporary]
-
-
-def temporary_paths() -> Iterator[str]:
-    for folder, folders, files in os.walk(os.environ.get("TMPDIR", "")):
-        yield from (os.path.join(folder, name) for name in folders + files)

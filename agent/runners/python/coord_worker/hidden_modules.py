@@ -1,111 +1,101 @@
-"""Keeps preloaded modules out of `sys.modules` until a job imports them.
+"""Keeps the modules that a stage has imported out of `sys.modules` until a job imports them.
 
 At that moment it is known whether the job's own import would have given the same. If not, the job starts
-again without `preload`.
+again and imports all for itself.
 """
 
 from __future__ import annotations
 
-import builtins
 import contextlib
+import functools
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from importlib.machinery import PathFinder
-from importlib.util import resolve_name
 from itertools import takewhile
 from typing import Any, Callable
 
-from .imports import MACHINERY, is_standard, unseen
-from .streams import StreamTracker
+from .import_record import ImportRecord
+from .imports import MACHINERY, file_of, is_standard, unseen
 
 
 class HiddenModules:
     def __init__(self) -> None:
         self.modules: dict[str, Any] = {}
-        self.streams = StreamTracker()
+        self.record = ImportRecord()
+        self.expected: list[str] = []  # The job is to import these before it has collected its tests.
+        self.slow: list[str] = []
         self.on_difference: Callable[[str], None] = lambda difference: None
-        self._known = set(sys.modules)
-        self._new: list[str] = []
-        self._loading = [""]
-        self._imports: dict[str, set[str]] = {}  # What the import of each module brings with it.
-        self._attached_later: set[str] = set()  # Submodules that the import of their parent does not load.
-        self._origins: dict[str, str | None] = {}
-        self._variables_read: set[str] = set()
-        self._variables_set: dict[str, dict[str, str | None]] = {}
-        self._environment = dict(os.environ)
-        self._folder, self._path = os.getcwd(), list(sys.path)
+        self._detached: set[str] = set()
+        self._is_hooked = False
+        self._note_surroundings()
 
     @contextlib.contextmanager
-    def recording(self) -> Iterator[None]:
-        """Notes what the imports inside it load, read and set."""
-        load, import_statement = MACHINERY._find_and_load, builtins.__import__
-        environ: Any = type(os.environ)
+    def adding(self) -> Iterator[None]:
+        """Hides what `record` notes inside it. What was hidden before is in place meanwhile."""
+        earlier, start = list(self.modules), len(self.record.new)
+        self._note_surroundings()
+        self._restore(earlier)
+        self._repeat_settings(set(earlier), os.environ, sys.path)
+        self.record.streams.begin()
+        yield
+        self._hide([*earlier, *self.record.new[start:]])
 
-        @unseen
-        def find_and_load(name: str, *args: Any) -> Any:
-            self._note_import(name)
-            if name in sys.modules:
-                return load(name, *args)
-            self._note_new_modules()
-            if name.rpartition(".")[0] not in self._loading:
-                self._attached_later.add(name)
-            self._loading.append(name)
-            outer = self.streams.switch_to(name.partition(".")[0])
-            try:
-                return load(name, *args)
-            finally:
-                self.streams.switch_to(outer)
-                self._note_new_modules()
-                self._loading.pop()
+    def reveal_all(self) -> None:
+        """For their exit handlers."""
+        self._restore(list(self.modules))
 
-        @unseen
-        def statement(
-            name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
-        ) -> Any:
-            module = import_statement(name, globals, locals, fromlist, level)
-            full = resolve_name("." * level + name, package_of(globals)) if level else name
-            self._note_import(full, *(f"{full}.{each}" for each in fromlist or ()))
-            return module
+    def check_expected(self) -> None:
+        """What an import does to other modules cannot be hidden."""
+        for name in self.expected:
+            if name in self.modules:
+                self.on_difference(f"{name} is not shared with jobs that do not import it")
 
-        class Watched(environ):  # type: ignore[misc]
-            def __getitem__(_, name: str) -> Any:
-                self._variables_read.add(name)
-                return super().__getitem__(name)
+    def difference(self, names: set[str]) -> str | None:
+        """What keeps an import of these here and now from being the same, as the end of a sentence."""
+        # Also those that were not found, since the job might find them.
+        tried = (self.record.imports.get(name, ()) for name in names)
+        if candidates := names_in_changed_folders(tuple(self._path), tuple(sys.path)):
+            for name in candidates.intersection(names.union(*tried)) - sys.modules.keys():
+                if origin_of(name, sys.path) != origin_of(name, self._path):
+                    return f"find another {name} in their `sys.path`"
+        if not sys.modules.keys().isdisjoint(names):
+            return "put a module of their own in the place of one that it imports"
+        if all(is_standard(self.modules[name]) for name in names):
+            return None
+        if any(hook not in self._import_hooks for hook in import_hooks()):
+            return "install an import hook before they import it"
+        # What native code reads cannot be seen, so every variable counts that is not pytest's own.
+        changed = {name for name, _ in self._environment.items() ^ os.environ.items()}
+        read = self.record.variables_read
+        if changed := {name for name in changed if not name.startswith("PYTEST_") or name in read}:
+            return f"change {', '.join(sorted(changed))} before they import it; set that in `env` instead"
+        return "change their folder before they import it" if os.getcwd() != self._folder else None
 
-            def __setitem__(_, name: str, value: str) -> None:
-                super().__setitem__(name, value)
-                self._variables_set.setdefault(self._loading[-1], {})[name] = value
+    def _note_surroundings(self) -> None:
+        self._environment, self._folder, self._path = dict(os.environ), os.getcwd(), list(sys.path)
+        self._import_hooks = import_hooks()
 
-            def __delitem__(_, name: str) -> None:
-                super().__delitem__(name)
-                self._variables_set.setdefault(self._loading[-1], {})[name] = None
-
-        MACHINERY._find_and_load, builtins.__import__, os.environ.__class__ = (
-            find_and_load,
-            statement,
-            Watched,
-        )
-        try:
-            yield
-        finally:
-            MACHINERY._find_and_load, os.environ.__class__ = load, environ
-            if builtins.__import__ is statement:  # A package may have put its own around it.
-                builtins.__import__ = import_statement
-
-    def hide(self) -> None:
-        self.modules = {name: sys.modules.pop(name) for name in self._new if name in sys.modules}
+    def _hide(self, names: list[str]) -> None:
+        self.modules.update({name: sys.modules.pop(name) for name in names if name in sys.modules})
         if not self.modules:
             return
-        self._origins = {name: origin_of(name) for name in self.modules if "." not in name}
-        for name in list(self._attached_later):
+        for name in self.record.attached_later.intersection(self.modules):
             parent, child = self._place_of(name)
-            if name in self.modules and parent.get(child) is self.modules[name]:
+            if parent.get(child) is self.modules[name]:
                 del parent[child]
-            else:
-                self._attached_later.remove(name)
-        for changes in self._variables_set.values():
-            set_variables({name: self._environment.get(name) for name in changes}, os.environ)
+                self._detached.add(name)
+        for module in self.modules.keys() & self.record.variables_set.keys():
+            earlier = {name: self._environment.get(name) for name in self.record.variables_set[module]}
+            set_variables(earlier, os.environ)
+        added = {folder for name, folder, _ in self.record.folders_added if name in self.modules}
+        sys.path[:] = [folder for folder in sys.path if folder in self._path or folder not in added]
+        self._import_hooks = import_hooks()
+        if not self._is_hooked:
+            self._hook_imports()
+
+    def _hook_imports(self) -> None:
         load = MACHINERY._find_and_load
 
         @unseen
@@ -114,80 +104,92 @@ class HiddenModules:
                 self._reveal(name)
             return load(name, *args)
 
-        MACHINERY._find_and_load = find_and_load
+        MACHINERY._find_and_load, self._is_hooked = find_and_load, True
 
-    def reveal_all(self) -> None:
-        """For their exit handlers."""
-        self._restore(list(self.modules))
-
+    @unseen
     def _reveal(self, wanted: str) -> None:
-        names, queue = set(), [wanted]
-        while queue:
-            name = queue.pop()
-            if name in self.modules and name not in names:
-                names.add(name)
-                queue += [name.rpartition(".")[0], *self._imports.get(name, ())]
-        if difference := self._difference(names):
-            self.on_difference(f"{wanted.partition('.')[0]} is not shared with jobs that {difference}")
+        names: set[str] = set()
+        fresh, imports = {wanted}, self.record.imports
+        while fresh:
+            names |= fresh
+            parents = (name.rpartition(".")[0] for name in fresh)
+            brought = set(parents).union(*(imports.get(name, ()) for name in fresh))
+            fresh = (self.modules.keys() & brought) - names
+        package = wanted.partition(".")[0]
+        if difference := self.difference(names):
+            self.on_difference(f"{package} is not shared with jobs that {difference}")
         ordered = [name for name in self.modules if name in names]
         self._restore(ordered)
-        for name in ordered:
-            self.streams.rebind(name.partition(".")[0])
-            for environment in (os.environ, self._environment) if name in self._variables_set else ():
-                set_variables(self._variables_set[name], environment)
+        for name in {name.partition(".")[0] for name in ordered}:
+            self.record.streams.rebind(name)
+        self._repeat_settings(names, os.environ, sys.path)
+        self._repeat_settings(names, self._environment, self._path)
+        try:
+            for name, each in self.record.warnings:
+                if name in names:
+                    repeat(each)
+        except Warning as error:
+            self.on_difference(
+                f"{package} is not shared with jobs for which its {type(error).__name__} is an error"
+            )
+            raise
+
+    def _repeat_settings(self, names: set[str], environment: Any, path: list[str]) -> None:
+        for name, changes in self.record.variables_set.items():
+            if name in names:
+                set_variables(changes, environment)
+        for name, folder, is_first in self.record.folders_added:
+            if name in names:
+                path.insert(0 if is_first else len(path), folder)
 
     def _restore(self, names: list[str]) -> None:
-        for name in names:
-            if name in self._attached_later:
-                parent, child = self._place_of(name)
-                parent.setdefault(child, self.modules[name])
+        for name in self._detached.intersection(names):
+            parent, child = self._place_of(name)
+            parent.setdefault(child, self.modules[name])
         for name in names:
             sys.modules.setdefault(name, self.modules.pop(name))
-
-    def _difference(self, names: set[str]) -> str | None:
-        if sys.path != self._path:
-            for name in names.intersection(self._origins):
-                if origin_of(name) != self._origins[name]:
-                    return f"find another {name} in their `sys.path`"
-        if any(name in sys.modules for name in names):
-            return "put a module of their own in the place of one that it imports"
-        if all(is_standard(self.modules[name]) for name in names):
-            return None
-        # What native code reads cannot be seen, so every variable counts that is not pytest's own.
-        changed = {name for name, _ in self._environment.items() ^ os.environ.items()}
-        if changed := {
-            name for name in changed if not name.startswith("PYTEST_") or name in self._variables_read
-        }:
-            return f"change {', '.join(sorted(changed))} before they import it; set that in `env` instead"
-        return "change their folder before they import it" if os.getcwd() != self._folder else None
 
     def _place_of(self, name: str) -> tuple[dict[str, Any], str]:
         """Where a submodule is an attribute of its parent."""
         parent, _, child = name.rpartition(".")
         return getattr(self.modules.get(parent) or sys.modules.get(parent), "__dict__", {}), child
 
-    def _note_import(self, *names: str) -> None:
-        self._imports.setdefault(self._loading[-1], set()).update(names)
 
-    def _note_new_modules(self) -> None:
-        """Also those that a module puts into `sys.modules` by itself."""
-        if len(sys.modules) != len(self._known):
-            latest = list(takewhile(lambda name: name not in self._known, reversed(sys.modules)))
-            if len(self._known) + len(latest) != len(sys.modules):
-                latest = [name for name in sys.modules if name not in self._known]
-                self._known.intersection_update(sys.modules)
-            self._known.update(latest)
-            self._new += latest
-            self._note_import(*latest)
-
-
-def package_of(names: dict[str, Any]) -> str:
-    name: str = names["__name__"]
-    return names.get("__package__") or (name if "__path__" in names else name.rpartition(".")[0])
+@unseen
+def repeat(effect: Any) -> None:
+    """Adds a filter or issues a warning, as an import has done."""
+    if isinstance(effect, tuple):
+        action, message, category, module, line = effect
+        message, module = (getattr(each, "pattern", each) or "" for each in (message, module))
+        warnings.filterwarnings(action, message, category, module, line)
+        return
+    for name, module in list(sys.modules.items()):
+        if file_of(module) == effect.filename and not name.startswith(__package__):
+            warnings.warn_explicit(effect.message, effect.category, effect.filename, effect.lineno, name)
+            return
+    warnings.warn(effect.message, stacklevel=2)  # It is addressed to the importer.
 
 
-def origin_of(name: str) -> str | None:
-    spec = PathFinder.find_spec(name)
+def import_hooks() -> list[object]:
+    """Those that can change how a module is loaded. pytest's changes only the messages of assertions."""
+    first = takewhile(lambda finder: finder is not PathFinder, sys.meta_path)
+    return [each for each in (*first, *sys.path_hooks) if not type(each).__module__.startswith("_pytest.")]
+
+
+@functools.cache
+def names_in_changed_folders(one: tuple[str, ...], other: tuple[str, ...]) -> set[str]:
+    """The only modules that two values of `sys.path` can resolve differently."""
+    shared = [folder for folder in one if folder in other]
+    in_order = shared == [folder for folder in other if folder in one]
+    names: set[str] = set()
+    for folder in {*one, *other}.difference(shared if in_order else ()):
+        with contextlib.suppress(OSError):
+            names.update(entry.partition(".")[0] for entry in os.listdir(folder or "."))
+    return names
+
+
+def origin_of(name: str, path: list[str]) -> str | None:
+    spec = PathFinder.find_spec(name, path)
     return os.path.realpath(spec.origin) if spec and spec.origin else None
 
 

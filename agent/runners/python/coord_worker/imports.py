@@ -1,13 +1,15 @@
-"""Watches imports. Times those that a job makes itself, so that coord can suggest a `preload`."""
+"""Watches imports. Times those that a job makes itself, so that later jobs can share the slow ones."""
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
+from importlib.machinery import PathFinder
 from time import perf_counter
 from typing import Any, Callable
 
-SLOW = 0.02
+SLOW = 0.03
 STANDARD_LIBRARY = os.path.dirname(os.__file__)
 MACHINERY: Any = sys.modules["importlib._bootstrap"]
 
@@ -19,8 +21,24 @@ def unseen(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def is_standard(module: object) -> bool:
-    path = file_of(module)
-    return not path or (path.startswith(STANDARD_LIBRARY) and "-packages/" not in path)
+    return is_standard_file(file_of(module))
+
+
+def is_standard_file(path: str) -> bool:
+    return (
+        not path or path.startswith("<") or (path.startswith(STANDARD_LIBRARY) and "-packages/" not in path)
+    )
+
+
+@functools.cache
+def is_standard_name(package: str) -> bool:
+    folders = [STANDARD_LIBRARY, os.path.join(STANDARD_LIBRARY, "lib-dynload")]
+    return package in sys.builtin_module_names or bool(package and PathFinder.find_spec(package, folders))
+
+
+def is_suites(path: str, base: str) -> bool:
+    """Whether the file is in the suite's folder, and not in an environment that lies there."""
+    return path.startswith(base + os.sep) and "-packages/" not in path[len(base) :]
 
 
 def file_of(module: object) -> str:
@@ -30,11 +48,6 @@ def file_of(module: object) -> str:
     except AttributeError:
         return ""
     return path if isinstance(path, str) else ""
-
-
-def settings() -> dict[str, str]:
-    """The environment, less what pytest keeps there about itself."""
-    return {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
 
 
 class Arguments(list):  # type: ignore[type-arg]
@@ -61,41 +74,24 @@ for _name in "append", "copy", "count", "extend", "index", "insert", "pop", "rem
 
 
 class ImportTimer:
-    def __init__(self, base: str, root: str, start_settings: dict[str, str]) -> None:
-        self._base, self._root, self._settings = base + os.sep, root, start_settings
-        self.slow: dict[str, float] = {}  # No second counts twice.
-        self._late = False
-        self._depth = 0
+    def __init__(self) -> None:
+        self.slow: list[str] = []
+        self.own: list[str] = []  # Their import uses `sys.argv`.
         load = MACHINERY._find_and_load
+        ended: dict[str, float] = {}
 
         @unseen
         def find_and_load(name: str, *args: Any) -> Any:
             if name in sys.modules:
                 return load(name, *args)
-            if not self._depth:
-                self._late = settings() != self._settings
-            known, uses, start = len(self.slow), Arguments.uses, perf_counter()
-            self._depth += 1
-            try:
-                module = load(name, *args)
-            finally:
-                self._depth -= 1
-            elapsed = perf_counter() - start
-            shareable = Arguments.uses == uses and not self._late
-            if elapsed >= SLOW and shareable and not name.startswith(("pytest", "_")):
-                self._note(name, module, elapsed, inner=list(self.slow)[known:])
+            uses, start = Arguments.uses, perf_counter()
+            module = load(name, *args)
+            ended[name] = perf_counter()
+            start = max(start, ended.get(name.rpartition(".")[0], 0))  # Its parent's time is not its own.
+            if Arguments.uses != uses:
+                self.own.append(name)
+            elif ended[name] - start >= SLOW and not is_standard(module):
+                self.slow.append(name)
             return module
 
         MACHINERY._find_and_load = find_and_load
-
-    def _note(self, name: str, module: object, elapsed: float, inner: list[str]) -> None:
-        path = file_of(module)
-        if path == os.path.join(self._root, name, "__init__.py"):
-            # The package under test. It may be unfit to preload, so what it imports stays listed.
-            self.slow[name] = max(elapsed - sum(self.slow[each] for each in inner), 0)
-        elif "-packages/" in path.removeprefix(self._base) or not (
-            is_standard(module) or path.startswith(self._base)
-        ):
-            self.slow = {each: time for each, time in self.slow.items() if each not in inner} | {
-                name: elapsed
-            }

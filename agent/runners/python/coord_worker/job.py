@@ -11,11 +11,12 @@ import sys
 from enum import IntEnum
 from io import FileIO
 from select import select
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 from .model import Case, Result, cut, file_case, native, utf8
 
 DUMP_SIGNAL = 50
+UNSHARED_STATUS = 77  # Tells the server that a worker has sent `Unshared`.
 HIGH_FD = 100  # Out of the way of tests that juggle low descriptors.
 
 # Bound now, and FileIO rather than os.write: tests patch the json and os modules.
@@ -77,6 +78,9 @@ class Request:
         self.asked_ids: list[str] = fields["run_scope"]["ids"]
         self.asked_paths = list(map(native, fields["run_scope"]["paths"]))
         self.rank: int | None = fields["rank"]
+        imports = fields["imports"] or {"slow": (), "own": ()}
+        self.slow_imports: set[str] = set() if self.coverage else set(imports["slow"])
+        self.own_imports: set[str] = set(imports["own"])
         identity = fields["identity"]
         self.identity = Identity(identity["number"], identity["count"], identity["run"])
 
@@ -92,6 +96,7 @@ class Job:
         self._stacks: FileIO | None = None
         self._unsent: list[str] = []
         self.collected = False
+        self.before_tests: Callable[[], None] = lambda: None
         self.any_red = self.any_passed = False
         self.poisoned = False
         self.testing = False

@@ -11,11 +11,15 @@ import sys
 
 from . import preload as preloading
 from . import pytest_internals as internals
-from .fork_safety import ImportEffects, temporary_paths
+from .fork_safety import ImportEffects
 from .job import DUMP_SIGNAL, Job, Task
+from .link import Link
 from .model import Outcome, Result
 from .rank import join_group
-from .server import Forker, Link, Server
+from .seeds import was_seeded
+from .server import Server
+from .stage import Stage, fork_group
+from .temporary_files import temporary_paths
 from .worker import Worker
 
 CONTROL_FD = CHANNEL_FD = 3
@@ -50,8 +54,16 @@ def serve(preload: list[str], for_pytest: bool) -> None:
         import_pytest()
     unseeded = random.getstate()
     hidden, warnings = preloading.import_modules(preload)
-    forker = Forker(effects.new_folders(), seeded=random.getstate() != unseeded, hidden=hidden.modules)
-    job, stage = Server(Link(CONTROL_FD), forker, warnings).serve()
+    ours, theirs = Link.pair()
+    control = Link(CONTROL_FD)
+    seeded, state = was_seeded(unseeded), random.getstate()
+    if pid := fork_group():
+        theirs.close()
+        Server(control, pid, ours, {*sys.modules, *hidden.modules}, warnings).serve()
+    ours.close()
+    control.close()
+    random.setstate(state)  # A fork draws a new one.
+    job, stage = Stage(theirs, hidden, effects.saved_files(), seeded).serve()
 
     worker = Worker(job, stage, hidden)
     run(worker)

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import dis
 import inspect
+import linecache
 import os
 import re
-import tokenize
 import types
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, cast
 
 import pytest
 
 from . import pytest_internals as internals
 
 OWN_FOLDERS = (os.path.dirname(__file__), internals.source_folder())
+OPENING_HOOKS = ("cmdline_main", "configure", "sessionstart", "collection")
 CLOSING_HOOKS = ("runtestloop", "sessionfinish", "terminal_summary", "unconfigure")
 COLLECTION_HOOKS = ("collection_modifyitems", "collection_finish")
 OTHER_HOOKS = (
@@ -45,21 +47,31 @@ class SessionHook(NamedTuple):
 def session_hook(config: pytest.Config) -> SessionHook | None:
     found = []
     for hook in (*CLOSING_HOOKS, *COLLECTION_HOOKS, *OTHER_HOOKS):
-        for function in implementations(config, hook):
-            file = file_of(function)
-            if (
-                not file
-                or file.startswith(OWN_FOLDERS)
-                or function.__module__.partition(".")[0] in KNOWN_PLUGINS
-            ):
-                continue
-            steps = [step for code in reach(function) for step in dis.get_instructions(code)]
-            is_own = is_own_file(file)
-            can_fail = sets_verdict(steps) or (is_own and raises_over_session(hook, function, steps))
-            if can_fail or (is_own and hook in CLOSING_HOOKS and replaces_file(steps)):
-                name = os.path.relpath(file, config.rootpath) if is_own else function.__module__
+        for function in filter(is_third_party, implementations(config, hook)):
+            if (can_fail := can_fail_session(hook, function)) is not None:
+                file = file_of(function)
+                name = os.path.relpath(file, config.rootpath) if is_own_file(file) else function.__module__
                 found.append(SessionHook(f"pytest_{hook}", name, can_fail))
     return max(found, key=lambda each: each.can_fail) if found else None
+
+
+def can_fail_session(hook: str, function: Any) -> bool | None:
+    """False if it only replaces a file, and None if it does neither."""
+    is_own = is_own_file(file_of(function))
+    codes = reach(function)
+    # Taking code apart is slow, and most hooks give no cause for it.
+    words = {word for code in codes for word in (*code.co_names, *code.co_consts) if isinstance(word, str)}
+    may_raise = is_own and (
+        hook in (*CLOSING_HOOKS, "cmdline_main") or (hook in COLLECTION_HOOKS and compares_count(codes))
+    )
+    if not may_raise and words.isdisjoint(VERDICT_ATTRIBUTES):
+        return None
+    steps = steps_of(function)
+    # A wrapper of `cmdline_main` gets the exit status, and returns it.
+    fails = inspect.isgeneratorfunction(function) if hook == "cmdline_main" else raises(steps)
+    if sets_verdict(steps) or (may_raise and fails):
+        return True
+    return False if is_own and hook in CLOSING_HOOKS and replaces_file(steps) else None
 
 
 def session_fixture(config: pytest.Config, items: Sequence[pytest.Item]) -> SessionHook | None:
@@ -67,13 +79,34 @@ def session_fixture(config: pytest.Config, items: Sequence[pytest.Item]) -> Sess
     definitions = {each for item in items for each in internals.fixtures_of(item) if each.scope == "session"}
     for function in (each.func for each in definitions):
         if inspect.isgeneratorfunction(function) and is_own_file(file_of(function)):
-            steps = [step for code in reach(function) for step in dis.get_instructions(code)]
+            steps = steps_of(function)
             reads_session = "terminalreporter" in (step.argval for step in steps) or names_in(steps) & TOTALS
             if sets_verdict(steps) or (reads_session and raises(steps)):
                 return SessionHook(
                     function.__name__, os.path.relpath(file_of(function), config.rootpath), True
                 )
     return None
+
+
+def configured_packages(config: pytest.Config) -> list[str]:
+    """The other packages that plugins use as they set a session up."""
+    packages = set()
+    for function in (each for hook in OPENING_HOOKS for each in implementations(config, hook)):
+        if is_third_party(function):
+            steps = steps_of(function)
+            named = (function.__globals__.get(name) for name in names_in(steps))
+            modules = [each.__name__ for each in named if isinstance(each, types.ModuleType)]
+            modules += [step.argval for step in steps if step.opname == "IMPORT_NAME"]
+            packages |= {name.partition(".")[0] for name in modules} - {"pytest", "_pytest", "pluggy"}
+    return list(packages)
+
+
+def is_third_party(function: Any) -> bool:
+    """Neither coord's nor pytest's, nor of a plugin that is known to be no trouble."""
+    file = file_of(function)
+    return bool(file) and not (
+        file.startswith(OWN_FOLDERS) or function.__module__.partition(".")[0] in KNOWN_PLUGINS
+    )
 
 
 def sets_verdict(steps: list[dis.Instruction]) -> bool:
@@ -89,26 +122,19 @@ def sets_verdict(steps: list[dis.Instruction]) -> bool:
     return False
 
 
-def raises_over_session(hook: str, function: Any, steps: list[dis.Instruction]) -> bool:
-    if hook == "cmdline_main":  # A wrapper gets the exit status, and returns it.
-        return inspect.isgeneratorfunction(function)
-    return raises(steps) and (
-        hook in CLOSING_HOOKS or (hook in COLLECTION_HOOKS and compares_count(function))
-    )
-
-
 def raises(steps: list[dis.Instruction]) -> bool:
     has_raise = any(step.opname == "RAISE_VARARGS" and step.arg for step in steps)
     return has_raise or bool(names_in(steps) & {"exit", "_exit", "fail"})
 
 
-def compares_count(function: Any) -> bool:
-    """By its source, since pytest takes the expression of an `assert` apart."""
-    try:
-        source = "".join(map(inspect.getsource, reach(function)))
-    except (OSError, SyntaxError, tokenize.TokenError):
-        return False
-    return bool(re.search(rf"{COUNT} *[<>=!]|[<>=] *{COUNT}", source))
+def compares_count(codes: list[types.CodeType]) -> bool:
+    """By their source, since pytest takes the expression of an `assert` apart."""
+    for code in codes:
+        last = max((line or 0 for _, line in dis.findlinestarts(code)), default=0)
+        source = "".join(linecache.getlines(code.co_filename)[code.co_firstlineno - 1 : last])
+        if re.search(rf"{COUNT} *[<>=!]|[<>=] *{COUNT}", source):
+            return True
+    return False
 
 
 def replaces_file(steps: list[dis.Instruction]) -> bool:
@@ -121,23 +147,36 @@ def names_in(steps: list[dis.Instruction]) -> set[str]:
     return {step.argval for step in steps if step.opcode in dis.hasname}
 
 
-def reach(function: Any) -> Iterator[types.CodeType]:
+def steps_of(function: Any) -> list[dis.Instruction]:
+    return [step for code in reach(function) for step in dis.get_instructions(code)]
+
+
+def reach(function: Any) -> list[types.CodeType]:
     """Its code, and that of the functions and methods that it names, short of other installed files."""
-    home, seen = file_of(function), set()
+    home, owner = file_of(function), getattr(function, "__self__", None)
+    found: dict[types.CodeType, None] = {}
     queue = [(function.__code__, function.__globals__)]
     while queue:
         code, names = queue.pop()
-        if code in seen or not (code.co_filename == home or is_own_file(code.co_filename)):
+        if code in found or not (code.co_filename == home or is_own_file(code.co_filename)):
             continue
-        seen.add(code)
-        yield code
+        found[code] = None
         queue += [(each, names) for each in code.co_consts if isinstance(each, types.CodeType)]
-        named = [getattr(function, "__self__", None), *(names.get(name) for name in code.co_names)]
-        members = [inspect.getattr_static(each, name, None) for each in named for name in code.co_names]
+        named = [each for each in (owner, *map(names.get, code.co_names)) if each is not None]
+        members = [space.get(name) for each in named for space in namespaces(each) for name in code.co_names]
         for each in (*named, *members):
             helper = each.__func__ if type(each) in (staticmethod, classmethod, types.MethodType) else each
             if type(helper) is types.FunctionType:
                 queue.append((helper.__code__, helper.__globals__))
+    return list(found)
+
+
+def namespaces(owner: object) -> Iterator[Mapping[str, Any]]:
+    """Where its attributes are, without running any of its code."""
+    with contextlib.suppress(AttributeError):
+        yield object.__getattribute__(owner, "__dict__")
+    kind = cast(type, owner) if issubclass(type(owner), type) else type(owner)
+    yield from map(vars, kind.__mro__[:-1])
 
 
 def file_of(function: Any) -> str:

@@ -4,28 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 import sys
 from pathlib import Path
 
 import pytest
 
 from . import pytest_internals as internals
+from .conftests import conftests_beside
 from .imports import Arguments
 from .job import Task
 from .model import Outcome, Result
 from .pytest_capture import captured, suspend_capture
+from .pytest_hooks import configured_packages
 from .pytest_listing import Lister
 from .pytest_runner import Runner
-from .pytest_setup import first
-from .pytest_ties import source_of
 from .worker import Worker
-
-# In a conftest.py, these also concern the tests of other folders.
-REACHES_ALL = re.compile(
-    rb"pytest_(addoption|plugins|collection_(modifyitems|finish)|sessionfinish|terminal_summary|unconfigure)"
-    rb"|addinivalue_line|\.(exitstatus|testsfailed|shouldfail|shouldstop) *[|+]?=[^=]|pytest\.exit\("
-)
 
 
 class FileRunner(Runner):
@@ -39,17 +32,15 @@ class FileRunner(Runner):
 
         def load_in_steps() -> None:
             suspend_capture(config)
-            self.worker.load_shared(load)
+            self.worker.load_shared(load, lambda: configured_packages(config))
             self.worker.begin_job()
             paths = [member.path for member in self.job.request.members]
             load(*paths)
             own, own_path = sys.modules.get("conftest"), list(sys.path)
-            for conftest in self.job.request.conftests:
-                is_above = any(path.startswith(os.path.dirname(conftest) + os.sep) for path in paths)
-                if not is_above and REACHES_ALL.search(source_of(conftest)):
-                    # The jobs below a broken one report it.
-                    with contextlib.suppress(internals.conftest_failure(), pytest.skip.Exception):
-                        load(conftest)
+            for conftest in conftests_beside(self.job.request):
+                # The jobs below a broken one report it.
+                with contextlib.suppress(internals.conftest_failure(), pytest.skip.Exception):
+                    load(conftest)
             # The job's own folders come first again.
             sys.path.sort(key=lambda folder: folder not in own_path)
             if own:
@@ -60,16 +51,11 @@ class FileRunner(Runner):
     def before_session(self, config: pytest.Config) -> None:
         super().before_session(config)
         paths = list(dict.fromkeys(member.path for member in self.job.request.members))
-        self._ways = {way for path in map(Path, paths) for way in (path, *path.parents)}
+        self.collect_only(paths)
         config.args = list(dict.fromkeys(argument_for(path, config.rootpath) for path in paths))
         config.option.file_or_dir = paths
         config.option.pyargs = False
         config.option.continue_on_collection_errors |= len(paths) > 1
-
-    @first
-    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        """pytest 8 and later look at every neighbour of each folder on the way to a file."""
-        return None if collection_path in self._ways else True
 
 
 def argument_for(path: str, rootdir: Path) -> str:

@@ -62,6 +62,7 @@ class Runner(Setup):
         self._selected = self._fixed = self._looping = self._is_judged = self._shared_teardown = False
         self._tests_failed: int | None = None
         self._stopped_for = ""
+        self._ways: set[Path] | None = None
 
     def before_session(self, config: pytest.Config) -> None:
         redirect_capture(config, self.job)
@@ -70,8 +71,19 @@ class Runner(Setup):
         if not self.xdist.was_asked_for:
             snapshots.check_as_without_xdist()
 
+    def collect_only(self, files: list[str]) -> None:
+        self._ways = {way for path in map(Path, files) for way in (path, *path.parents)}
+
+    @first
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        """pytest 8 and later look at every neighbour of each folder on the way to a file."""
+        return None if self._ways is None or collection_path in self._ways else True
+
     @first
     def pytest_collection(self, session: pytest.Session) -> None:
+        files = [os.path.abspath(session.config.invocation_params.dir / each) for each in session.config.args]
+        if self._ways is None and files and all(map(os.path.isfile, files)):
+            self.collect_only(files)
         self._session = session
         self.job.watch_stacks()  # pytest has pointed faulthandler at standard error.
         self.xdist.enter(session.config)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import re
 import sys
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from typing import Any, TypedDict
 import pytest
 
 from . import pytest_internals as internals
+from .conftests import source_of
 from .pytest_hooks import OWN_FOLDERS, SessionHook, implementations, is_own_file
 from .pytest_snapshots import uses_snapshots
 
@@ -164,12 +164,3 @@ def marks_all_as_dependencies(config: pytest.Config) -> bool:
         return str(config.getini("automark_dependency")).lower() in ("1", "yes", "true", "on", "y", "t")
     except ValueError:  # Without the plugin.
         return False
-
-
-@functools.cache
-def source_of(path: str) -> bytes:
-    try:
-        with open(path, "rb") as file:
-            return file.read()
-    except OSError:
-        return b""

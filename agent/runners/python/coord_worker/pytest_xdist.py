@@ -11,9 +11,10 @@ from typing import Any
 
 import pytest
 
+from .conftests import source_of
 from .job import Identity
 from .pytest_hooks import file_of, implementations, is_own_file
-from .pytest_ties import SessionTie, source_of
+from .pytest_ties import SessionTie
 
 IN_WORKER = rb"(XDIST_WORKER|worker_id|workerinput|is_xdist_worker)"
 SKIPS_IN_WORKER = re.compile(

@@ -7,8 +7,17 @@ has set stays: people choose short ones, and the libraries draw long ones.
 from __future__ import annotations
 
 import contextlib
+import random
 import sys
 from typing import Any
+
+
+def was_seeded(before: tuple[Any, ...]) -> bool:
+    """Whether `random` has been seeded since it had that state. Drawing a few numbers does not count."""
+    drawn = random.Random()
+    drawn.setstate(before)
+    drawn.random()
+    return random.getstate()[1][:-1] not in (before[1][:-1], drawn.getstate()[1][:-1])
 
 
 def renew_numpy(module: Any) -> None:

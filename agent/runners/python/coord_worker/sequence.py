@@ -89,6 +89,7 @@ class TestSequence(Generic[Test]):
         if request.scope == Scope.ASK:
             ties = [*ties, *tied_by_state(request.path, list(chosen), shared_fixtures)]
         selections = [each for selections in self._selections.values() for each in selections]
+        job.before_tests()
         job.collected = True
         job.send(
             "Collected",

@@ -1,32 +1,37 @@
-"""The warm server: forks a worker for each job. agent/runners/python_worker.hpp describes the conversation.
+"""The warm server: gets a worker forked for each job. agent/runners/python_worker.hpp has the conversation.
 
-    server            has imported pytest and `preload`
-      stage           has also loaded pytest's plugins and the outermost conftest.py of some files
-        worker        runs one job
+    server                 chooses and makes the stages, and runs nothing of the suite
+      first stage          has imported pytest and `preload`
+        conftest stage     has also loaded pytest's plugins and the outermost conftest.py of some files
+          import stages    each has imported one more of the slow modules that some files begin with
+            worker         runs one job
 
-A stage begins as an ordinary worker. Having loaded the conftest.py, it forks the real worker and stays for
-further jobs. If that would not be safe, it just goes on with its job.
+Any stage may fork a worker. A conftest stage begins as an ordinary worker, and just goes on with its job if
+staying would not be safe.
 """
 
 from __future__ import annotations
 
 import contextlib
-import ctypes
-import gc
 import os
-import random
-import socket
+import signal
 import sys
-from typing import Any, NamedTuple, NoReturn
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from .job import Identity, Job, Request, Task, decode, encode
-from .seeds import renew_unchosen_seeds
+from .conftests import conftests_above, conftests_beside
+from .import_graph import Imported, ImportGraph
+from .job import UNSHARED_STATUS, Identity, Job, Request, Task
+from .leading_imports import LeadingImports, Surroundings
+from .link import Link, leave
+from .stage import die_like, reap
 
-MAX_STAGES = 4
-LIBC = ctypes.PyDLL(None)
+MOST_STAGES = 16
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGKILL)
 
 
-class StageKey(NamedTuple):
+class ConftestKey(NamedTuple):
     root: str
     conftest: str | None
     args: tuple[str, ...]
@@ -34,216 +39,181 @@ class StageKey(NamedTuple):
     identity: Identity
 
 
-class Link:
-    """The socket between a process that forks workers and the one above it."""
-
-    def __init__(self, fd: int) -> None:
-        self._socket = socket.socket(fileno=fd)
-        self._socket.set_inheritable(False)
-        self._socket.setblocking(True)
-        self._lines = self._socket.makefile("rb", buffering=0)
-
-    def close(self) -> None:
-        self._lines.close()
-        self._socket.close()
-
-    def send(self, kind: str, **fields: Any) -> None:
-        self._socket.sendall(encode([kind, fields]).encode() + b"\n")
-
-    def receive(self) -> tuple[str, dict[str, Any]]:
-        """The kind is empty once the other end is gone."""
-        try:
-            line = self._lines.readline()
-        except ConnectionError:
-            line = b""
-        kind, fields = decode(line.decode()) if line.endswith(b"\n") else ("", {})
-        return kind, fields
-
-    def send_job(self, job: Job) -> None:
-        socket.send_fds(self._socket, [b"j"], job.descriptors())
-        self._socket.sendall(encode(job.request.fields).encode() + b"\n")
-
-    def receive_job(self) -> Job:
-        """Ends this process if there will be no more."""
-        try:
-            _, fds, _, _ = socket.recv_fds(self._socket, 1, 3)
-        except ConnectionError:
-            fds = []
-        if not fds:
-            leave()
-        return Job(*fds)
-
-    def receive_request(self) -> Request:
-        with self._socket.makefile("rb") as lines:
-            return Request(decode(lines.readline().decode()))
-
-
-class Forker:
-    """Forks workers that find what a fresh process would, after the same imports."""
-
-    def __init__(self, folders: list[str], seeded: bool, hidden: dict[str, Any]) -> None:
-        self._folders, self._hidden = folders, hidden
-        self._random_state = random.getstate() if seeded else None
-        # Otherwise each child's first collection would touch, and so copy, every page.
-        gc.freeze()
-
-    def extended(self, folders: list[str], seeded: bool) -> Forker:
-        """For a child of this one that has imported more."""
-        return Forker([*self._folders, *folders], seeded or self._random_state is not None, self._hidden)
-
-    def fork(self) -> int:
-        flush_streams()
-        pid = os.fork()
-        with contextlib.suppress(OSError):
-            os.setpgid(pid, 0)  # On both sides, so that it holds whichever goes on first.
-        if pid == 0:
-            for folder in self._folders:
-                os.makedirs(folder, 0o700, exist_ok=True)
-            if self._random_state:
-                random.setstate(self._random_state)
-            renew_unchosen_seeds(self._hidden)
-        return pid
-
-
-class Stage:
-    """A worker's chance to become a stage."""
-
-    def __init__(self, link: Link, conftest: str | None, forker: Forker) -> None:
-        self._link, self._forker = link, forker
-        self.conftest = conftest
-
-    def decline(self) -> None:
-        self._link.send("Declined")
-        self._link.close()
-
-    def serve(self, job: Job, folders: list[str], seeded: bool) -> Job:
-        """Returns in each worker that it forks, with that worker's job."""
-        forker = self._forker.extended(folders, seeded)
-        job.abandon()
-        while True:
-            pid = forker.fork()
-            if pid == 0:
-                self._link.close()
-                job.adopt()
-                return job
-            job.close()
-            self._link.send("Forked", pid=pid)
-            self._link.send("Exited", **reap(pid))
-            job = self._link.receive_job()
-            job.request = self._link.receive_request()
-
-
-class Helper(NamedTuple):
+@dataclass(eq=False)
+class StageHandle:
     pid: int
     link: Link
+    parent: StageHandle | None
+    surroundings: Surroundings  # Import stages have those of the stage that they build on.
+    key: ConftestKey | None = None
+    imported: Imported = field(default_factory=Imported)
+
+
+class JobEnded(Exception):  # noqa: N818
+    """Has the fields of `Exited`."""
+
+
+class StageGone(Exception):  # noqa: N818
+    pass
 
 
 class Server:
-    def __init__(self, control: Link, forker: Forker, warnings: list[str]) -> None:
-        self._control, self._forker, self._warnings = control, forker, warnings
-        self._stages: dict[StageKey, Helper] = {}  # The one used last comes last.
-        self._declined: set[StageKey] = set()
+    def __init__(self, control: Link, pid: int, link: Link, loaded: set[str], warnings: list[str]) -> None:
+        """`pid` and `link` are the first stage's, which has `loaded`."""
+        self._control, self._warnings = control, warnings
+        self._first = StageHandle(pid, link, None, Surroundings(loaded, tuple(sys.path)))
+        self._stages = [self._first]  # The one used last comes last.
+        self._declined: dict[ConftestKey, list[str] | None] = {}
+        self._graph = ImportGraph()
+        self._spoilers: set[str] = set()
+        self._credit: Counter[ConftestKey | None] = Counter()  # Jobs that shared, less those that could not.
 
-    def serve(self) -> tuple[Job, Stage | None]:
-        """Returns in each worker that it forks."""
+    def serve(self) -> None:
         while True:
-            job = self._control.receive_job()
+            job = Job(*self._control.receive_descriptors())
             try:
                 job.read_request()
             except (EOFError, ConnectionError):
                 leave()
             while self._warnings:
                 job.warn(self._warnings.pop(0))
-
-            key = stage_key(job.request)
-            if key in self._declined:
-                key = None
-            helper = self._hand_over(key, job) if key else None
-            if helper is None:
-                ours, theirs = (Link(end.detach()) for end in socket.socketpair())
-                pid = self._forker.fork()
-                if pid == 0:
-                    self._close_links(ours, *([] if key else [theirs]))
-                    job.adopt()
-                    return job, Stage(theirs, key.conftest, self._forker) if key else None
-                theirs.close()
-                helper = Helper(pid, ours)
-                self._tell("Forked", pid=pid)
+            ending = self._run(job)
             job.close()
-            self._follow(key, helper)
+            while len(self._stages) > MOST_STAGES:
+                parents = {stage.parent for stage in self._stages}
+                self._retire(next(stage for stage in self._stages if stage not in parents))
+            self._tell("Exited", **ending)
 
-    def _hand_over(self, key: StageKey, job: Job) -> Helper | None:
-        helper = self._stages.pop(key, None)
-        if helper:
+    def _run(self, job: Job) -> dict[str, Any]:
+        while True:
             try:
-                helper.link.send_job(job)
-            except ConnectionError:
-                retire(helper)
-                return None
-        return helper
+                key = conftest_key(job.request)
+                stage = self._with_imports(job, key, self._with_conftest(job, key))
+                ending = self._reap(stage, self._fork(stage, job))
+            except JobEnded as ended:
+                return dict(ended.args[0])
+            except StageGone:
+                continue
+            self._stages.remove(stage)
+            self._stages.append(stage)
+            if stage.imported.names:
+                self._credit[key] += -1 if ending["status"] == UNSHARED_STATUS << 8 else 1
+            return ending
 
-    def _follow(self, key: StageKey | None, helper: Helper) -> None:
-        """Passes on what a stage says about one job, or waits for a plain worker."""
-        kind, fields = helper.link.receive()
-        if key and kind == "Forked":
-            self._stages[key] = helper
-            self._tell(kind, **fields)
-            kind, fields = helper.link.receive()
-            if kind == "Exited":
-                if len(self._stages) > MAX_STAGES:
-                    retire(self._stages.pop(next(iter(self._stages))))
-                self._tell(kind, **fields)
-                return
-            del self._stages[key]
-        elif key and kind == "Declined":
-            self._declined.add(key)
-        self._tell("Exited", **retire(helper))
+    def _with_conftest(self, job: Job, key: ConftestKey | None) -> StageHandle:
+        if key is None or key in self._declined:
+            return self._first
+        for stage in self._stages:
+            if stage.key == key and not stage.imported.names:
+                return stage
+        pid, link, kind, facts = self._extend(self._first, job, conftest=key.conftest)
+        if kind != "Staged":
+            if kind == "Declined":
+                self._declined[key] = facts["configured"]
+            raise JobEnded(self._reap(self._first, pid))
+        loaded = self._first.surroundings.loaded.union(facts["loaded"])
+        surroundings = Surroundings(loaded, tuple(facts["path"]), facts["configured"])
+        self._stages.append(StageHandle(pid, link, self._first, surroundings, key))
+        return self._stages[-1]
+
+    def _with_imports(self, job: Job, key: ConftestKey | None, start: StageHandle) -> StageHandle:
+        """The stage that has most of the job's slow imports, and none that the job would not make."""
+        request, surroundings = job.request, start.surroundings
+        if key in self._declined:
+            if (configured := self._declined[key]) is None:
+                return start
+            surroundings = surroundings._replace(configured=configured)
+        if not request.slow_imports or self._credit[key] < -1 or not (key or request.task == Task.SCRIPT):
+            return start
+        conftests = [*conftests_above(request), *conftests_beside(request)] if key else []
+        while True:
+            own = self._spoilers | request.own_imports
+            leading = LeadingImports(request, surroundings, own)
+            wanted = self._graph.unaffected(leading.of_job(conftests), surroundings)
+            family = [stage for stage in self._stages if stage.key == start.key]
+            fitting = self._graph.fitting([stage.imported for stage in family], wanted)
+            best = max(
+                (each for each in family if each.imported in fitting), key=lambda each: each.imported.cost
+            )
+            names = self._graph.next_imports(best.imported, wanted, request.slow_imports)
+            if not names or any(each.imported.names == best.imported.names + names for each in family):
+                return best
+            self._import(best, job, names, own)
+
+    def _import(self, parent: StageHandle, job: Job, names: list[str], own: set[str]) -> None:
+        pid, link, kind, facts = self._extend(parent, job, imports=names, own=list(own))
+        if kind == "Staged":
+            imported = self._graph.add(parent.imported, names, **facts)
+            job.log(f"---- coord shares {', '.join(names)} from here on ({facts['seconds']:.2f} s)")
+            self._stages.append(StageHandle(pid, link, parent, parent.surroundings, parent.key, imported))
+            return
+        ending = self._reap(parent, pid)
+        self._spoilers.update(facts.get("modules") or names)
+        # The agent has stopped the job. After any other death, the job tries the import itself.
+        if os.WIFSIGNALED(ending["status"]) and os.WTERMSIG(ending["status"]) in STOP_SIGNALS:
+            raise JobEnded(ending)
+
+    def _extend(self, parent: StageHandle, job: Job, **order: Any) -> tuple[int, Link, str, dict[str, Any]]:
+        """Has a child forked that is to stay, and waits for its word. The link is closed unless it stays."""
+        ours, theirs = Link.pair()
+        with contextlib.closing(theirs):
+            pid = self._fork(parent, job, theirs, **order)
+        kind, facts = ours.receive()
+        if kind != "Staged":
+            ours.close()
+        return pid, ours, kind, facts
+
+    def _fork(self, stage: StageHandle, job: Job, link: Link | None = None, **order: Any) -> int:
+        kind, fields = ask(
+            stage,
+            [*job.descriptors(), *([link.fileno()] if link else [])],
+            "Fork",
+            request=job.request.fields,
+            **order,
+        )
+        if not kind:
+            self._retire(stage)
+            raise StageGone
+        self._tell("Forked", **fields)
+        return int(fields["pid"])
+
+    def _reap(self, parent: StageHandle, pid: int) -> dict[str, Any]:
+        """The death of a stage counts as that of its worker."""
+        kind, ending = ask(parent, [], "Reap", pid=pid)
+        if kind:
+            return ending
+        raise JobEnded(self._retire(parent))
+
+    def _retire(self, stage: StageHandle) -> dict[str, Any]:
+        stage.link.close()
+        self._stages.remove(stage)
+        if stage.parent is None:
+            die_like(
+                reap(stage.pid)["status"]
+            )  # Without it there is no server, and the agent has to hear why.
+        return ask(stage.parent, [], "Reap", pid=stage.pid)[1] or {"status": signal.SIGKILL}
 
     def _tell(self, kind: str, **fields: Any) -> None:
         try:
-            self._control.send(
-                kind, spare=[os.getpid(), *(each.pid for each in self._stages.values())], **fields
-            )
+            self._control.send(kind, spare=[os.getpid(), *(each.pid for each in self._stages)], **fields)
         except ConnectionError:
             leave()
 
-    def _close_links(self, *others: Link) -> None:
-        for link in (self._control, *others, *(each.link for each in self._stages.values())):
-            link.close()
+
+def ask(stage: StageHandle, fds: list[int], kind: str, **fields: Any) -> tuple[str, dict[str, Any]]:
+    """The answer's kind is empty if the stage is gone."""
+    try:
+        stage.link.send_descriptors(fds)
+        stage.link.send(kind, **fields)
+    except OSError:
+        return "", {}
+    return stage.link.receive()
 
 
-def stage_key(request: Request) -> StageKey | None:
+def conftest_key(request: Request) -> ConftestKey | None:
     # A listing loads every conftest.py, and coverage has to see each import happen.
     # A joined session needs the options that a stage has turned off.
     if request.task != Task.PYTEST or request.coverage or request.is_joined or request.file.startswith(".."):
         return None
-    folders = request.file.split("/")[:-1]
-    paths = (os.path.join(request.root, *folders[:depth], "conftest.py") for depth in range(len(folders) + 1))
-    conftest = next(filter(os.path.isfile, paths), None)
-    return StageKey(request.root, conftest, tuple(request.args), request.live_output, request.identity)
-
-
-def retire(helper: Helper) -> dict[str, Any]:
-    helper.link.close()
-    return reap(helper.pid)
-
-
-def reap(pid: int) -> dict[str, Any]:
-    _, status, usage = os.wait4(pid, 0)
-    return {
-        "status": status,
-        "cpu": usage.ru_utime + usage.ru_stime,
-        "peak_memory_bytes": usage.ru_maxrss << 10,
-    }
-
-
-def flush_streams() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        with contextlib.suppress(Exception):
-            stream.flush()
-    LIBC.fflush(None)
-
-
-def leave() -> NoReturn:
-    """The exit handlers of what was imported belong to the workers."""
-    os._exit(0)
+    conftest = next(iter(conftests_above(request)), None)
+    return ConftestKey(request.root, conftest, tuple(request.args), request.live_output, request.identity)

@@ -18,10 +18,13 @@ class StreamTracker:
     """Each package is imported with streams of its own, so that it shows afterwards where it has put them."""
 
     def __init__(self) -> None:
-        self._originals = {name: getattr(sys, name) for name in NAMES}
+        self._originals: dict[str, Any] = {}
         self._streams: dict[tuple[str, str], Any] = {}
         self._package = ""
         self._setters: dict[str, list[tuple[str, Setter]]] = {}
+
+    def begin(self) -> None:
+        self._originals = {name: getattr(sys, name) for name in NAMES}
 
     def switch_to(self, package: str) -> str:
         """Returns the package before. With "" the real streams come back."""

@@ -15,7 +15,7 @@ from .job import Job, own, release
 from .model import SUBTEST_SKIP, Outcome, Rerun, Result, describe, make_case
 from .selection import Candidate
 from .sequence import TestSequence, script_limit
-from .server import flush_streams
+from .stage import flush_streams
 
 
 class Method(Candidate):

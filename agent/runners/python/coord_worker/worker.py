@@ -8,47 +8,56 @@ import random
 import threading
 from typing import Callable
 
-from .fork_safety import ImportEffects, open_files, opened_since, temporary_paths
+from .fork_safety import ImportEffects, open_files, opened_since
 from .gpu_masks import hold_masks
 from .hidden_modules import HiddenModules
-from .imports import ImportTimer, settings
-from .job import Job, Task
+from .imports import ImportTimer
+from .job import UNSHARED_STATUS, Job, Task
 from .model import cut
-from .server import LIBC, Stage, flush_streams
+from .seeds import was_seeded
+from .stage import LIBC, ConftestStage, flush_streams
+from .temporary_files import temporary_paths
 
 
 class Worker:
-    def __init__(self, job: Job, stage: Stage | None = None, hidden: HiddenModules | None = None) -> None:
+    def __init__(
+        self, job: Job, stage: ConftestStage | None = None, hidden: HiddenModules | None = None
+    ) -> None:
         self.job = job  # A stage replaces it in each process that it forks.
         self._stage = stage
-        self._hidden = hidden
-        self._preloaded = bool(hidden and hidden.modules)
-        self._settings = settings()
+        self._hidden = hidden or HiddenModules()
+        self._has_shared_imports = bool(self._hidden.modules)
         self._ended = False
         self._imports: ImportTimer | None = None
         self._files = open_files()
         self._temporary = set(temporary_paths() if stage else ())  # Before pytest's plugins add to them.
         hold_masks(lambda: self.job)
-        if hidden and hidden.modules:
-            atexit.register(hidden.reveal_all)
-            if job.request.task != Task.LIST:
-                hidden.on_difference = self._restart_without_preload
+        self._take_over_hidden()
+
+    def _take_over_hidden(self) -> None:
+        if self._hidden.modules:
+            atexit.register(self._hidden.reveal_all)  # The last to be registered is the first to run.
+            if self.job.request.task != Task.LIST:
+                self._hidden.on_difference = self._restart_unshared
 
     def share_nothing(self, reason: str) -> None:
         """For a job that has to see all of its imports happen."""
-        if self._preloaded:
-            self._restart_without_preload(f"`preload` is not used, since {reason}")
+        if self._has_shared_imports:
+            self._restart_unshared(f"`preload` is not used, since {reason}")
         if self._stage:
             self._stage.decline()
             self._stage = None
 
-    def _restart_without_preload(self, reason: str) -> None:
+    def _restart_unshared(self, reason: str) -> None:
         if not self.job.is_forked_by_test and not self._ended:
             self.job.send("Unshared", reason=cut(reason))
-            os._exit(0)
+            os._exit(UNSHARED_STATUS)
 
-    def load_shared(self, load: Callable[[str], None]) -> None:
-        """Loads what many jobs have in common. If that may be shared, this returns in a fork for each job."""
+    def load_shared(self, load: Callable[[str], None], configured: Callable[[], list[str]]) -> None:
+        """Loads what many jobs have in common. If that may be shared, this returns in a fork for each job.
+
+        `configured` gives the packages that the plugins will use before they import a test file.
+        """
         if self._stage is None:
             return
         request, conftest = self.job.request, self._stage.conftest
@@ -59,21 +68,23 @@ class Worker:
         name = os.path.relpath(conftest, request.root) if conftest else "pytest's configuration"
         if hazard := effects.hazard():
             self.job.warn(f"{name} is loaded anew for each job, since loading it {hazard}")
-            self._stage.decline()
+            self._stage.decline(configured())
             return
-        self.job = self._stage.serve(self.job, effects.new_folders(), seeded=random.getstate() != unseeded)
+        self.job = self._stage.serve(self.job, effects.saved_files(), was_seeded(unseeded), configured())
         self._files = open_files()
+        self._take_over_hidden()
 
     def begin_job(self) -> None:
         """Called once it is clear that this very process runs the job."""
         self.job.disown_in_forks()
-        self._imports = ImportTimer(self.job.request.base, self.job.request.root, self._settings)
+        self.job.before_tests = self._hidden.check_expected
+        self._imports = ImportTimer()
 
     def end_session(self) -> None:
         self._ended = True
         self.job.watch_stacks()
-        if self._imports and self._imports.slow:
-            self.job.queue("Imported", modules=self._imports.slow)
+        if self._imports and (self._imports.slow or self._imports.own or self._hidden.slow):
+            self.job.queue("Imported", slow=[*self._hidden.slow, *self._imports.slow], own=self._imports.own)
         self.job.send("SessionEnded", poisoned=self.job.poisoned)
 
     def exit_quickly(self) -> None:

@@ -1,0 +1,145 @@
+"""Reads what a module does first: the imports that it makes before any code that could affect an import."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from .conftests import source_of
+from .imports import is_standard_name
+
+# Calls that change nothing outside the module. A worker checks `sys.path` when the import comes.
+HARMLESS_CALL = re.compile(
+    r"(os\.path|typing|dataclasses|functools|enum|collections|itertools|contextlib|abc|re|math|platform)\..*"
+    r"|os\.(getenv|getcwd|environ\.get)|pathlib\.(Pure)?Path|sys\.path\.(append|insert|extend)"
+    r"|logging\.getLogger|unittest\.(skip\w*|expectedFailure)|pytest\.(mark\..*|fixture|hookimpl|param)"
+    r"|str|int|bool|float|len|list|tuple|dict|set|frozenset|range|sorted|min|max|isinstance|object"
+    r"|property|staticmethod|classmethod"
+    r"|.*\.(resolve|absolute|lower|upper|strip|split|startswith|endswith|join|format)"
+    r"|.*\.(addinivalue_line|getoption|getini|addoption|addini|getgroup)"
+)
+# pytest calls these before it imports a test file.
+EARLY_HOOK = re.compile(
+    r"pytest_(addoption|cmdline_main|configure|plugin_registered|sessionstart|collection|collectstart"
+    r"|collect_\w+|ignore_collect|make_collect_report|pycollect_makemodule)"
+)
+Function = (ast.FunctionDef, ast.AsyncFunctionDef)
+
+
+class Import(NamedTuple):
+    module: str  # With leading dots if it is relative.
+    names: tuple[str, ...] = ()  # Those after `from`, which may be submodules.
+    optional: bool = False  # The module goes on without it.
+
+
+class Opening(NamedTuple):
+    imports: list[Import]
+    is_all: bool = False  # The rest of the module is harmless too.
+    has_harmless_hooks: bool = False
+    later: Sequence[Import] = ()  # What it imports after other code.
+
+
+@functools.cache
+def opening_of(path: str) -> Opening:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            body = ast.parse(source_of(path)).body
+    except (SyntaxError, ValueError, RecursionError):
+        return Opening([])
+    reader = Reader()
+    imports = [reader.imports_of(statement) for statement in body]
+    length = imports.index(None) if None in imports else len(imports)
+    hooks = [node for node in body if isinstance(node, Function) and EARLY_HOOK.fullmatch(node.name)]
+    # A hook that the module imports or assigns cannot be read here.
+    is_plain = not any(map(EARLY_HOOK.fullmatch, reader.bound))
+    return Opening(
+        [each for some in imports[:length] for each in some or ()],
+        is_all=length == len(imports),
+        has_harmless_hooks=is_plain and all(reader.is_harmless(hook.body) for hook in hooks),
+        later=[each for statement in body[length:] for each in first_imports(statement)],
+    )
+
+
+def first_imports(node: ast.stmt) -> list[Import]:
+    if isinstance(node, ast.Try):
+        return first_imports(node.body[0])
+    return [Import(alias.name) for alias in node.names] if isinstance(node, ast.Import) else []
+
+
+class Reader:
+    """Takes a module's statements in their order."""
+
+    def __init__(self) -> None:
+        self.bound: dict[str, str] = {}  # The dotted name that each imported name stands for.
+
+    def imports_of(self, node: ast.stmt) -> list[Import] | None:
+        """None unless these are sure to be made, and all else that the statement does is harmless."""
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                top = alias.name.partition(".")[0]
+                self.bound[alias.asname or top] = alias.name if alias.asname else top
+            return [Import(alias.name) for alias in node.names]
+        if isinstance(node, ast.ImportFrom):
+            module = "." * node.level + (node.module or "")
+            self.bound.update({alias.asname or alias.name: f"{module}.{alias.name}" for alias in node.names})
+            return [Import(module, tuple(alias.name for alias in node.names))]
+        if isinstance(node, ast.Try):
+            return self._imports_of_try(node)
+        if isinstance(node, ast.If) and self._dotted(node.test) == "typing.TYPE_CHECKING":
+            return [] if self.is_harmless(node.orelse) else None
+        if isinstance(node, (ast.Assign, ast.Expr)) and (name := self._import_or_skip(node.value)):
+            targets = getattr(node, "targets", [])
+            self.bound.update({each.id: name for each in targets if isinstance(each, ast.Name)})
+            return [Import(name)]
+        return [] if self.is_harmless([node]) else None
+
+    def _imports_of_try(self, node: ast.Try) -> list[Import] | None:
+        parts = [self.imports_of(each) for each in node.body]
+        imports = [each._replace(optional=True) for some in parts for each in some or ()]
+        others = [*node.handlers, *node.orelse, *node.finalbody]
+        return imports if None not in parts and len(imports) <= 1 and self.is_harmless(others) else None
+
+    def _import_or_skip(self, node: ast.expr) -> str | None:
+        if not isinstance(node, ast.Call) or self._dotted(node.func) != "pytest.importorskip":
+            return None
+        name = node.args[0].value if node.args and isinstance(node.args[0], ast.Constant) else None
+        return name if isinstance(name, str) else None
+
+    def is_harmless(self, nodes: Iterable[ast.AST]) -> bool:
+        """It imports nothing, changes only its own names, and does not so much as look at a library."""
+        for node in executed(nodes):
+            if isinstance(node, (ast.Import, ast.ImportFrom, ast.Raise, ast.With, ast.AugAssign)):
+                return False
+            if isinstance(node, (ast.Attribute, ast.Subscript)) and not isinstance(node.ctx, ast.Load):
+                return False
+            if isinstance(node, ast.Name) and node.id in self.bound:
+                package = self.bound[node.id].partition(".")[0]
+                if package != "pytest" and not is_standard_name(package):
+                    return False
+            decorators = (
+                each for each in getattr(node, "decorator_list", ()) if not isinstance(each, ast.Call)
+            )
+            called = [node.func] if isinstance(node, ast.Call) else decorators
+            if not all(HARMLESS_CALL.fullmatch(self._dotted(each)) for each in called):
+                return False
+        return True
+
+    def _dotted(self, node: ast.expr) -> str:
+        if isinstance(node, ast.Attribute):
+            return f"{self._dotted(node.value)}.{node.attr}"
+        return self.bound.get(node.id, node.id) if isinstance(node, ast.Name) else "?"
+
+
+def executed(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """These nodes and all below them, apart from the bodies of functions."""
+    queue = list(nodes)
+    while queue:
+        node = queue.pop()
+        yield node
+        body = node.body if isinstance(node, Function) else ()
+        queue += [child for child in ast.iter_child_nodes(node) if child not in body]

@@ -1,0 +1,219 @@
+"""Slow imports are shared without any configuration, and no job can tell."""
+
+import pytest
+
+SLOW = (
+    "import os, time\ntime.sleep(0.05)\n"
+    "with open(os.environ['SCRATCH'] + '/imports', 'a') as log: print(__name__, file=log)\n"
+)
+TEST = """
+import unittest
+class Test(unittest.TestCase):
+    def test_{name}(self): assert {check}
+if __name__ == "__main__":
+    unittest.main()
+"""
+
+
+class Suite:
+    """Its libraries lie outside the project, as installed ones do."""
+
+    def __init__(self, project, runner):
+        self.project, self.runner = project, runner
+        self.log = project.scratch / "imports"
+        project.write("coord.toml", f'[suite]\nfiles = ["**/test_*.py"]\nrunner = "{runner}"')
+
+    def library(self, name, source="", slow=True):
+        path = self.project.scratch / f"{name}.py"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text((SLOW if slow else "") + source)
+
+    def file(self, name, opening, check="True"):
+        self.project.write(f"test_{name}.py", opening + TEST.format(name=name, check=check))
+
+    def users(self, opening, count=3):
+        for number in range(count):
+            self.file(f"user{number}", opening)
+
+    def run(self):
+        """Returns the run, and what was imported in it."""
+        self.log.write_text("")
+        run = self.project.run("-j", 1, env={"PYTHONPATH": str(self.project.scratch)})
+        return run, self.log.read_text().split()
+
+    def passes_twice(self):
+        """Returns the imports of the second run, which has a history."""
+        for _ in range(2):
+            run, imports = self.run()
+            assert set(run.outcomes.values()) == {"passed"}, run.output
+        return imports
+
+
+@pytest.fixture(params=["pytest", "script"])
+def suite(project, request):
+    return Suite(project, request.param)
+
+
+@pytest.fixture
+def pytest_suite(project):
+    return Suite(project, "pytest")
+
+
+def test_a_slow_library_is_learned_from_the_first_job_and_then_from_history(suite):
+    suite.library("heavy")
+    suite.users("import os\nHERE = os.path.dirname(__file__)\nimport heavy", count=5)
+
+    assert [suite.run()[1] for _ in range(3)] == [["heavy", "heavy"], ["heavy"], ["heavy"]]
+
+
+@pytest.mark.parametrize(
+    "spoiler",
+    [
+        "import sys\nverbose = '-v' in sys.argv",
+        "import threading\nthreading.Thread(target=time.sleep, args=(99,), daemon=True).start()",
+        "owner = os.getpid()",
+    ],
+)
+def test_what_an_unfit_module_imports_is_shared(suite, spoiler):
+    suite.library("heavy")
+    suite.library("unfit", f"import heavy\n{SLOW}{spoiler}", slow=False)
+    suite.library("outer", "import unfit", slow=False)
+    suite.users("import outer")
+
+    imports = suite.passes_twice()
+
+    assert imports.count("heavy") <= 2 and imports.count("unfit") >= 3
+
+
+def test_after_the_code_of_an_unfit_module_only_what_it_cannot_have_configured_is_shared(suite):
+    suite.library("core", "mode = None")
+    suite.library("heavy", "import core\nmode = core.mode")
+    suite.library("apart")
+    suite.library("unfit", "import sys, core\ncore.mode = sys.argv[0]\nimport heavy, apart", slow=False)
+    for name in "abc":
+        suite.file(name, "import unfit", "unfit.heavy.mode")
+
+    assert suite.passes_twice().count("apart") == 1
+
+
+def test_a_file_does_not_see_the_effects_of_a_module_that_it_lacks(suite):
+    suite.library("core", "plugins = []")
+    suite.library("plugin", "import core\ncore.plugins.append('plugin')")
+    suite.users("import core, plugin")
+    suite.file("bare", "import sys, core", "not core.plugins and 'plugin' not in sys.modules")
+    suite.file("early", "import core\nbefore = list(core.plugins)\nimport plugin", "not before")
+
+    assert suite.passes_twice().count("core") == 1
+
+
+def test_an_import_that_is_taken_out_is_missed_at_once(suite):
+    suite.library("core", "plugins = []")
+    suite.library("plugin", "import core\ncore.plugins.append('plugin')")
+    suite.users("import core, plugin")
+    suite.file("edited", "import core, plugin", "core.plugins")
+    suite.passes_twice()
+
+    suite.file("edited", "import core", "core.plugins")
+
+    assert suite.run()[0].outcomes["test_edited"] == "failed"
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "import os\nos.environ['MODE'] = 'exact'",
+        "import core\ncore.mode = 'exact'",
+        "import sets_variable",
+        "import core, sets_attribute",
+        "import helper",
+    ],
+)
+def test_what_a_file_does_before_an_import_has_its_effect(suite, opening):
+    suite.library("core", "mode = None")
+    suite.library("heavy", "import core\nmode = core.mode or os.getenv('MODE')")
+    suite.library("sets_variable", "import os\nos.environ['MODE'] = 'exact'", slow=False)
+    suite.library("sets_attribute", "import core\ncore.mode = 'exact'", slow=False)
+    suite.project.write("helper.py", "import core\ncore.mode = 'exact'")
+    suite.users("import heavy")
+    suite.file("exact", f"{opening}\nimport heavy", "heavy.mode == 'exact'")
+    suite.file("plain", "import heavy", "heavy.mode is None")
+
+    suite.passes_twice()
+
+
+def test_libraries_that_use_the_same_one_keep_their_order(suite):
+    suite.library("core", "order = []", slow=False)
+    for first, second in ("ab", "ba"):
+        suite.library(f"lib_{first}", f"import core\ncore.order.append('{first}')")
+        suite.file(first, f"import lib_{first}, lib_{second}, core", f"core.order == list('{first}{second}')")
+
+    suite.passes_twice()
+
+
+def test_libraries_with_nothing_in_common_are_shared_in_any_order(suite):
+    for first, second in ("ab", "ba"):
+        suite.library(f"lib_{first}")
+        suite.file(first, f"import lib_{first}, lib_{second}")
+
+    assert sorted(suite.passes_twice()) == ["lib_a", "lib_b"]
+
+
+def test_what_a_failed_try_has_left_does_not_meet_the_job(suite):
+    lock = "path = os.environ['TMPDIR'] + '/lock'\nheld = open(path, 'x')"
+    suite.library("locking", lock)
+    suite.users("import locking")
+
+    suite.passes_twice()
+
+
+def test_each_job_finds_the_temporary_files_of_a_shared_import(suite):
+    suite.library("heavy", "import tempfile\npath = tempfile.mkdtemp() + '/code'\nopen(path, 'w').close()")
+    for name in "abc":
+        suite.file(name, "import os, heavy", "os.remove(heavy.path) is None")
+
+    assert suite.passes_twice() == ["heavy"]
+
+
+def test_a_crash_in_a_shared_import_is_an_error_of_each_file_that_has_it(suite):
+    suite.library("heavy")
+    suite.users("import heavy", count=2)
+    suite.file("other", "")
+    suite.run()
+    suite.library("heavy", "os.abort()")
+
+    assert suite.run()[0].outcomes == {"test_user0": "error", "test_user1": "error", "test_other": "passed"}
+
+
+@pytest.mark.parametrize("where", ["conftest.py", "plugin_of_ours.py"])
+def test_what_a_hook_does_before_an_import_has_its_effect(pytest_suite, where):
+    suite = pytest_suite
+    suite.library("core", "mode = None")
+    suite.library("heavy", "import core\nmode = core.mode")
+    suite.project.write("conftest.py", "pytest_plugins = ['plugin_of_ours']")
+    suite.project.write(where, "import core\ndef pytest_configure(): core.mode = 'exact'")
+    for name in "abc":
+        suite.file(name, "import heavy", "heavy.mode == 'exact'")
+
+    suite.passes_twice()
+
+
+def test_the_warning_of_a_shared_import_meets_the_filters_of_the_job(pytest_suite):
+    suite = pytest_suite
+    suite.library("old", "import warnings\nwarnings.warn('old', DeprecationWarning)")
+    suite.users("import old")
+    assert suite.passes_twice() == ["old"]
+
+    suite.project.write("pytest.ini", "[pytest]\nfilterwarnings = error::DeprecationWarning:old")
+
+    assert set(suite.run()[0].outcomes.values()) == {"error"}
+
+
+def test_a_module_of_the_suite_is_shared_unless_it_uses_pytest(pytest_suite):
+    suite = pytest_suite
+    suite.project.write("package/__init__.py", SLOW)
+    suite.project.write("package/marked.py", f"{SLOW}import pytest\nslow = pytest.mark.skip")
+    suite.users("from package import marked")
+
+    imports = suite.passes_twice()
+
+    assert imports.count("package") == 1 and imports.count("package.marked") >= 3
