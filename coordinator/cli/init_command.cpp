@@ -23,7 +23,7 @@ struct InitOptions {
     return {{"Options",
              {{"python", "EXE",
                "The suite's interpreter (default: .venv/bin/python if it exists, or python3)", &python},
-              {"no-measure", "", "Do not import the tests to time their imports", &no_measure},
+              {"no-measure", "", "Do not import the tests to count and check their files", &no_measure},
               {"print", "", "Print the file instead of writing it", &print}}}};
   }
 };

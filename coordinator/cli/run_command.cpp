@@ -69,8 +69,8 @@ cli::Command run_command() {
           .operands_help = "Folders, files or test ids (default: the whole suite)",
           .after_dashes_help = "for pytest and script jobs, and for others where {args} stands.",
           .groups = cli::table_of<RunOptions>(),
-          .examples = {"coord run", "coord run --nodes 4 --preload torch --retries 2",
-                       "coord run --nodes 4 --launcher slurm", "coord run test_nn.py -k conv -- --tb=short"},
+          .examples = {"coord run", "coord run --nodes 4 --retries 2", "coord run --nodes 4 --launcher slurm",
+                       "coord run test_nn.py -k conv -- --tb=short"},
           .reads_environment = true,
           .run = start_run};
 }

@@ -18,13 +18,6 @@ constexpr std::string_view examples = R"toml(
 # gpus = "all"
 )toml";
 
-std::string times_of(const std::vector<Import>& imports) {
-  Strings parts;
-  for (const Import& import : imports)
-    parts.push_back(printable(import.module) + " " + format_duration(import.time));
-  return join(parts, ", ");
-}
-
 std::string files_lines(const std::optional<Survey>& survey) {
   const std::string found =
       survey ? fmt::format(", which finds {} here", counted(survey->files, "file")) : "";
@@ -38,24 +31,10 @@ std::string python_line(const std::string& python) {
   return fmt::format("\npython = {}\n", json_quote(value));
 }
 
-std::string preload_lines(const std::optional<Survey>& survey) {
-  std::string text = "\n# Modules to import once for each slot instead of once for each file.\n";
-  if (survey && !survey->late.empty()) {
-    text += fmt::format("# Left out, since the suite sets variables before it imports them: {}.\n",
-                        times_of(survey->late));
-    text += "# Move those variables to `env` here, and these can be listed too.\n";
-  }
-  if (!survey || survey->slow.empty()) return text + "# preload = [\"torch\"]\n";
-  Strings modules;
-  for (const Import& import : survey->slow) modules.push_back(json_quote(import.module));
-  return text + fmt::format("# Measured: {}.\npreload = [{}]\n", times_of(survey->slow), join(modules, ", "));
-}
-
 }  // namespace
 
 std::string config_template(const std::optional<std::string>& python, const std::optional<Survey>& survey) {
-  return fmt::format("[suite]\n{}{}{}{}", files_lines(survey), python ? python_line(*python) : "",
-                     preload_lines(survey), examples);
+  return fmt::format("[suite]\n{}{}{}", files_lines(survey), python ? python_line(*python) : "", examples);
 }
 
 std::string ctest_template(const std::string& root) {

@@ -14,7 +14,6 @@ constexpr EmbeddedScript scripts[] = {
 #include "init_python.inc"
 };
 
-constexpr Seconds worth_preloading{0.05};
 constexpr Seconds time_limit{120};
 
 std::string last_line(std::string_view text) {
@@ -44,9 +43,6 @@ Survey parse_survey(std::string_view output) {
     const std::string& kind = fields[0];
     if (kind == "file") ++survey.files;
     if (kind == "broken") survey.broken.push_back(fields[1]);
-    if (kind != "import" && kind != "late") continue;
-    const Import import{fields[1], parse_duration(fields.back()).value_or(Seconds(0))};
-    if (import.time >= worth_preloading) (kind == "late" ? survey.late : survey.slow).push_back(import);
   }
   return survey;
 }

@@ -32,6 +32,7 @@ from footprint import flood, idle, swarm
 from history import bisect, history
 from measure import Bench, Broken, Row
 from overheads import commands, empty_tests, one_test, stealing
+from pytorch_files import pytorch
 from replays import replays
 from sharing import sharing, sharing_busy, sharing_grown
 from suites import networkx, tensorly
@@ -87,6 +88,7 @@ BENCHMARKS = {
     run.__name__.replace("_", "-"): run
     for run in (
         *QUICK,
+        pytorch,
         tensorly,
         networkx,
         chaos,
@@ -125,6 +127,7 @@ def parse_arguments() -> tuple[list[str], Bench]:
         metavar="DIR",
         help="holds the copies of PyTorch's test-times.json; see replays.py",
     )
+    add("--pytorch", type=Path, metavar="DIR", help="a checkout of PyTorch 2.6, which --python has installed")
     add("--xsd", type=Path, metavar="FILE", help="junit-10.xsd, to validate reports with xmllint")
     add(
         "--work", type=Path, default=BUILD / "bench", metavar="DIR", help="gets the suites, logs and results/"
@@ -146,7 +149,7 @@ def parse_arguments() -> tuple[list[str], Bench]:
     python = shutil.which(given.python)
     for wrong, message in (
         (set(given.names) - set(BENCHMARKS), f"the benchmarks are {', '.join(BENCHMARKS)}"),
-        (min(given.rounds, slow_rounds) < 1, "rounds count from 1"),
+        (given.rounds < 1 or slow_rounds < 0, "--rounds counts from 1, and --slow-rounds from 0"),
         (min(given.first_seed, given.seeds) < 1, "--first-seed and --seeds count from 1"),
         (not 0 < given.size <= 1, "--size takes a fraction above 0, up to 1"),
         (not python, f"there is no {given.python}"),
@@ -162,6 +165,7 @@ def parse_arguments() -> tuple[list[str], Bench]:
         bin=given.bin.resolve(),
         python=os.path.abspath(str(python)),  # Not resolved: a virtual environment's is a link.
         timings=given.timings and given.timings.resolve(),
+        pytorch=given.pytorch and given.pytorch.resolve(),
         xsd=given.xsd and given.xsd.resolve(),
         work=given.work.resolve(),
         rounds=given.rounds,

@@ -36,6 +36,7 @@ class Bench:
     bin: Path
     python: str
     timings: Path | None
+    pytorch: Path | None
     xsd: Path | None
     work: Path
     rounds: int

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import shutil
 import subprocess
 import time
@@ -33,17 +32,11 @@ RAN = (0, 1, 5)  # A failing test is for the comparison of outcomes to judge.
 @dataclass
 class Workload:
     package: str
-    preload: list[str]
     env: dict[str, str] = field(default_factory=dict)
 
 
-# Each preloads what `coord init` suggests for it, and last what the first run's summary adds.
-NETWORKX = Workload("networkx", ["numpy", "sympy", "scipy.sparse"])
-TENSORLY = Workload(
-    "tensorly",
-    ["numpy", "scipy.special", "torch", "scipy.optimize", "tensorly"],
-    {"TENSORLY_BACKEND": "pytorch"},
-)
+NETWORKX = Workload("networkx")
+TENSORLY = Workload("tensorly", {"TENSORLY_BACKEND": "pytorch"})
 
 
 class Suite:
@@ -61,7 +54,6 @@ class Suite:
         shutil.copytree(
             found.stdout.strip(), self.folder / package, ignore=shutil.ignore_patterns("__pycache__")
         )
-        (self.folder / "coord.toml").write_text(f"[suite]\npreload = {json.dumps(workload.preload)}\n")
 
         files = sorted(
             str(path.relative_to(self.folder)) for path in (self.folder / package).rglob("test_*.py")
@@ -162,15 +154,17 @@ def race(bench: Bench, workload: Workload) -> Iterator[Row]:
             suite.coord, "coord cold on 2 nodes", *two_nodes, "--cold", "--state", "cold"
         ),
     }
+    slow = slow if bench.slow_rounds else {}
     times = alternate(fast | slow, dict.fromkeys(fast, bench.rounds) | dict.fromkeys(slow, bench.slow_rounds))
     for side, seconds in times.items():
         yield Row(side, spread(seconds))
 
     ours = median(times["coord"])
     best = min(median(times[side]) for side in xdist)
-    yield Row("coord / the best xdist mode", f"{ours / best:.3f} x", "under 1 x", ours < best)
+    yield ratio_row("coord / the best xdist mode", ours / best, 0.9)
     yield ratio_row("coord / half of serial pytest", ours / (median(times["serial pytest"]) / SLOTS), 1.10)
-    yield ratio_row("coord / a process per file", ours / median(times["a process per file"]), 0.45)
+    if slow:
+        yield ratio_row("coord / a process per file", ours / median(times["a process per file"]), 0.45)
     yield from parity_rows(suite)
 
 

@@ -1,32 +1,19 @@
 """`coord init` writes a first coord.toml."""
 
-import json
 import re
 
 
-def test_slow_imports_are_preloaded_unless_the_suite_configures_them_first(project):
-    for name in ("slow_library", "loaded_by_name", "configured"):
-        (project.scratch / f"{name}.py").write_text("import time\ntime.sleep(0.1)\n")
-    project.write("own_package.py", "import time, slow_library\ntime.sleep(0.1)")
-    project.write(
-        "test_a.py",
-        """
-        import importlib, own_package
-        importlib.import_module("loaded_by_name")
-        def test_a(): pass
-        """,
-    )
-    project.write("test_b.py", "import os\nos.environ['MODE'] = '1'\nimport configured\ndef test_b(): pass")
-    env = {"PYTHONPATH": str(project.scratch)}
+def test_it_counts_the_files_names_a_broken_one_and_writes_nothing_else(project):
+    project.write("test_a.py", "def test_a(): pass")
+    project.write("test_b.py", "import no_such_package")
     before = set(project.root.iterdir())
 
-    assert project.coord("init", env=env).code == 0
-    text = (project.root / "coord.toml").read_text()
+    run = project.coord("init")
+
+    assert run.code == 0 and "1 file could not be imported, such as test_b.py" in run.output
     assert set(project.root.iterdir()) - before == {project.root / "coord.toml"}
-    preload = set(json.loads(re.search(r"^preload = (.*)", text, re.M)[1]))
-    assert {"slow_library", "loaded_by_name"} <= preload and not {"own_package", "configured"} & preload
-    assert re.search(r"# Left out, .* configured \d", text) and "finds 2 files" in text
-    assert project.run(env=env).outcomes == {"test_a": "passed", "test_b": "passed"}
+    assert "finds 2 files" in (project.root / "coord.toml").read_text()
+    assert project.run().outcomes == {"test_a": "passed", "test_b": "error"}
 
 
 def test_nothing_is_overwritten(project):

@@ -13,7 +13,7 @@ cli::Table SuiteOptions::table() {
   using enum cli::Arity;
   const cli::Rows suite{
       {"python", "EXE", "The interpreter (default: python3)", &python},
-      {"preload", "MODULE", "Import this once for each slot, not once for each file", &preload},
+      {"preload", "MODULE", "Import this once for each slot, even if files do not begin with it", &preload},
       {"cold", "", "Start a new interpreter for each job", &cold},
       {"timeout", "TIME", "The limit for each test (default: 15m)", &timeout},
       {"retries", "N", "Try a failed test again, in a new process (default: 0)", &retries},
