@@ -7,7 +7,7 @@ import os
 import socket
 
 from .job import Job
-from .server import LIBC
+from .stage import LIBC
 
 EFD_SEMAPHORE = 1
 
