@@ -122,6 +122,19 @@ def test_a_pod_that_is_taken_away_is_replaced(project, cluster, fate):
     assert run.outcomes == {"test_a": "passed"}
 
 
+def test_a_pod_that_was_given_back_is_asked_for_again_when_the_other_is_gone(project, cluster):
+    write_waiting_tests(project, "a", "b")
+    run = start(project, cluster, "--nodes=2", template(project))
+    first = project.wait_for_note("a")
+    let_go(project, "b")
+    run.wait_for_output("Gave back")
+    cluster.kubectl("delete", "jobs", "--all")
+    wait_for(lambda: project.wait_for_note("a") != first, "the test to start in another pod")
+    let_go(project, "a")
+    assert run.code == 0
+    assert run.outcomes == {"test_a": "passed", "test_b": "passed"}
+
+
 def test_work_starts_on_the_first_pod_and_a_full_cluster_is_a_queue(project, cluster):
     write_waiting_tests(project, "a", "b")
     start_other_pod(cluster, 4)

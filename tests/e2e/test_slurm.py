@@ -163,6 +163,22 @@ def test_a_run_takes_nodes_as_they_come_and_gives_an_idle_one_to_a_queued_job(pr
     assert float(held) >= float(used) and float(held) > 0
 
 
+def test_a_node_that_was_given_back_is_asked_for_again_when_the_other_is_lost(project, slurm):
+    for name in "ab":
+        project.write(f"test_{name}.py", WAITING_TEST.format(name))
+    run = project.spawn(*slurm.host.enter, *RUN, "--nodes=2", "--slots=1")
+    first_job = project.wait_for_note("n1")
+    project.wait_for_note("n2")
+    let_go(project, "n2")
+    run.wait_for_output("Gave back n2")
+    slurm.ask(f"scancel {first_job}")
+    run.wait_for_output("n1 left|n1: ")
+    let_go(project, "n1")
+    assert run.code == 0
+    assert run.outcomes == {"test_a": "passed", "test_b": "passed"}
+    assert len(nodes_of(run)) == 3
+
+
 def test_a_job_that_is_longer_than_the_allocation_is_named(project, slurm):
     project.write("test_a.py", "def test_a(): pass")
     project.write(".test_durations", json.dumps({"test_a.py::test_a": 3600}))

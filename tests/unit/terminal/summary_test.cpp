@@ -7,6 +7,25 @@ namespace coord::terminal::test {
 using testing::HasSubstr;
 using testing::Not;
 
+TEST(Summary, CountsGpuHoursFromTheGrantAndASharedGpuOnce) {
+  using std::chrono::hours;
+  Scene scene;
+  scene.now = hours(2);
+  scene.play(event::NodeJoined{
+      .at = scene.now, .offer = {.devices = std::vector<Device>(2)}, .held_since = hours(1)});
+  scene.plan({"a.py", "b.py"});
+  scene.start(0);
+  scene.now = hours(3);
+  scene.start(1);
+  scene.now = hours(4);
+  scene.end(0);
+  scene.now = hours(5);
+  scene.end(1);
+  scene.play(event::NodeLeft{0, scene.now});
+  scene.now = hours(9);
+  EXPECT_THAT(scene.summary(), HasSubstr("GPU-hours: 8.00 held, 3.00 used.\n"));
+}
+
 TEST(Summary, OfAGreenRunIsShort) {
   Scene scene = started();
   scene.test(0, "test_a");
