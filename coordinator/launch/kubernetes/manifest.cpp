@@ -25,11 +25,11 @@ std::string unexpanded(std::string_view word) { return replace_all(word, "$", "$
 
 /// Any other container would keep the pod, and its GPUs, after the agent has ended.
 void make_sidecars(Json& spec) {
-  Json& containers = spec["containers"];
-  while (containers.size() > 1) {
-    containers[1]["restartPolicy"] = "Always";
-    spec["initContainers"].push_back(containers[1]);
-    containers.erase(1);
+  while (spec["containers"].size() > 1) {
+    Json sidecar = std::move(spec["containers"][1]);
+    spec["containers"].erase(1);
+    sidecar["restartPolicy"] = "Always";
+    spec["initContainers"].push_back(std::move(sidecar));
   }
 }
 
