@@ -9,6 +9,7 @@
 
 #include "agent/cli/devices_command.hpp"
 #include "agent/cli/env_command.hpp"
+#include "agent/cli/restart.hpp"
 #include "agent/process/descendants.hpp"
 #include "agent/serve/agent.hpp"
 #include "common/base/glob.hpp"
@@ -71,15 +72,21 @@ Environment environment_for_workers() {
 /// No further than the slots need, since workers inherit the limit.
 void raise_file_limit(int slots) {
   constexpr rlim_t per_slot = 16;
-  constexpr rlim_t for_the_rest = 256;
+  constexpr rlim_t for_the_rest = 512;  // Half of it for the lines to the runs that wait.
   rlimit limit{};
   if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
   limit.rlim_cur = std::clamp(per_slot * slots + for_the_rest, limit.rlim_cur, limit.rlim_max);
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-ExitCode serve_runs(const cli::Arguments& arguments) {
-  const auto options = cli::parse<cli::ServeOptions>(arguments);
+/// As under nohup.
+bool is_ignored(int signal) {
+  struct sigaction action {};
+  return ::sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+/// Nothing if it has drained, and is to start again.
+std::optional<ExitCode> serve_until_stopped(const cli::ServeOptions& options) {
   std::vector<wire::Address> addresses;
   for (const std::string& text : options.connect) addresses.push_back(wire::Address::parse(text));
   if (addresses.empty()) throw Error("name the coordinator with --connect HOST[:PORT], or see --help");
@@ -91,20 +98,31 @@ ExitCode serve_runs(const cli::Arguments& arguments) {
   std::signal(SIGCHLD, SIG_DFL);  // If it was ignored, no exit status could be had.
   // A shell ignores these for what it runs in the background, and tests would inherit that.
   for (const int signal : {SIGINT, SIGQUIT}) std::signal(signal, SIG_DFL);
-  SignalPipe signals{SIGTERM, SIGINT};
+  SignalPipe signals{SIGTERM, SIGINT, SIGHUP};
   devices::Machine machine(options.offer);
   for (const std::string& warning : machine.warnings()) serve::complain("warning: " + warning);
   raise_file_limit(machine.offer().slots());
 
   serve::AgentContext context{.machine = machine, .env = environment_for_workers()};
   if (options.workdir) context.workdir = fs::absolute(*options.workdir);
-  wire::AgentLink link(std::move(addresses), std::move(key));
+  wire::AgentLink link(addresses, std::move(key), options.once);
   serve::AgentOptions own{.name = options.name.value_or(host_name()),
                           .once = options.once,
                           .until_eof = options.until_eof,
                           .quiet = options.quiet,
-                          .give_up_at = monotonic_now() + options.connect_timeout};
-  return serve::Agent(std::move(own), context, link, signals).serve();
+                          .give_up_at = monotonic_now() + options.connect_timeout,
+                          .ends_with_terminal = serve::has_terminal() && !is_ignored(SIGHUP)};
+  serve::Agent agent(std::move(own), context, link, signals);
+  const ExitCode code = agent.serve();
+  // A key from standard input cannot be read a second time.
+  return agent.has_drained() && !options.once && options.key != "-" ? std::nullopt : std::optional(code);
+}
+
+ExitCode serve_runs(const cli::Arguments& arguments) {
+  const Restart restart;
+  if (const auto code = serve_until_stopped(cli::parse<cli::ServeOptions>(arguments))) return *code;
+  restart.run();
+  return ExitCode::incomplete;
 }
 
 }  // namespace

@@ -1,7 +1,9 @@
 #include "agent/serve/agent.hpp"
 
 #include <array>
+#include <csignal>
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <unistd.h>
 
@@ -46,7 +48,8 @@ void Agent::step() {
   std::vector<wire::LinkEvent> events = link_.wait(fds, limit);
 
   // First, since whoever signals the agent may have signalled its workers too, and those are no crashes.
-  if (const auto signal = signals_.take()) return leave("it got " + signal_name(*signal));
+  if (const auto signal = signals_.take()) on_signal(*signal);
+  if (exit_) return;
   if (has_closed(fds[1])) return leave("its standard input closed");
 
   const Overloaded handle{[&](msg::ToAgent& message) { on_message(std::move(message)); },
@@ -60,6 +63,15 @@ void Agent::step() {
     if (!exit_) std::visit(handle, event);
   }
   if (run_ && !congested()) forward(run_->take_messages());
+  if (draining_ && !exit_ && link_.is_free()) exit_ = ExitCode::success;
+}
+
+/// A service manager sends SIGHUP for a reload, and a terminal or an ssh connection when it closes.
+void Agent::on_signal(int signal) {
+  if (signal != SIGHUP || options_.until_eof || (options_.ends_with_terminal && !has_terminal()))
+    return leave("it got " + signal_name(signal));
+  if (!std::exchange(draining_, true)) say("draining: it finishes its jobs, and takes no more");
+  link_.drain();
 }
 
 void Agent::on_message(msg::ToAgent message) {
@@ -136,6 +148,7 @@ void Agent::open_session() {
 
 void Agent::leave(const std::string& reason) {
   exit_ = ExitCode::success;
+  draining_ = false;
   say("leaving: " + reason);
   if (!run_) return;
   run_->stop();
@@ -150,6 +163,8 @@ bool Agent::congested() const { return link_.backlog() > backlog_limit; }
 void Agent::say(std::string_view text) const {
   if (!options_.quiet) complain(text);
 }
+
+bool has_terminal() { return static_cast<bool>(Fd(::open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC))); }
 
 void complain(std::string_view text) {
   write_all(STDERR_FILENO, fmt::format("coord-agent: {}\n", printable(text)));

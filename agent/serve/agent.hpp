@@ -17,19 +17,23 @@ struct AgentOptions {
   bool until_eof = false;  ///< End when standard input closes.
   bool quiet = false;
   Seconds give_up_at = never;  ///< Unless a run has taken it by then.
+  bool ends_with_terminal = false;
 };
 
 /// The main loop of `coord-agent`. It owns the link, and never waits for anything else while a run lasts.
 class Agent {
  public:
-  /// Any signal of `signals` ends it.
+  /// SIGHUP drains it, and any other signal of `signals` ends it.
   Agent(AgentOptions options, const AgentContext& agent_context, wire::AgentLink& link, SignalPipe& signals)
       : options_(std::move(options)), agent_context_(agent_context), link_(link), signals_(signals) {}
 
   ExitCode serve();
+  /// Whether it has ended because it was asked to finish its jobs and start again.
+  bool has_drained() const { return draining_; }
 
  private:
   void step();
+  void on_signal(int signal);
   void on_message(msg::ToAgent message);
   std::unique_ptr<devices::Monitor> take_monitor();
   void on_end(const msg::End& end);
@@ -49,8 +53,11 @@ class Agent {
   std::optional<Run> run_;
   std::map<int, std::string> stuck_devices_;
   std::string last_trouble_;
+  bool draining_ = false;
   std::optional<ExitCode> exit_;
 };
+
+bool has_terminal();
 
 /// One line on standard error.
 void complain(std::string_view text);

@@ -41,7 +41,7 @@ Table OfferOptions::table() {
 
 Table ServeOptions::table() {
   const Rows own{
-      {"connect", "HOST[:PORT]", "The coordinator; of several, the first that answers", &connect},
+      {"connect", "HOST[:PORT]", "Where runs are started; may be repeated", &connect},
       {"key", "FILE", "Either key file, or - for standard input (default: ~/.config/coord/cluster.key)",
        &key},
       {"name", "NAME", "This node's name in reports (default: the host name)", &name},

@@ -1,6 +1,7 @@
 #include "common/tree/snapshot.hpp"
 
 #include "common/base/error.hpp"
+#include "common/base/user.hpp"
 #include "common/tree/sender.hpp"
 
 namespace coord::tree {
@@ -19,8 +20,10 @@ Snapshot::Snapshot(const fs::path& folder, const ScanRules& rules, const fs::pat
 
 void Snapshot::take(const fs::path& folder, const ScanRules& rules, const fs::path& cache) {
   Scan found = scan(folder, rules);
+  // What a run leaves in a copy is for the same user's next run from the same checkout, and for no other.
   // Not the host's name too: CI checks out to the same path on ever new machines.
-  contents_ = {.suite = fs::canonical(folder).string(), .entries = std::move(found.entries)};
+  contents_ = {.suite = user_name() + ":" + fs::canonical(folder).string(),
+               .entries = std::move(found.entries)};
   withheld_ = std::move(found.withheld);
   receiver_.emplace(cache, contents_);
   Sender sender(folder, contents_, receiver_->want());

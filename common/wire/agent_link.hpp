@@ -18,12 +18,16 @@ namespace coord::wire {
 /// An agent's end of the link. It connects and reconnects by itself. For one thread only.
 class AgentLink {
  public:
-  /// TCP needs a key. Of several addresses, it settles on the first that answers.
-  AgentLink(std::vector<Address> addresses, std::optional<ClusterKey> key);
+  /// TCP needs a key. It finds all runs on the machines of `addresses`. `once` is the agent's `--once`.
+  AgentLink(const std::vector<Address>& addresses, std::optional<ClusterKey> key, bool once);
   ~AgentLink();
 
-  /// Starts a session, in place of any earlier one. `hello` is offered until a coordinator takes it.
+  /// Starts a session, in place of any earlier one. `hello` is offered to the first run that wants it.
   void open(const msg::Hello& hello);
+  /// Asks the present run to give the agent no more work, and joins no other.
+  void drain();
+  /// Neither in a session, nor waiting for the answer to an offer.
+  bool is_free() const;
 
   /// Queues a message for the next `wait`. Throws an `Error` if it is over `limits::message_bytes`.
   void send(const msg::ToCoordinator& message);

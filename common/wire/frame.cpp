@@ -5,10 +5,23 @@
 namespace coord::wire {
 namespace {
 
-/// The one key that every version of the protocol must keep.
+/// The keys of these types are those that every version of the protocol must keep.
 struct VersionOnly {
   int protocol = 0;
   COORD_FIELDS(protocol)
+};
+struct MessagesOnly {
+  Strings messages;
+  COORD_FIELDS(messages)
+};
+struct NameOnly {
+  std::string name;
+  COORD_FIELDS(name)
+};
+struct AnyHello {
+  NameOnly offer;
+  std::string version;
+  COORD_FIELDS(offer, version)
 };
 
 }  // namespace
@@ -30,6 +43,17 @@ Frame decode_frame(std::string_view bytes) {
   Frame frame{.protocol = version.protocol};
   if (frame.protocol == protocol_version) packing::get(parsed.get(), frame);
   return frame;
+}
+
+OtherVersion decode_other_version(std::string_view bytes) {
+  const int protocol = unpack<VersionOnly>(bytes).protocol;
+  try {
+    const Strings messages = unpack<MessagesOnly>(bytes).messages;
+    auto hello = std::get<0>(unpack<std::variant<AnyHello>>(messages.empty() ? "" : messages.front()));
+    return {protocol, std::move(hello.offer.name), std::move(hello.version)};
+  } catch (const Error&) {
+    return {protocol};
+  }
 }
 
 }  // namespace coord::wire

@@ -1,17 +1,19 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "common/base/text.hpp"
 #include "common/wire/codec.hpp"
+#include "common/wire/run_queue.hpp"
 
 namespace coord::wire {
 
 enum class FrameKind {
   data,             ///< A heartbeat, if it has no messages.
-  busy,             ///< The run has all the agents it wants.
+  busy,             ///< The run does not want the agent now, and will never take this session.
   unknown_session,  ///< The coordinator has given this session up, or is a new one.
 };
 constexpr FrameKind last_of(FrameKind) { return FrameKind::unknown_session; }
@@ -29,7 +31,18 @@ struct Frame {
   Seconds patience{};          ///< From the coordinator: how long either side may be silent.
   /// Random, for the life of the coordinator's process. An agent repeats it once it has had an answer.
   std::string coordinator;
-  COORD_FIELDS(protocol, kind, agent, session, first, messages, received, missing, patience, coordinator)
+  /// A frame with one of these is of no session. With a presence, it holds the `Hello` of the latest one.
+  std::optional<Presence> presence;
+  std::optional<RunNotice> notice;
+  COORD_FIELDS(protocol, kind, agent, session, first, messages, received, missing, patience, coordinator,
+               presence, notice)
+};
+
+/// What can be told of an agent that speaks another version of the protocol. The texts may be empty.
+struct OtherVersion {
+  int protocol = 0;
+  std::string name;
+  std::string release;
 };
 
 /// For `Hello::session`, and back.
@@ -40,5 +53,7 @@ std::string encode(const Frame& frame);
 
 /// Of a frame of another protocol version, only `protocol` is read. Throws an `Error` for a malformed one.
 Frame decode_frame(std::string_view bytes);
+/// For such a frame from an agent.
+OtherVersion decode_other_version(std::string_view bytes);
 
 }  // namespace coord::wire

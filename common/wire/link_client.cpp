@@ -16,7 +16,8 @@ void LinkClient::open(const msg::Hello& hello, Seconds now) {
   coordinator_.clear();
   established_ = had_work_ = false;
   session_.emplace(never, now);
-  session_->queue(encode(msg::ToCoordinator(hello_)));
+  greeting_ = encode(msg::ToCoordinator(hello_));
+  session_->queue(greeting_);
 }
 
 void LinkClient::send(const msg::ToCoordinator& message) {

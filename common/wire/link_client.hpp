@@ -40,7 +40,15 @@ class LinkClient {
   std::vector<Frame> flush(Seconds now);
   /// A new connection has nothing of what the last one carried.
   void reconnected();
+  /// Gives the session up.
+  void lose(std::string reason, std::vector<LinkEvent>& events);
 
+  const std::string& agent() const { return agent_; }
+  /// The number, the `Hello` and its encoding, of the latest session.
+  std::uint64_t session() const { return sessions_; }
+  const msg::Hello& hello() const { return hello_; }
+  const std::string& greeting() const { return greeting_; }
+  bool is_open() const { return session_.has_value(); }
   bool established() const { return session_ && established_; }
   std::size_t backlog() const { return session_ ? session_->backlog() : 0; }
   /// When `flush` or `expire` next has something to do.
@@ -49,7 +57,6 @@ class LinkClient {
  private:
   void accept(Frame frame, Seconds now, std::vector<LinkEvent>& events);
   void take(msg::ToAgent message, std::vector<LinkEvent>& events);
-  void lose(std::string reason, std::vector<LinkEvent>& events);
 
   struct LostSession {
     std::string name;
@@ -61,6 +68,7 @@ class LinkClient {
   std::uint64_t sessions_ = 0;
   std::optional<Session> session_;
   msg::Hello hello_;
+  std::string greeting_;
   std::string coordinator_;  ///< The one that has answered this session.
   OpenReports reports_;
   std::optional<LostSession> lost_;

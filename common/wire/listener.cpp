@@ -3,6 +3,7 @@
 #include <array>
 #include <cerrno>
 #include <iterator>
+#include <thread>
 
 #include <netdb.h>
 #include <sys/resource.h>
@@ -13,6 +14,8 @@
 
 namespace coord::wire {
 namespace {
+
+constexpr Seconds look_interval{0.2};
 
 /// Each agent takes a descriptor, and at the usual limit of 1,024 ZeroMQ spins instead of failing.
 void raise_descriptor_limit() {
@@ -41,13 +44,13 @@ struct Listener::Sockets {
   WatchedSocket router{context, zmq::socket_type::router};
 };
 
-Listener::Listener(const Address& address, const std::optional<ClusterKey>& key)
-    : address_(address), sockets_(std::make_unique<Sockets>()) {
+Listener::Listener(const Address& first, const std::optional<ClusterKey>& key, ServedBy served_by)
+    : address_(first), first_port_(first.port), served_by_(served_by), sockets_(std::make_unique<Sockets>()) {
   raise_descriptor_limit();
   zmq::socket_t& router = sockets_->router.socket;
   router.set(zmq::sockopt::backlog, 4096);
   sockets_->zap.set(zmq::sockopt::linger, 0);
-  if (address.is_tcp()) {
+  if (first.is_tcp()) {
     if (!key || !key->coordinator_secret) {
       throw Error("an agent's key cannot start a run. Give --key the file without the ending .agent");
     }
@@ -57,33 +60,87 @@ Listener::Listener(const Address& address, const std::optional<ClusterKey>& key)
     router.set(zmq::sockopt::zap_domain, "coord");
     router.set(zmq::sockopt::curve_server, true);
     router.set(zmq::sockopt::curve_secretkey, *key->coordinator_secret);
+    take_port(*key);
+    look_at_ = -never;
+  } else if (!bind(0)) {
+    refuse_port();
   }
-  bind();
 }
 
 Listener::~Listener() = default;
 
-void Listener::bind() {
+bool Listener::bind(int port) {
   zmq::socket_t& router = sockets_->router.socket;
   std::string endpoint = address_.text();
   if (address_.is_tcp()) {
-    const Address numeric{.host = numeric_host(address_.host), .port = address_.port};
+    const Address numeric{.host = numeric_host(address_.host), .port = port};
     router.set(zmq::sockopt::ipv6, numeric.host == "*" || contains(numeric.host, ":"));
     endpoint = "tcp://" + numeric.text();
   }
-  if (::zmq_bind(router.handle(), endpoint.c_str()) != 0) {
-    const std::string cause = errno == EADDRINUSE ? "the port is in use" : errno_text();
-    throw Error("cannot listen on {}: {}. Choose another address with --listen", address_.text(), cause);
+  return ::zmq_bind(router.handle(), endpoint.c_str()) == 0;
+}
+
+void Listener::refuse_port() const {
+  const std::string cause =
+      errno == EADDRINUSE ? "the port is in use, and not by a run with this cluster key" : errno_text();
+  throw Error("cannot listen on {}: {}. Choose another address with --listen", first_address().text(), cause);
+}
+
+void Listener::take_port(const ClusterKey& key) {
+  if (first_port_ == 0) {
+    if (!bind(0)) refuse_port();
+    address_.port = first_port_ =
+        Address::parse(sockets_->router.socket.get(zmq::sockopt::last_endpoint)).port;
+    claims_.emplace(key.coordinator_public, first_port_).claim(first_port_);
+    return;
   }
-  if (address_.is_tcp()) address_.port = Address::parse(router.get(zmq::sockopt::last_endpoint)).port;
+  const bool is_launched = served_by_ == ServedBy::launched_agents;
+  claims_.emplace(key.coordinator_public, first_port_);
+  // A run that was killed may lose its claim a moment before its port.
+  for (int tries = 1; claims_->claim(first_port_); ++tries) {
+    if (bind(first_port_)) return;
+    if (errno == EADDRINUSE && is_launched && first_port_ == default_port) break;
+    if (errno != EADDRINUSE || tries == 10) refuse_port();
+    claims_->release(first_port_);
+    std::this_thread::sleep_for(Seconds(0.03));
+  }
+  claims_->release(first_port_);
+  for (address_.port = first_port_ + 1; address_.port <= claims_->last_port(); ++address_.port) {
+    // Standing agents need not hear of a run that has its own.
+    if ((is_launched || claims_->claim(address_.port)) && bind(address_.port)) return;
+    claims_->release(address_.port);
+  }
+  throw Error("cannot listen on {} or any port up to {}: all are in use. Wait for a run to end",
+              first_address().text(), claims_->last_port());
+}
+
+void Listener::look_for_other_runs(Incoming& incoming) {
+  if (monotonic_now() < look_at_) return;
+  look_at_ = monotonic_now() + look_interval;
+  if (served_by_ == ServedBy::standing_agents && !claims_->holds(first_port_) &&
+      claims_->claim(first_port_) && !bind(first_port_))
+    claims_->release(first_port_);
+  if (std::vector<int> ports = claims_->held_by_others(); ports != other_ports_)
+    incoming.other_ports = other_ports_ = std::move(ports);
+}
+
+std::vector<LinkServerEvent> Listener::Incoming::pass_to(LinkServer& link_server, Seconds now) const {
+  std::vector<LinkServerEvent> events;
+  if (turned_away) events.emplace_back(*turned_away);
+  if (other_ports) link_server.list_ports(*other_ports);
+  for (const Packet& packet : packets) link_server.receive(packet, now, events);
+  link_server.expire(now, events);
+  return events;
 }
 
 Listener::Incoming Listener::wait(std::span<pollfd> others, Seconds limit) {
   WatchedSocket& router = sockets_->router;
-  const auto readable = poll_sockets({&router.socket, &router.monitor, &sockets_->zap}, others, limit);
+  const auto readable = poll_sockets({&router.socket, &router.monitor, &sockets_->zap}, others,
+                                     std::min(limit, look_at_ - monotonic_now()));
   if (readable[2]) judge_keys();
 
   Incoming incoming;
+  look_for_other_runs(incoming);
   while (const auto event = readable[1] ? router.next_event() : std::nullopt) {
     if (event != ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL && event != ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) continue;
     incoming.turned_away = {"an agent was turned away: it does not hold this cluster's key"};

@@ -1,5 +1,7 @@
 #include "coordinator/cli/agent_pool.hpp"
 
+#include "common/base/user.hpp"
+
 namespace coord::commands {
 
 AgentPool::AgentPool(const RunOptions& options, Say say)
@@ -12,7 +14,8 @@ AgentPool::AgentPool(const RunOptions& options, Say say)
   if (options.cluster.node_timeout.is_set()) node_timeout_ = options.cluster.node_timeout.value;
   if (node_timeout_ < Seconds(0.1)) options.cluster.node_timeout.refuse("at least 0.1s");
   if (launch::is_local(kind_)) {
-    listener_.emplace(wire::Address{.path = socket_folder_.emplace().path() / "link"}, std::nullopt);
+    listener_.emplace(wire::Address{.path = socket_folder_.emplace().path() / "link"}, std::nullopt,
+                      wire::ServedBy::launched_agents);
     return;
   }
   const wire::Address address = wire::Address::parse(options.cluster.link.listen);
@@ -20,16 +23,20 @@ AgentPool::AgentPool(const RunOptions& options, Say say)
   key_ = kind_ == launch::Kind::kubernetes
              ? wire::ClusterKey::parse(wire::ClusterKey::generate(), "a new key")
              : load_key(options.cluster.link, say_);
-  listener_.emplace(address, key_);
+  listener_.emplace(
+      address, key_,
+      kind_ == launch::Kind::none ? wire::ServedBy::standing_agents : wire::ServedBy::launched_agents);
 }
 
-void AgentPool::start(const Strings& offer, NodeId first_node) {
+void AgentPool::start(const Strings& offer, NodeId first_node, const std::string& id, Seconds since) {
   const auto addresses = launch::reachable_addresses(listener_->address());
   link_server_.emplace(nodes_, node_timeout_, first_node);
+  link_server_->enter_queue({id, user_name(), options_.cluster.priority, since}, kind_ != launch::Kind::none);
   launcher_ = launch::start_launcher(options_.launch, {options_.cluster.least_of(nodes_), nodes_}, offer,
                                      {addresses, key_ ? key_->agent_text() : "", listener_->address()});
   if (kind_ != launch::Kind::none) return;
-  Strings command{"coord-agent", "--connect", addresses.front().text()};
+  Strings command{"coord-agent", "--connect",
+                  launch::reachable_addresses(listener_->first_address()).front().text()};
   if (const auto& key = options_.cluster.link.key) {
     const fs::path lesser = wire::agent_key_file(*key);
     command.insert(command.end(), {"--key", fs::absolute(fs::exists(lesser) ? lesser : fs::path(*key))});
@@ -40,12 +47,8 @@ void AgentPool::start(const Strings& offer, NodeId first_node) {
 void AgentPool::see_off(Seconds origin) {
   const auto now = [&] { return monotonic_now() - origin; };
   const Seconds deadline = now() + Seconds(2);
-  std::vector<wire::LinkServerEvent> ignored;
   while (!link_server_->empty() && now() < deadline && launcher_->agents_left() != 0) {
-    for (const wire::Packet& packet :
-         listener_->wait({}, std::min(deadline, link_server_->wake_at()) - now()).packets)
-      link_server_->receive(packet, now(), ignored);
-    link_server_->expire(now(), ignored);
+    listener_->wait({}, std::min(deadline, link_server_->wake_at()) - now()).pass_to(*link_server_, now());
     listener_->send(link_server_->flush(now()));
   }
 }

@@ -17,8 +17,9 @@ class AgentPool {
   /// Checks the options, which must outlive it, and takes the port, but starts nothing. Throws an `Error`.
   AgentPool(const RunOptions& options, Say say);
 
-  /// Starts the agents with `offer` on their command lines, or says how to. Throws an `Error`.
-  void start(const Strings& offer, NodeId first_node);
+  /// Starts the agents with `offer` on their command lines, or else says how to and enters the queue as the
+  /// run `id`, which began at the Unix time `since`. Throws an `Error`.
+  void start(const Strings& offer, NodeId first_node, const std::string& id, Seconds since);
   /// Stays until the agents have heard that it is over, or they would wait for their timeout. The link
   /// server's clock counts from `origin`.
   void see_off(Seconds origin);

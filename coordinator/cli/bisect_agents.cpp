@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "common/base/digest.hpp"
 #include "coordinator/store/journal/run_folder.hpp"
 #include "coordinator/suite/config/config.hpp"
 
@@ -20,13 +21,14 @@ BisectAgents::BisectAgents(const RunOptions& options, const Strings& offer, cons
   settings_.nodes = launch::node_count(options.launch);
   settings_.min_nodes = options.cluster.least_of(settings_.nodes);
   settings_.launched = launch::chosen_kind(options.launch) != launch::Kind::none;
-  if (!settings_.launched) settings_.gpus = gpu_choice(options.offer);
+  settings_.choice = agent_choice(options);
   if (options.cluster.sync) settings_.copy = {code_.snapshot().folder(), code_.snapshot().contents()};
   if (!uses_this_folder_ && !settings_.copy && settings_.setup.prepare.empty()) code_.fingerprint();
   for (const auto& [name, value] : settings_.setup.passed_env) secrets_.add(name, value);
 
-  pool_.start(offer, 0);
+  pool_.start(offer, 0, "bisect-" + random_hex(2), unix_now());
   admission_.emplace(settings_, run_, pool_.link_server(), static_cast<RunIo&>(*this));
+  standing_.emplace(settings_, *admission_, pool_.link_server(), static_cast<RunIo&>(*this), monotonic_now());
   run_.apply(event::Planned{.plan = std::move(plan)});  // Only now, or it would count as prepared.
   try {
     gather();
@@ -49,7 +51,7 @@ void BisectAgents::gather() {
   const int wanted = settings_.min_nodes;
   while (admission_->count(Stage::working) < wanted) {
     const bool all_have_come = admission_->count(Stage::greeted) >= wanted;
-    if (all_have_come || deadline_ == never || pool_.launcher().queueing())
+    if (all_have_come || deadline_ == never || pool_.launcher().queueing() || standing_->awaits_one())
       deadline_ = all_have_come ? never : monotonic_now() + options_.cluster.wait;
     if (monotonic_now() >= deadline_ || pool_.launcher().agents_left().value_or(wanted) < wanted) {
       throw BisectStopped(ExitCode::incomplete,
@@ -82,11 +84,9 @@ std::vector<BisectAgents::News> BisectAgents::exchange() {
                         "stopped by " + signal_name(*signal));
   }
 
-  std::vector<wire::LinkServerEvent> events;
-  if (incoming.turned_away) events.emplace_back(*incoming.turned_away);
-  for (const wire::Packet& packet : incoming.packets) link.receive(packet, monotonic_now(), events);
-  link.expire(monotonic_now(), events);
-  for (wire::LinkServerEvent& event : events) {
+  for (wire::LinkServerEvent& event : incoming.pass_to(link, monotonic_now())) {
+    if (auto* seen = std::get_if<wire::AgentSeen>(&event))
+      standing_->on_seen(std::move(*seen), monotonic_now());
     if (auto* heard = std::get_if<wire::Heard>(&event)) on_message(heard->node, std::move(heard->message));
     if (const auto* gone = std::get_if<wire::Gone>(&event)) remove(gone->node, "lost: " + gone->reason);
     if (const auto* stranger = std::get_if<wire::TurnedAway>(&event))
@@ -97,7 +97,23 @@ std::vector<BisectAgents::News> BisectAgents::exchange() {
   for (const NodeId node : admission_->take_fit()) {
     for (msg::ToCoordinator& early : admission_->take_aside(node)) news_.push_back({node, std::move(early)});
   }
+  share_standing_agents();
   return std::exchange(news_, {});
+}
+
+void BisectAgents::share_standing_agents() {
+  std::vector<NodeId> leaving = standing_->draining();
+  // A trial cannot be handed back, so agents leave only before the first.
+  const bool is_held_up = deadline_ != never && std::ssize(admission_->members()) < settings_.min_nodes;
+  for (const auto& [node, member] : admission_->members()) {
+    if (standing_->is_wanted_ahead(node)) leaving.push_back(node);
+  }
+  for (const NodeId node : is_held_up ? leaving : std::vector<NodeId>{}) {
+    pool_.link_server().send(node, msg::End{});
+    pool_.link_server().release(node);
+    remove(node, "it is wanted elsewhere");
+  }
+  standing_->review(nullptr, nullptr, monotonic_now());
 }
 
 void BisectAgents::on_message(NodeId node, msg::ToCoordinator message) {
@@ -112,7 +128,10 @@ void BisectAgents::on_message(NodeId node, msg::ToCoordinator message) {
   }
   try {
     std::visit(Overloaded{
-                   [&](msg::Hello& hello) { admission_->on_hello(node, std::move(hello)); },
+                   [&](msg::Hello& hello) {
+                     standing_->on_hello(node, hello, monotonic_now());
+                     admission_->on_hello(node, std::move(hello));
+                   },
                    [&](msg::Pong& pong) { admission_->on_pong(node, pong); },
                    [&](msg::Want& want) { admission_->on_want(node, want); },
                    [&](msg::Ready& ready) { admission_->on_ready(node, std::move(ready.facts), {}); },

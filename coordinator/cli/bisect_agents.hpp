@@ -7,7 +7,7 @@
 #include "common/model/secret_mask.hpp"
 #include "coordinator/cli/agent_pool.hpp"
 #include "coordinator/cli/suite_code.hpp"
-#include "coordinator/cluster/admission.hpp"
+#include "coordinator/cluster/standing_agents.hpp"
 
 namespace coord::commands {
 
@@ -58,6 +58,7 @@ class BisectAgents : private cluster::RunIo {
 
   void gather();
   void see_off();
+  void share_standing_agents();
   void on_message(NodeId node, msg::ToCoordinator message);
   void on_launch_event(const launch::LaunchEvent& event);
   void send_away(NodeId node, const std::string& reason);
@@ -72,6 +73,7 @@ class BisectAgents : private cluster::RunIo {
   cluster::Settings settings_;
   RunRecord run_;
   std::optional<cluster::Admission> admission_;
+  std::optional<cluster::StandingAgents> standing_;
   std::vector<News> news_;
   Seconds deadline_ = never;  ///< For the agents to come.
   bool uses_this_folder_;

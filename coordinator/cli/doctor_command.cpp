@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <csignal>
 
+#include "common/base/digest.hpp"
 #include "common/base/signals.hpp"
 #include "coordinator/cli/agent_pool.hpp"
 #include "coordinator/cli/run_options.hpp"
 #include "coordinator/cli/suite_code.hpp"
+#include "coordinator/cluster/gpu_choice.hpp"
 #include "coordinator/doctor/node_check.hpp"
 #include "coordinator/store/journal/run_folder.hpp"
 
@@ -59,8 +61,9 @@ class Doctor {
         agents_(options, say_aside),
         nodes_(launch::node_count(options.launch)),
         min_nodes_(options.cluster.least_of(nodes_)),
-        wait_(options.cluster.wait) {
-    agents_.start(offer, 0);
+        wait_(options.cluster.wait),
+        choice_{.labels = agent_choice(options).labels} {
+    agents_.start(offer, 0, "doctor-" + random_hex(2), unix_now());
   }
 
   /// Gives the signal, if one has cut it short.
@@ -70,15 +73,11 @@ class Doctor {
       for (const int fd : agents_.launcher().descriptors()) others.push_back({.fd = fd, .events = POLLIN});
       const Seconds wake_at =
           std::min(agents_.link_server().wake_at(), monotonic_now() < deadline ? deadline : never);
-      wire::Listener::Incoming incoming = agents_.listener().wait(others, wake_at - monotonic_now());
+      const wire::Listener::Incoming incoming = agents_.listener().wait(others, wake_at - monotonic_now());
       if (const auto signal = signals_.take()) return signal;
 
-      std::vector<wire::LinkServerEvent> events;
-      if (incoming.turned_away) events.emplace_back(*incoming.turned_away);
-      for (const wire::Packet& packet : incoming.packets)
-        agents_.link_server().receive(packet, monotonic_now(), events);
-      agents_.link_server().expire(monotonic_now(), events);
-      for (wire::LinkServerEvent& event : events) on_event(event);
+      for (wire::LinkServerEvent& event : incoming.pass_to(agents_.link_server(), monotonic_now()))
+        on_event(event);
       for (const launch::LaunchEvent& news : agents_.launcher().take_events()) on_news(news);
       for (auto& [node, check] : checks_) check.advance();
       if (std::ssize(checks_) >= nodes_) agents_.link_server().close_doors();
@@ -124,7 +123,11 @@ class Doctor {
                             if (said_.insert(turned_away.reason).second)
                               say_aside("warning: " + turned_away.reason);
                           },
-                          [](const wire::StandingBy&) {}},
+                          [&](const wire::AgentSeen& seen) {
+                            if (!agents_.launcher().agents_left() &&
+                                cluster::NarrowedOffer(seen.hello.offer, choice_).refusal())
+                              agents_.link_server().set_demand(seen.agent, wire::Demand::none);
+                          }},
                event);
   }
 
@@ -148,6 +151,7 @@ class Doctor {
   int nodes_;
   int min_nodes_;
   Seconds wait_;
+  cluster::AgentChoice choice_;
   std::map<NodeId, doctor::NodeCheck> checks_;
   std::vector<doctor::NodeReport> never_came_;
   std::set<std::string> said_;

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <csignal>
 
+#include "common/base/digest.hpp"
 #include "common/tree/git.hpp"
 #include "coordinator/cli/baseline_option.hpp"
 #include "coordinator/report/reports.hpp"
+#include "coordinator/store/journal/run_status.hpp"
 #include "coordinator/suite/config/config.hpp"
 
 namespace coord::commands {
@@ -47,7 +49,8 @@ void LiveRun::read_settings() {
                .repeat = options_.stop.repeat,
                .max_failures = options_.stop.failure_limit(),
                .launched = kind_ != launch::Kind::none};
-  if (!settings_.launched) settings_.gpus = gpu_choice(options_.offer);
+  settings_.choice = agent_choice(options_);
+  settings_.needs_all_at_once = options_.cluster.min_nodes.is_set();
   settings_.setup.keep_all_output = console_.wants_all_output();
   settings_.setup.live_output = console_.wants_live_output();
 }
@@ -65,7 +68,7 @@ void LiveRun::listen() {
   agents_.emplace(options_, [this](const std::string& line) { say(line); });
   if (launch::is_local(kind_)) return;
   // A resumed run must be where its agents look for it, even if the system chose the port.
-  cli::set(cli::row(&LinkOptions::listen), {agents_->listener().address().text()}, arguments_);
+  cli::set(cli::row(&LinkOptions::listen), {agents_->listener().first_address().text()}, arguments_);
 }
 
 fs::path LiveRun::open_output(report::Opening opening) {
@@ -193,25 +196,23 @@ terminal::Reports LiveRun::write_reports() {
 
 /// Wait, apply what came, start what fits, record, answer.
 void LiveRun::run_loop() {
-  agents_->start(cli::forwarded_offer_options(arguments_),
-                 run_.nodes.empty() ? 0 : run_.nodes.rbegin()->first + 1);
+  agents_->start(
+      cli::forwarded_offer_options(arguments_), run_.nodes.empty() ? 0 : run_.nodes.rbegin()->first + 1,
+      folder_ ? folder_->id() : "dry-run-" + random_hex(2), folder_ ? run_.started.unix_time : unix_now());
   if (agents_->launcher().is_elastic()) settings_.gives_back = true;
   if (settings_.setup.prepare.empty()) {  // Otherwise the steps may have to write in the checkout first.
     if (folder_) code_.read_ahead();
     fingerprint();  // Waiting for it in the loop would look to other machines like a lost coordinator.
   }
   cluster::RunController controller(settings_, run_, agents_->link_server(), *this, now());
-  std::vector<wire::LinkServerEvent> events;
-  for (Seconds wake_at{}; !controller.ended(); events.clear()) {
+  for (Seconds wake_at{}; !controller.ended();) {
     std::vector<pollfd> others{{.fd = signals_.fd(), .events = POLLIN}};
     for (const int fd : agents_->launcher().descriptors()) others.push_back({.fd = fd, .events = POLLIN});
-    wire::Listener::Incoming incoming = agents_->listener().wait(others, wake_at - now());
+    const wire::Listener::Incoming incoming = agents_->listener().wait(others, wake_at - now());
 
     const Seconds at = now();
-    if (incoming.turned_away) events.emplace_back(*incoming.turned_away);
-    for (const wire::Packet& packet : incoming.packets) agents_->link_server().receive(packet, at, events);
-    agents_->link_server().expire(at, events);
-    for (wire::LinkServerEvent& event : events) controller.on_event(std::move(event), at);
+    for (wire::LinkServerEvent& event : incoming.pass_to(agents_->link_server(), at))
+      controller.on_event(std::move(event), at);
     if (others.front().revents != 0) take_signals(controller);
     if (std::any_of(others.begin() + 1, others.end(), [](const pollfd& other) { return other.revents != 0; }))
       take_events(controller);
@@ -223,8 +224,24 @@ void LiveRun::run_loop() {
     write_live(&report::LiveResults::flush);
     const Seconds redraw_at =
         settings_.plan_only ? never : console_.tick(run_, at, [&] { return controller.forecast(at); });
-    wake_at = std::min({controller.wake_at(at), agents_->link_server().wake_at(), redraw_at});
+    wake_at = std::min({controller.wake_at(at), agents_->link_server().wake_at(), redraw_at,
+                        publish_status(controller, at)});
   }
+  if (folder_) store::remove_status(folder_->path());
+}
+
+Seconds LiveRun::publish_status(const cluster::RunController& controller, Seconds at) {
+  if (!folder_) return never;
+  if (at < status_due_) return status_due_;
+  store::RunStatus status{.at = at, .unix_time = unix_now(), .why_waiting = controller.why_waiting()};
+  if (const Seconds remaining = controller.forecast(at); remaining != never) status.remaining = remaining;
+  for (const auto& [id, open] : run_.open_attempts) {
+    const auto attempt = run_.attempts.find(id);
+    if (attempt != run_.attempts.end() && attempt->second.current)
+      status.running.push_back(*attempt->second.current);
+  }
+  store::write_status(folder_->path(), status);
+  return status_due_ = at + Seconds(1);
 }
 
 void LiveRun::take_signals(cluster::RunController& controller) {

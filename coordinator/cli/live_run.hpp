@@ -64,6 +64,8 @@ class LiveRun : private cluster::RunIo {
   void journal(const Event& event);
   void write_output(const msg::Output& output);
   void run_loop();
+  /// For `coord status`. Returns when it is next due.
+  Seconds publish_status(const cluster::RunController& controller, Seconds at);
   void take_events(cluster::RunController& controller);
   void take_signals(cluster::RunController& controller);
   void flush_journal(cluster::RunController& controller);
@@ -94,6 +96,7 @@ class LiveRun : private cluster::RunIo {
   std::optional<report::RunFiles> files_;
   std::optional<report::LiveResults> live_results_;
   bool files_failed_ = false;
+  Seconds status_due_{};
 };
 
 }  // namespace coord::commands

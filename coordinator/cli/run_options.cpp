@@ -7,7 +7,8 @@ namespace coord::commands {
 
 cli::Table LinkOptions::table() {
   return {{"Link",
-           {{"listen", "HOST:PORT", "Where agents connect (default: every address, port 7464)", &listen},
+           {{"listen", "HOST:PORT",
+             "Where agents connect (default: *:7464); further runs take the next ports", &listen},
             {"key", "FILE", "The cluster's key (default: ~/.config/coord/cluster.key)", &key}}}};
 }
 
@@ -15,6 +16,9 @@ cli::Table ClusterOptions::table() {
   const cli::Rows own{
       {"min-nodes", "N", "Start once so many have joined (default: all)", cli::Member(&min_nodes, 1)},
       {"wait", "TIME", "How long to wait for agents (default: 10m)", &wait},
+      {"require", "KEY=VALUE", "Use only agents with this label; * is a wildcard", &require},
+      {"priority", "N", "Among runs that wait for standing agents, the highest goes first (default: 0)",
+       cli::Member(&priority, -1'000'000)},
       {"node-timeout", "TIME", "Take a silent agent's work back after this (default: 30s)", &node_timeout},
       {"sync", "", "Send the suite's folder to the agents", &sync},
       {"sync-also", "PATTERN", "With --sync, send these ignored or secret files too", &sync_also},
@@ -98,8 +102,12 @@ wire::ClusterKey load_key(const LinkOptions& link, const std::function<void(cons
   return key;
 }
 
-cluster::GpuChoice gpu_choice(const cli::OfferOptions& offer) {
-  cluster::GpuChoice choice{.architectures = offer.architectures, .one_per_architecture = offer.one_per_arch};
+cluster::AgentChoice agent_choice(const RunOptions& options) {
+  cluster::AgentChoice choice{.labels = cli::label_values(options.cluster.require)};
+  if (launch::chosen_kind(options.launch) != launch::Kind::none) return choice;
+  const cli::OfferOptions& offer = options.offer;
+  choice.architectures = offer.architectures;
+  choice.one_per_architecture = offer.one_per_arch;
   Strings words;
   if (offer.devices.is_set()) {
     choice.numbers = offer.devices.value;

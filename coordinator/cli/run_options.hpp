@@ -20,6 +20,8 @@ struct LinkOptions {
 struct ClusterOptions {
   cli::Given<int> min_nodes;
   Seconds wait = std::chrono::minutes(10);
+  cli::Given<Strings> require;
+  int priority = 0;
   cli::Given<Seconds> node_timeout;
   bool sync = false;
   Strings sync_also;
@@ -79,7 +81,7 @@ fs::path state_folder_of(const std::optional<std::string>& named, const suite::C
 /// and of a key that others can read.
 wire::ClusterKey load_key(const LinkOptions& link, const std::function<void(const std::string&)>& say);
 
-/// For agents that were started without these options.
-cluster::GpuChoice gpu_choice(const cli::OfferOptions& offer);
+/// The options for GPUs count only for standing agents, since the others are started with them.
+cluster::AgentChoice agent_choice(const RunOptions& options);
 
 }  // namespace coord::commands

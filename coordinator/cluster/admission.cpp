@@ -53,7 +53,7 @@ void Admission::on_hello(NodeId node, msg::Hello hello) {
   if (members_.contains(node)) throw Error("it greeted twice");
   if (!is_sound(hello.offer))
     throw Error("its offer is malformed, or has over {} slots", limits::slots_per_agent);
-  Member member{.gpus = {hello.offer, settings_.gpus}, .wanted_name = hello.offer.name};
+  Member member{.gpus = {hello.offer, settings_.choice}, .wanted_name = hello.offer.name};
   for (const auto& [device, reason] : hello.sick) {
     msg::ToCoordinator news = msg::DeviceHealth{device, msg::Health::sick, reason};
     if (member.gpus.from_agent(news)) member.aside.push_back(std::move(news));

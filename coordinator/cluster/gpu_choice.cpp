@@ -10,7 +10,7 @@
 namespace coord::cluster {
 namespace {
 
-bool is_chosen(const Device& device, const GpuChoice& choice) {
+bool is_chosen(const Device& device, const AgentChoice& choice) {
   const auto matches = [&](const std::string& pattern) {
     return wildcard_matches(to_lower(pattern), device.arch);
   };
@@ -20,7 +20,7 @@ bool is_chosen(const Device& device, const GpuChoice& choice) {
 
 }  // namespace
 
-NarrowedOffer::NarrowedOffer(const Offer& whole, const GpuChoice& choice)
+NarrowedOffer::NarrowedOffer(const Offer& whole, const AgentChoice& choice)
     : offer_(whole), all_gpus_(static_cast<int>(whole.devices.size())) {
   offer_.devices.clear();
   std::set<std::pair<Vendor, std::string>> seen;
@@ -33,6 +33,12 @@ NarrowedOffer::NarrowedOffer(const Offer& whole, const GpuChoice& choice)
   if (kept_.empty() && (choice.numbers || !choice.architectures.empty()))
     refusal_ =
         fmt::format("it offers {}, and none within {}", describe_devices(whole.devices), choice.spelling);
+  for (const auto& [key, patterns] : choice.labels) {
+    if (holds({.label = {{key, patterns}}}, {Facts{.labels = whole.labels}, whole.devices})) continue;
+    refusal_ = fmt::format("it has {}, and the run requires {}={}",
+                           whole.labels.contains(key) ? key + "=" + whole.labels.at(key) : "no label " + key,
+                           key, join(patterns, " or "));
+  }
 }
 
 std::vector<int> NarrowedOffer::left_out() const {

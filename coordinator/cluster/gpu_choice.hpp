@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,19 +9,21 @@
 
 namespace coord::cluster {
 
-/// The run's `--devices`, `--arch` and `--one-per-arch`, for agents that were started without them.
-struct GpuChoice {
+/// The run's `--require`, and its `--devices`, `--arch` and `--one-per-arch` for agents that were started
+/// without them.
+struct AgentChoice {
   std::optional<std::vector<int>> numbers;
   Strings architectures;
   bool one_per_architecture = false;
-  std::string spelling;  ///< As options, for messages.
+  std::string spelling;                   ///< Of those three as options, for messages.
+  std::map<std::string, Strings> labels;  ///< Wildcard patterns, of which one must match for each key.
 };
 
 /// An agent's offer, less the GPUs that the run does not want. All else in the coordinator knows only this
 /// offer, so GPUs and slots are renumbered on the way to and from the agent.
 class NarrowedOffer {
  public:
-  NarrowedOffer(const Offer& whole, const GpuChoice& choice);
+  NarrowedOffer(const Offer& whole, const AgentChoice& choice);
 
   const Offer& offer() const { return offer_; }
   /// Why the agent is of no use to the run, if so.

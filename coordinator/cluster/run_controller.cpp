@@ -39,7 +39,7 @@ RunController::RunController(Settings settings, const RunRecord& run, wire::Link
       link_server_(link_server),
       io_(host),
       admission_(settings_, run, link_server, host),
-      spares_(link_server, now),
+      standing_(settings_, admission_, link_server, host, now),
       run_deadline_(now + settings_.run_timeout) {
   if (!run.planned) return;
   settings_.min_nodes = 1;  // The run had its quorum, and may have lost nodes since.
@@ -68,17 +68,9 @@ void RunController::on_event(wire::LinkServerEvent event, Seconds now) {
                    if (said_.insert(turned_away.reason).second)
                      emit(event::Warning{.text = turned_away.reason});
                  },
-                 [&](const wire::StandingBy& spare) { on_standing_by(spare, now); },
+                 [&](wire::AgentSeen& seen) { standing_.on_seen(std::move(seen), now); },
              },
              event);
-}
-
-void RunController::on_standing_by(const wire::StandingBy& spare, Seconds now) {
-  if (settings_.launched || !is_sound(spare.hello.offer)) return;
-  const NarrowedOffer gpus(spare.hello.offer, settings_.gpus);
-  if (gpus.refusal()) return;
-  spares_.note(spare.agent, gpus.offer(), now);
-  if (handovers_ && handovers_->awaits(spare.hello)) link_server_.invite(spare.agent);
 }
 
 void RunController::on_message(NodeId node, msg::ToCoordinator message, Seconds now) {
@@ -90,12 +82,15 @@ void RunController::on_message(NodeId node, msg::ToCoordinator message, Seconds 
       Overloaded{
           [&](msg::Hello& hello) {
             admission_.on_hello(node, std::move(hello));
-            spares_.on_hello(admission_.members().at(node).hello);
+            standing_.on_hello(node, admission_.members().at(node).hello, now);
             if (handovers_) handovers_->on_hello(node, admission_.members().at(node).hello, now);
           },
           [&](msg::Pong& pong) { admission_.on_pong(node, pong); },
           [&](msg::Want& want) { admission_.on_want(node, want); },
-          [&](msg::Ready& ready) { admission_.on_ready(node, std::move(ready.facts), now); },
+          [&](msg::Ready& ready) {
+            admission_.on_ready(node, std::move(ready.facts), now);
+            standing_.on_ready(node, now);
+          },
           [&](msg::Listed& listed) { admission_.on_listed(node, std::move(listed.files)); },
           [&](msg::Verified& answer) { admission_.on_verified(node, answer); },
           [&](msg::Unfit& unfit) { on_unfit(node, std::move(unfit), now); },
@@ -231,8 +226,11 @@ void RunController::advance(const LaunchStatus& launch_status, Seconds now) {
          now);
   }
   try {
+    if (!stopping_) drain_agents(now);
     if (!stopping_ && !scheduler_) gather(launch_status, now);
     if (!stopping_ && scheduler_) work(launch_status, now);
+    if (!stopping_) yield_to_runs_ahead(now);
+    if (!stopping_) review_standing_agents(now);
   } catch (const schedule::Refusal& refusal) {
     stop(Stop::misconfigured, refusal.what(), now);
   } catch (const Error& error) {
@@ -242,6 +240,11 @@ void RunController::advance(const LaunchStatus& launch_status, Seconds now) {
 }
 
 void RunController::gather(const LaunchStatus& launch_status, Seconds now) {
+  review_standing_agents(now);
+  const int greeted = admission_.count(Stage::greeted);
+  if (!settings_.needs_all_at_once && greeted < settings_.min_nodes &&
+      greeted + standing_.busy_like_members() >= settings_.min_nodes)
+    settings_.min_nodes = greeted;
   if (!run_.planned && admission_.listing() && admission_.count(Stage::prepared) >= settings_.min_nodes)
     plan(now);
   if (run_.planned && (settings_.plan_only || run_.jobs.empty())) return stop(Stop::finished, "", now);
@@ -257,11 +260,15 @@ void RunController::gather(const LaunchStatus& launch_status, Seconds now) {
                        schedule::Policy{settings_.repeat, settings_.max_failures});
   } else if (admission_.count(Stage::greeted) >= settings_.min_nodes) {
     wait_deadline_ = never;  // Preparing has time limits of its own.
+  } else if (standing_.awaits_one()) {
+    wait_deadline_ = never;
   } else if (out_of_patience(launch_status, settings_.min_nodes, now)) {
     std::string advice = launch_status.obstacle.empty() ? last_setback_ : launch_status.obstacle;
+    if (advice.empty()) advice = standing_.last_refusal();
     if (advice.empty()) advice = "Start more, or lower --min-nodes";
     stop(Stop::incomplete,
-         fmt::format("only {} of {} could serve. {}", admission_.count(Stage::greeted),
+         fmt::format("only {} of {} could serve. {}",
+                     std::max(admission_.count(Stage::greeted), standing_.count()),
                      counted(settings_.min_nodes, "agent"), advice),
          now);
   }
@@ -285,25 +292,19 @@ void RunController::work(const LaunchStatus& launch_status, Seconds now) {
   }
   release_surplus(now);
   scheduler_->advance(now);
-  if (!spares_.empty() && admission_.count(Stage::greeted) == admission_.count(Stage::working)) {
-    spares_.invite_one(
-        [&](const Offer& offer) {
-          return (!offer.devices.empty() && scheduler_->lacks_gpus()) ||
-                 (scheduler_->stranded() && scheduler_->has_work_only_for(offer));
-        },
-        now);
-  }
+  review_standing_agents(now);
 
   if (scheduler_->reached_failure_limit())
     return stop(Stop::failure_limit, "the run stopped at its limit of failures", now);
-  if (spares_.awaits_one(now)) return;
   // What ran on CPUs runs again if an agent that is still preparing has GPUs.
-  if (scheduler_->done() && !(admission_.expects_gpus() && scheduler_->lacks_gpus()))
+  if (scheduler_->done() && !standing_.awaits_one() &&
+      !(admission_.expects_gpus() && scheduler_->lacks_gpus()))
     return stop(Stop::finished, "", now);
   most_present_ = std::max(most_present_, admission_.count(Stage::working));
   give_back_nodes(now);
   if (replace_missed_nodes(now)) return;  // `launch_status` does not know of them yet.
-  if (scheduler_->stranded() && admission_.count(Stage::greeted) == admission_.count(Stage::working)) {
+  if (scheduler_->stranded() && !standing_.awaits_one() &&
+      admission_.count(Stage::greeted) == admission_.count(Stage::working)) {
     wait_or_give_up(launch_status, now);
   } else {
     wait_deadline_ = never;
@@ -319,21 +320,57 @@ void RunController::release_surplus(Seconds now) {
     }
     working.pop_back();
     const NodeId node = std::ranges::min(working).second;
-    const auto is_there = [&](const auto& open) {
-      const event::AttemptAssigned& assigned = open.second.assigned;
-      return assigned.node == node || std::ranges::count(assigned.peers, node, &event::Peer::node) > 0;
-    };
-    if (std::ranges::any_of(run_.open_attempts, is_there)) return;
-    link_server_.send(node, msg::End{"the run's remaining jobs need another agent"});
-    link_server_.release(node);
+    if (is_at_work(node)) return;
+    release(node, "the run's remaining jobs need another agent", now);
+  }
+}
+
+bool RunController::is_at_work(NodeId node) const { return scheduler_ && scheduler_->is_at_work(node); }
+
+void RunController::release(NodeId node, const std::string& reason, Seconds now) {
+  link_server_.send(node, msg::End{reason});
+  link_server_.release(node);
+  remove(node, AttemptEnd::interrupted, now);
+}
+
+void RunController::review_standing_agents(Seconds now) {
+  standing_.review(scheduler_ ? &*scheduler_ : nullptr, handovers_ ? &*handovers_ : nullptr, now);
+}
+
+void RunController::drain_agents(Seconds now) {
+  for (const NodeId node : standing_.draining()) {
+    if (is_at_work(node)) {
+      scheduler_->drain_node(node);
+      continue;
+    }
+    io_.say(fmt::format("{} is being restarted, and has left.", name_of(node)));
+    link_server_.send(node, msg::End{});
+    link_server_.dismiss(node);
     remove(node, AttemptEnd::interrupted, now);
   }
 }
 
+void RunController::yield_to_runs_ahead(Seconds now) {
+  const int present = admission_.count(Stage::greeted);
+  const bool is_held_up = scheduler_ ? !scheduler_->running() && present == admission_.count(Stage::working)
+                                     : present < settings_.min_nodes;
+  if (settings_.launched || !is_held_up) return;
+  std::vector<NodeId> wanted;
+  for (const auto& [node, member] : admission_.members()) {
+    if (standing_.is_wanted_ahead(node)) wanted.push_back(node);
+  }
+  for (const NodeId node : wanted) {
+    if (scheduler_) scheduler_->let_go(node);
+    release(node, "another run goes first", now);
+  }
+}
+
+/// A standing agent costs nothing to keep, unless another run has work for it.
 void RunController::give_back_nodes(Seconds now) {
-  if (!settings_.gives_back) return;
+  if (!settings_.gives_back && !standing_.has_rivals()) return;
   const auto gpus_of = [](const auto& node) { return node.second.joined.offer.devices.size(); };
   for (const NodeId node : scheduler_->unneeded_nodes(now)) {
+    if (!settings_.gives_back && !standing_.is_wanted_elsewhere(node)) continue;
     const std::size_t gpus = run_.nodes.at(node).joined.offer.devices.size();
     const bool is_largest =
         std::ranges::none_of(run_.nodes, [&](const auto& other) { return gpus_of(other) > gpus; });
@@ -359,10 +396,8 @@ void RunController::give_back_latecomers(Seconds now) {
 }
 
 void RunController::give_back(NodeId node, Seconds now) {
-  link_server_.send(node, msg::End{"the run's remaining work cannot use it"});
-  link_server_.release(node);
-  io_.give_back(name_of(node));
-  remove(node, AttemptEnd::interrupted, now);
+  if (settings_.gives_back) io_.give_back(name_of(node));
+  release(node, "the run's remaining work cannot use it", now);
 }
 
 bool RunController::replace_missed_nodes(Seconds now) {
@@ -376,9 +411,10 @@ bool RunController::replace_missed_nodes(Seconds now) {
 }
 
 void RunController::wait_or_give_up(const LaunchStatus& launch_status, Seconds now) {
-  if (!settings_.launched && !spares_.all_have_asked(now)) return;
+  if (!settings_.launched && !standing_.all_have_asked(now)) return;
   const int present = admission_.count(Stage::working);
-  const bool help_may_come = scheduler_->could_go_on_later() || most_present_ < settings_.nodes;
+  const bool help_may_come =
+      scheduler_->could_go_on_later() || std::max(most_present_, standing_.count()) < settings_.nodes;
   // Where no agent is missing, the wait is for an occupied GPU.
   const int wanted = present == most_present_ && scheduler_->could_go_on_later() ? present : present + 1;
   if (help_may_come && !out_of_patience(launch_status, wanted, now)) {
@@ -386,7 +422,7 @@ void RunController::wait_or_give_up(const LaunchStatus& launch_status, Seconds n
     if (said_.insert(line).second) io_.say(line);
     return;
   }
-  if (present == 0) return stop(Stop::incomplete, "no agent was left", now);
+  if (present == 0 && standing_.count() == 0) return stop(Stop::incomplete, "no agent was left", now);
   if (scheduler_->use_retired_suspects()) return;
   scheduler_->give_up(now, [this](JobId job) { return skip_on_every_node(run_, job); });
   if (scheduler_->done()) stop(Stop::finished, "", now);
@@ -447,13 +483,15 @@ void RunController::report_unmatched_ids(Seconds now) {
 
 Seconds RunController::wake_at(Seconds now) const {
   if (stopping_) return stop_deadline_;
-  if (scheduler_) return std::min({run_deadline_, wait_deadline_, now + review_interval});
-  return std::min({run_deadline_, wait_deadline_, handovers_ ? handovers_->deadline() : never});
+  const Seconds soonest = std::min({run_deadline_, wait_deadline_, standing_.wake_at()});
+  if (scheduler_) return std::min(soonest, now + review_interval);
+  return std::min(soonest, handovers_ ? handovers_->deadline() : never);
 }
 
 Seconds RunController::forecast(Seconds now) const { return scheduler_ ? scheduler_->forecast(now) : never; }
 
 Strings RunController::why_waiting() const {
+  if (!standing_.queue_text().empty()) return {standing_.queue_text()};
   if (scheduler_) return scheduler_->why_waiting();
   return {fmt::format("{} of {} joined, {} prepared", admission_.count(Stage::greeted),
                       counted(settings_.min_nodes, "agent"), admission_.count(Stage::prepared))};

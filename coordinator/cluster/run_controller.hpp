@@ -8,7 +8,7 @@
 #include "coordinator/cluster/admission.hpp"
 #include "coordinator/cluster/handovers.hpp"
 #include "coordinator/cluster/quarantine.hpp"
-#include "coordinator/cluster/spare_agents.hpp"
+#include "coordinator/cluster/standing_agents.hpp"
 #include "coordinator/schedule/scheduler.hpp"
 #include "coordinator/suite/skips/skips.hpp"
 
@@ -52,7 +52,6 @@ class RunController : private schedule::Sink {
   void send(NodeId node, msg::ToAgent message) override { link_server_.send(node, message); }
 
   void on_message(NodeId node, msg::ToCoordinator message, Seconds now);
-  void on_standing_by(const wire::StandingBy& spare, Seconds now);
   void on_work_message(NodeId node, msg::ToCoordinator message, Seconds now);
   void on_unfit(NodeId node, msg::Unfit unfit, Seconds now);
   void remove(NodeId node, schedule::AttemptEnd how, Seconds now);
@@ -63,6 +62,13 @@ class RunController : private schedule::Sink {
   void plan(Seconds now);
   void work(const LaunchStatus& launch_status, Seconds now);
   void release_surplus(Seconds now);
+  void release(NodeId node, const std::string& reason, Seconds now);
+  bool is_at_work(NodeId node) const;
+  void review_standing_agents(Seconds now);
+  /// Lets each draining agent go once its jobs have ended.
+  void drain_agents(Seconds now);
+  /// While it cannot go on, a run keeps no agent from one that goes before it. So none waits for another.
+  void yield_to_runs_ahead(Seconds now);
   /// Lets go of the nodes that the remaining work cannot use.
   void give_back_nodes(Seconds now);
   void give_back_latecomers(Seconds now);
@@ -80,7 +86,7 @@ class RunController : private schedule::Sink {
   wire::LinkServer& link_server_;
   RunIo& io_;
   Admission admission_;
-  SpareAgents spares_;
+  StandingAgents standing_;
   Quarantine quarantine_{run_};
   std::optional<Handovers> handovers_;
   std::vector<Estimate> estimates_;

@@ -63,8 +63,9 @@ struct Settings {
   int max_failures = 0;
   bool launched = false;  ///< coord starts the agents, so nobody will mend one and start it again.
   bool plan_only = false;
-  GpuChoice gpus;
-  bool gives_back = false;  ///< Others can use a node that this run lets go.
+  AgentChoice choice;
+  bool needs_all_at_once = false;  ///< Agents that serve other runs do not count towards `min_nodes`.
+  bool gives_back = false;         ///< Others can use a node that this run lets go.
 };
 
 }  // namespace coord::cluster

@@ -87,7 +87,8 @@ std::vector<NodeId> unneeded_nodes(const SchedulerState& state, Seconds now) {
   keep_if([&](NodeId node) { return !state.attempts.empty() && suits_held_work(state, node); });
   for (const auto& [id, attempt] : state.attempts) {
     if (idle.empty()) return {};
-    if (!may_spread(attempt, state, now)) continue;
+    // What was sent ahead to a busy slot is recalled for an idle one.
+    if (!attempt.leader && !may_spread(attempt, state, now)) continue;
     const Needs& needs = state.needs_of(attempt.job);
     const WorkItem part{.job = attempt.job, .purpose = Purpose::steal, .giver = id};
     keep_if([&](NodeId node) { return pool.suits(node, needs) && state.end_times.allows(part, node, now); });

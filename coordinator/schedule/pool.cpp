@@ -350,7 +350,7 @@ bool Pool::fills_shared_gpu(const Needs& needs) const {
 }
 
 bool Pool::may_keep(const Place& place) const {
-  if (closed_.contains(place.node)) return false;
+  if (closed_.contains(place.node) || !nodes_.at(place.node).present) return false;
   if ((reserved_ && reserved_->node == place.node) ||
       nodes_.at(place.node).retired_slots.contains(place.lease.slot))
     return false;

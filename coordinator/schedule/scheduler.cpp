@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "coordinator/schedule/absent_node.hpp"
 #include "coordinator/schedule/node_needs.hpp"
 #include "coordinator/schedule/split_point.hpp"
 
@@ -20,14 +21,6 @@ bool held_on_any_node(const Condition& when, const RunRecord& run) {
 }
 
 bool is_automatic(const Job& job) { return job.needs.gpus == GpuCount::automatic; }
-
-/// The part of a condition that an offer alone can answer.
-Condition about_gpus(const Condition& when) {
-  Condition part{.vendor = when.vendor, .arch = when.arch, .gpus = when.gpus};
-  for (const Condition& inner : when.all_of) part.all_of.push_back(about_gpus(inner));
-  for (const Condition& inner : when.any_of) part.any_of.push_back(about_gpus(inner));
-  return part;
-}
 
 }  // namespace
 
@@ -431,29 +424,35 @@ bool Scheduler::could_go_on_later() const {
   });
 }
 
+bool Scheduler::is_at_work(NodeId node) const {
+  return std::ranges::any_of(state_.attempts, [&](const auto& entry) {
+    return entry.second.place.node == node || std::ranges::count(entry.second.peers, node, &Place::node) > 0;
+  });
+}
+
 bool Scheduler::has_work_only_for(const Offer& offer) const {
-  const RunRecord& run = state_.run;
-  const auto earlier = std::find_if(run.nodes.rbegin(), run.nodes.rend(), [&](const auto& node) {
-    return node.second.left_at && node.second.name() == offer.name;
-  });
-  const bool is_known = earlier != run.nodes.rend();
-  Pool cross_check;
-  cross_check.add(0, offer, is_known ? earlier->second.joined.facts : Facts{});
-  for (const Device& device : offer.devices) {
-    if (retirement_of(run, offer, device) != nullptr)
-      cross_check.set_state({0, device.index}, DeviceState::retired);
-  }
+  const AbsentNode node(state_.run, offer);
   return std::ranges::any_of(state_.backlog.lines(), [&](const auto& line) {
-    Needs needs = state_.needs_at(line.first.needs);
-    if (state_.pool.could_fit_present_nodes(needs)) return false;
-    needs.only_on.clear();
-    const auto is_present = [](const auto& node) { return !node.second.left_at; };
+    const Needs& needs = state_.needs_at(line.first.needs);
     // The agent would take another's place, so the run would have no more than now.
-    if (std::exchange(needs.nodes, 1) > std::max<long>(std::ranges::count_if(run.nodes, is_present), 1))
-      return false;
-    if (!is_known) needs.when = about_gpus(needs.when);
-    return cross_check.could_fit(needs);
+    return !state_.pool.could_fit_present_nodes(needs) &&
+           needs.nodes <= std::max<long>(std::ssize(state_.pool.present_nodes()), 1) && node.may_fit(needs);
   });
+}
+
+bool Scheduler::has_work_for(const Offer& offer, Seconds time_to_join, Seconds now) const {
+  const AbsentNode node(state_.run, offer);
+  const auto waits = [&](const auto& line) { return node.may_fit(state_.needs_at(line.first.needs)); };
+  const auto could_share = [&](const auto& entry) {
+    const Attempt& giver = entry.second;
+    const SchedulerState::JobState& job = state_.jobs[giver.job];
+    if (giver.leader) return node.may_fit(state_.needs_of(giver.job));  // It can still be recalled.
+    return job.splittable &&
+           gain_from_taker(giver, state_.run.plan.jobs[giver.job], job.pace, now) > time_to_join &&
+           node.may_fit(state_.needs_of(giver.job)) && tail_length(giver, state_, now) > 0;
+  };
+  return std::ranges::any_of(state_.backlog.lines(), waits) ||
+         std::ranges::any_of(state_.attempts, could_share);
 }
 
 std::vector<NodeId> Scheduler::unneeded_nodes(Seconds now) const {

@@ -34,6 +34,9 @@ class Scheduler {
   void limit_node(NodeId node, Tenure tenure, Seconds now) {
     state_.end_times.on_node_added(node, tenure, now);
   }
+  /// It finishes what it has started, and gets no more.
+  void drain_node(NodeId node) { state_.pool.remove(node); }
+  bool is_at_work(NodeId node) const;
   /// Its work goes back to the backlog.
   void remove_node(NodeId node, AttemptEnd how, Seconds now);
 
@@ -60,6 +63,8 @@ class Scheduler {
   bool could_go_on_later() const;
   /// Whether an agent that is not in the run may take waiting work that fits none of those that are.
   bool has_work_only_for(const Offer& offer) const;
+  /// Whether it may take any waiting work, or save a running file more time than it takes to join.
+  bool has_work_for(const Offer& offer, Seconds time_to_join, Seconds now) const;
   /// After `advance`: the idle nodes that the remaining work cannot use.
   std::vector<NodeId> unneeded_nodes(Seconds now) const;
   /// Call this before one of those is removed.

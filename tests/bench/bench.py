@@ -35,6 +35,7 @@ from overheads import commands, empty_tests, one_test, stealing
 from pytorch_files import pytorch
 from replays import replays
 from sharing import sharing, sharing_busy, sharing_grown
+from standing import standing
 from suites import networkx, tensorly
 
 Benchmark = Callable[[Bench], Iterator[Row]]
@@ -88,6 +89,7 @@ BENCHMARKS = {
     run.__name__.replace("_", "-"): run
     for run in (
         *QUICK,
+        standing,
         pytorch,
         tensorly,
         networkx,

@@ -1,4 +1,5 @@
-add_executable(simulate main.cpp agent.cpp checks.cpp coordinator.cpp network.cpp order.cpp story.cpp worker.cpp world.cpp)
+add_executable(simulate main.cpp agent.cpp checks.cpp coordinator.cpp network.cpp order.cpp shared_world.cpp story.cpp
+  worker.cpp world.cpp)
 target_link_libraries(simulate PRIVATE coord_cluster coord_jobs)
 set_target_properties(simulate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
@@ -9,6 +10,8 @@ endif()
 add_test(NAME sim.seeds COMMAND simulate 1 ${seeds})
 add_test(NAME sim.elastic_seeds COMMAND simulate 1 ${seeds} --elastic)
 add_test(NAME sim.ordered_seeds COMMAND simulate 1 ${seeds} --ordered)
+math(EXPR shared_seeds "${seeds} / 4")  # Each has five runs or so.
+add_test(NAME sim.shared_seeds COMMAND simulate 1 ${shared_seeds} --shared)
 add_test(NAME sim.reset_of_a_retired_gpu COMMAND simulate 140825 1)
 add_test(NAME sim.torn_journal_at_a_collection COMMAND simulate 1374 1)
 add_test(NAME sim.agent_returns_during_a_trial COMMAND simulate 6403 1)

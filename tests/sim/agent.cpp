@@ -13,7 +13,7 @@ Agent::Agent(const Story& story, Random& random, Passes& passes, std::size_t mac
       machine_(machine),
       offer_(story.offers[machine]),
       now_(now),
-      link_client_(fmt::format("{}-{}", machine, life)),
+      link_client_(fmt::format("{}-{}", machine, life), {first_port}, false),
       slots_(offer_.slots()),
       // A driver tells of a fault once, so an agent that starts later knows nothing of it.
       notices_sick_gpu_at_(machine == 0 && story.driver_notices > now ? story.driver_notices : never) {
@@ -61,11 +61,34 @@ bool Agent::lacks_memory(const Lease& lease) const {
   return wanted > offer_.devices[lease.devices.front()].memory_bytes.value_or(0);
 }
 
-void Agent::receive(wire::Frame frame, Seconds now) {
+void Agent::receive(Datagram datagram, Seconds now) {
   now_ = now;
   std::vector<wire::LinkEvent> events;
-  link_client_.receive(std::move(frame), now, events);
+  const auto line = std::ranges::find_if(link_client_.lines(), [&](const auto& entry) {
+    return entry.second.port == datagram.port && entry.second.connected;
+  });
+  if (line != link_client_.lines().end())
+    link_client_.receive(line->first, std::move(datagram.frame), now, events);
   handle(events);
+}
+
+void Agent::drain() {
+  draining_ = true;
+  link_client_.drain();
+}
+
+/// As ZeroMQ does, it connects a new line at once, and tries the others from time to time.
+void Agent::connect(const Network& network) {
+  const bool is_due = now_ >= dial_at_;
+  if (is_due) dial_at_ = now_ + Seconds(1);
+  for (const auto& [id, line] : link_client_.lines()) {
+    const auto [known, is_new] = listeners_.try_emplace(id);
+    const int listener = network.listener_at(line.port);
+    if (line.connected && listener != known->second) link_client_.on_disconnected(id, now_);
+    if (line.connected || listener == 0 || !(is_new || is_due)) continue;
+    known->second = listener;
+    link_client_.on_connected(id);
+  }
 }
 
 void Agent::handle(std::vector<wire::LinkEvent>& events) {
@@ -83,7 +106,7 @@ void Agent::on_message(msg::ToAgent& message) {
   std::visit(Overloaded{
                  [&](const msg::Begin&) {
                    in_run_ = true;
-                   send(msg::Ready{{.python = "3", .packages = {{"pytest", "9"}}}});
+                   send(msg::Ready{{.python = "3", .packages = {{"pytest", "9"}}, .labels = offer_.labels}});
                  },
                  [&](msg::Assign& assign) {
                    Slot& slot = slots_.at(assign.lease.slot);
@@ -156,6 +179,7 @@ void Agent::advance(Network& network, Seconds now) {
   std::vector<wire::LinkEvent> events;
   link_client_.expire(now, events);
   handle(events);
+  connect(network);
   if (now >= gpus_back_at_) {
     gpus_back_at_ = never;
     tell_health(msg::Health::ready);
@@ -166,12 +190,13 @@ void Agent::advance(Network& network, Seconds now) {
     send(msg::DeviceHealth{0, msg::Health::sick, "ECC"});
   }
   for (Slot& slot : slots_) advance_slot(slot);
-  for (wire::Frame& frame : link_client_.flush(now))
-    network.send({machine_, Direction::to_coordinator, std::move(frame)}, now);
+  for (auto& [line, frame] : link_client_.flush(now))
+    network.send({machine_, Direction::to_coordinator, std::move(frame), link_client_.lines().at(line).port},
+                 now);
 }
 
 Seconds Agent::wake_at() const {
-  Seconds soonest = std::min(link_client_.wake_at(), gpus_back_at_);
+  Seconds soonest = std::min({link_client_.wake_at(now_), gpus_back_at_, dial_at_});
   for (const Slot& slot : slots_) {
     if (slot.worker) soonest = std::min(soonest, slot.worker->wake_at());
   }

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "common/wire/link_client.hpp"
+#include "common/wire/run_chooser.hpp"
 #include "tests/sim/checks.hpp"
 #include "tests/sim/network.hpp"
 #include "tests/sim/worker.hpp"
@@ -15,10 +15,12 @@ class Agent : private Machine {
  public:
   Agent(const Story& story, Random& random, Passes& passes, std::size_t machine, int life, Seconds now);
 
-  void receive(wire::Frame frame, Seconds now);
+  void receive(Datagram datagram, Seconds now);
   /// Throws an `Error` if it is made to start what it must not.
   void advance(Network& network, Seconds now);
   Seconds wake_at() const;
+  void drain();
+  bool has_drained() const { return draining_ && !link_client_.session_line(); }
 
  private:
   struct Slot {
@@ -31,6 +33,7 @@ class Agent : private Machine {
   const char* gpu_fault(const Lease& lease) const override;
   bool lacks_memory(const Lease& lease) const override;
 
+  void connect(const Network& network);
   void handle(std::vector<wire::LinkEvent>& events);
   void on_message(msg::ToAgent& message);
   void withdraw(AttemptId attempt, bool even_if_started);
@@ -46,7 +49,10 @@ class Agent : private Machine {
   std::size_t machine_;
   const Offer& offer_;
   Seconds now_;
-  wire::LinkClient link_client_;
+  wire::RunChooser link_client_;
+  std::map<wire::LineId, int> listeners_;  ///< Whom each line is connected to.
+  Seconds dial_at_{};
+  bool draining_ = false;
   std::vector<Slot> slots_;
   bool in_run_ = false;
   Seconds gpus_back_at_ = never;  ///< Set while they are being reset.

@@ -14,9 +14,13 @@ Coordinator::Coordinator(const Story& story, std::vector<Event>& journal, Bug bu
   if (!journal.empty()) Coordinator::emit(event::RunResumed{now});
   link_server_.emplace(story.nodes, story.node_timeout,
                        run_.nodes.empty() ? 0 : run_.nodes.rbegin()->first + 1);
+  link_server_->enter_queue({.id = "run"}, false);
   controller_.emplace(cluster::Settings{.nodes = story.nodes,
                                         .min_nodes = story.min_nodes,
+                                        .wait = story.wait,
                                         .repeat = story.repeat,
+                                        .choice = {.labels = story.required_labels},
+                                        .needs_all_at_once = story.needs_all_at_once,
                                         .gives_back = story.elastic},
                       run_, *link_server_, static_cast<RunIo&>(*this), now);
 }
@@ -37,8 +41,9 @@ void Coordinator::give_back(const std::string& node) {
 
 void Coordinator::receive(Datagram datagram, Seconds now) {
   std::vector<wire::LinkServerEvent> events;
-  link_server_->receive(wire::RoutedFrame{std::to_string(datagram.machine), std::move(datagram.frame)}, now,
-                        events);
+  link_server_->receive(
+      wire::RoutedFrame{fmt::format("{} {}", datagram.machine, datagram.port), std::move(datagram.frame)},
+      now, events);
   for (wire::LinkServerEvent& event : events) controller_->on_event(std::move(event), now);
 }
 
@@ -57,7 +62,9 @@ void Coordinator::record(std::optional<std::size_t> at_most) {
 
 void Coordinator::answer(Network& network, Seconds now) {
   for (wire::RoutedFrame& due : link_server_->flush_frames(now))
-    network.send({std::stoul(due.route), Direction::to_agent, std::move(due.frame)}, now);
+    network.send({std::stoul(due.route), Direction::to_agent, std::move(due.frame),
+                  std::stoi(split(due.route, ' ').back())},
+                 now);
 }
 
 }  // namespace coord::sim

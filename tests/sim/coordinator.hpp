@@ -28,6 +28,7 @@ class Coordinator : private cluster::RunIo {
   Seconds wake_at(Seconds now) const { return std::min(controller_->wake_at(now), link_server_->wake_at()); }
   /// The machines that it has given back, and not asked for again.
   const std::set<std::string>& given_back() const { return given_back_; }
+  wire::LinkServer& link_server() { return *link_server_; }
   bool ended() const { return controller_->ended(); }
 
  private:

@@ -1,10 +1,11 @@
-// simulate FIRST_SEED COUNT [--ordered] [--plant|--elastic|--groups]
+// simulate FIRST_SEED COUNT [--ordered] [--plant|--elastic|--groups|--shared]
 
 #include <algorithm>
 #include <map>
 
 #include <fmt/format.h>
 
+#include "tests/sim/shared_world.hpp"
 #include "tests/sim/world.hpp"
 
 namespace {
@@ -62,8 +63,8 @@ void print_journal(const std::vector<Event>& journal) {
                        [](const event::RunResumed&) { return std::string("resumed"); },
                        [](const event::Planned&) { return std::string("planned"); },
                        [](const event::NodeJoined& e) {
-                         return fmt::format("node {} is {}, with {}", e.node, e.offer.name,
-                                            counted(e.offer.devices.size(), "GPU"));
+                         return fmt::format("{:.2f}s: node {} is {}, with {}", e.at.count(), e.node,
+                                            e.offer.name, counted(e.offer.devices.size(), "GPU"));
                        },
                        [](const event::AttemptStarted& e) {
                          return fmt::format("attempt {}: {} of f{} on node {}, {}", e.attempt,
@@ -87,7 +88,9 @@ void print_journal(const std::vector<Event>& journal) {
                          return fmt::format("  f{} case {} is open again", e.job, e.test);
                        },
                        [](const event::JobRestarted& e) { return fmt::format("f{} starts again", e.job); },
-                       [](const event::NodeLeft& e) { return fmt::format("node {} left", e.node); },
+                       [](const event::NodeLeft& e) {
+                         return fmt::format("{:.2f}s: node {} left", e.at.count(), e.node);
+                       },
                        [](const event::Warning& e) { return "warning: " + e.text; },
                        [](const event::CasesAdded& e) {
                          return fmt::format("  f{} gets {}", e.job, counted(e.cases.size(), "case"));
@@ -110,6 +113,25 @@ void print_journal(const std::vector<Event>& journal) {
   }
 }
 
+/// Throws as `play` does.
+void play_shared(std::uint64_t seed, bool shows_failure, std::map<std::string, long>& counts) {
+  sim::SharedWorld world(seed);
+  try {
+    world.play();
+  } catch (const std::exception&) {
+    for (const auto& [run, journal] : world.journals()) {
+      if (!shows_failure) break;
+      fmt::print("== {}\n", run);
+      print_journal(journal);
+    }
+    throw;
+  }
+  for (const auto& [run, journal] : world.journals()) {
+    ++counts["runs"];
+    count_paths(journal, counts);
+  }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -118,7 +140,8 @@ int main(int argc, char** argv) {
   const auto count = argc > 2 ? parse_integer(words[2]) : std::nullopt;
   const bool plant = words.back() == "--plant";
   if (!first || !count) {
-    fmt::print(stderr, "usage: simulate FIRST_SEED COUNT [--ordered] [--plant|--elastic|--groups]\n");
+    fmt::print(stderr,
+               "usage: simulate FIRST_SEED COUNT [--ordered] [--plant|--elastic|--groups|--shared]\n");
     return 2;
   }
 
@@ -129,6 +152,10 @@ int main(int argc, char** argv) {
     if (words.back() == "--groups") world.add_groups();
     if (std::ranges::count(words, "--ordered") > 0) world.add_ordered_jobs();
     try {
+      if (words.back() == "--shared") {
+        play_shared(seed, *count == 1, paths);
+        continue;
+      }
       world.play();
       count_paths(world.journal(), paths);
     } catch (const std::exception& error) {

@@ -10,10 +10,14 @@ namespace coord::sim {
 
 enum class Direction { to_coordinator, to_agent };
 
+/// Where agents look for runs.
+inline constexpr int first_port = 1;
+
 struct Datagram {
   std::size_t machine = 0;
   Direction direction = Direction::to_coordinator;
   wire::Frame frame;
+  int port = first_port;  ///< At the coordinator's end.
 };
 
 /// Loses, doubles, delays and so reorders frames, which is worse than TCP ever does.
@@ -29,11 +33,18 @@ class Network {
     cut_until_[{machine, direction}] = until;
   }
 
+  void listen(int port) { listeners_[port] = ++listeners_so_far_; }
+  void close(int port) { listeners_.erase(port); }
+  /// Differs for each process that has had the port, and is 0 while none has.
+  int listener_at(int port) const { return listeners_.contains(port) ? listeners_.at(port) : 0; }
+
  private:
   const Weather& weather_;
   Random& random_;
   std::multimap<Seconds, Datagram> flying_;
   std::map<std::pair<std::size_t, Direction>, Seconds> cut_until_;
+  std::map<int, int> listeners_;
+  int listeners_so_far_ = 0;
 };
 
 }  // namespace coord::sim

@@ -81,6 +81,9 @@ struct Story {
   std::vector<Offer> offers;
   int nodes = 1;  ///< How many of them the run asks for.
   int min_nodes = 1;
+  bool needs_all_at_once = false;
+  std::map<std::string, Strings> required_labels;
+  Seconds wait{10 * 60};
   Plan plan;
   std::vector<Estimate> estimates;
   std::map<std::string, StoryFile> files;

@@ -45,8 +45,10 @@ void World::step() {
 }
 
 void World::start_what_is_down() {
-  if (!coordinator_ && now_ >= coordinator_wakes_at_)
+  if (!coordinator_ && now_ >= coordinator_wakes_at_) {
     coordinator_ = std::make_unique<Coordinator>(story_, journal_, bug_, now_);
+    network_.listen(first_port);
+  }
   for (std::size_t i = 0; i < machines_.size(); ++i) {
     RunIo& machine = machines_[i];
     if (coordinator_ && coordinator_->given_back().contains(story_.offers[i].name)) {
@@ -81,7 +83,7 @@ void World::deliver() {
       coordinator_->receive(std::move(*datagram), now_);
       coordinator_wakes_at_ = now_;
     } else if (RunIo& machine = machines_[datagram->machine]; machine.agent) {
-      machine.agent->receive(std::move(datagram->frame), now_);
+      machine.agent->receive(std::move(*datagram), now_);
       machine.wake_at = now_;
     }
   }
@@ -92,6 +94,7 @@ void World::run_coordinator() {
   if (coordinator_is_doomed_ && random_.chance(0.3)) {
     coordinator_->record(random_.between(0, 3));
     coordinator_.reset();
+    network_.close(first_port);
     coordinator_is_doomed_ = false;
     coordinator_wakes_at_ = now_ + random_.time(0, 12);
     return;

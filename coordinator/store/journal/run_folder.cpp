@@ -203,6 +203,16 @@ bool is_live(const fs::path& run) {
   return lock && ::flock(lock.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 }
 
+std::vector<fs::path> live_runs(const fs::path& state) {
+  std::vector<fs::path> runs = runs_newest_first(state);
+  std::erase_if(runs, [](const fs::path& run) {
+    std::error_code missing;
+    return !is_live(run) || fs::is_empty(journal_in(run), missing) || missing;
+  });
+  std::ranges::reverse(runs);
+  return runs;
+}
+
 void prune_runs(const fs::path& state, const Retention& keep) {
   const std::vector<fs::path> runs = runs_newest_first(state);
   for (std::size_t place = keep.newest; place < runs.size(); ++place) {

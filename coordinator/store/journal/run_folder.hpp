@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "common/base/files.hpp"
 #include "common/base/time.hpp"
@@ -60,6 +61,8 @@ fs::path find_run(const fs::path& state, const std::optional<std::string>& name,
 
 /// Whether a coordinator holds the run's lock.
 bool is_live(const fs::path& run);
+/// The oldest first.
+std::vector<fs::path> live_runs(const fs::path& state);
 
 struct Retention {
   std::size_t newest = 20;

@@ -47,16 +47,17 @@ TEST_F(Link, ASpareAgentTakesTheSeatOfASilentOne) {
   seat_first();
   second.open({}, now);
   exchange(second, "b");
-  EXPECT_TRUE(std::holds_alternative<StandingBy>(heard.at(0)));
+  EXPECT_FALSE(second.established());
 
   for (int step = 0; step < 9; ++step) link_server.expire(now += Seconds(1), heard);
+  second.open({}, now);
   exchange(second, "b");
-  EXPECT_EQ(std::get<Gone>(heard.at(1)).node, 0U);
-  EXPECT_EQ(std::get<Heard>(heard.at(2)).node, 1U);
+  EXPECT_EQ(std::get<Gone>(heard.at(0)).node, 0U);
+  EXPECT_EQ(std::get<Heard>(heard.at(1)).node, 1U);
 
   first.send(msg::Started{5});
   exchange(first, "a");
-  EXPECT_EQ(heard.size(), 3U);
+  EXPECT_EQ(heard.size(), 2U);
   EXPECT_TRUE(std::holds_alternative<Lost>(told.at(0)));
 }
 
@@ -81,9 +82,11 @@ TEST_F(Link, AMalformedFrameCostsOnlyItsSender) {
 }
 
 TEST_F(Link, BothSidesNameAWrongVersion) {
-  const std::string future = encode(Frame{.protocol = 99});
+  const msg::ToCoordinator hello = msg::Hello{.offer = {.name = "gpu7"}, .version = "9.1"};
+  const std::string future = encode(Frame{.protocol = 99, .messages = {encode(hello)}});
   link_server.receive({"a", future}, now, heard);
-  EXPECT_TRUE(contains(std::get<TurnedAway>(heard.at(0)).reason, "protocol version 99"));
+  EXPECT_TRUE(
+      contains(std::get<TurnedAway>(heard.at(0)).reason, "gpu7 speaks protocol version 99 (coord 9.1)"));
   first.open({}, now);
   first.receive(future, now, told);
   EXPECT_TRUE(contains(std::get<Refused>(told.at(0)).reason, "protocol version 99"));
