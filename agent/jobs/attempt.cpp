@@ -172,7 +172,9 @@ runners::WorkerRequest Attempt::worker_request(const JobContext& job_context) co
           .identity = assign_.identity,
           .force_split = launch_.force_split,
           .may_retry = assign_.may_retry,
-          .imports = imports};
+          .imports = imports,
+          .may_continue = assign_.may_continue,
+          .with_other_pieces = assign_.with_other_pieces};
 }
 
 void Attempt::pass_events(Worker& worker, AttemptState& state) {
@@ -199,9 +201,11 @@ void Attempt::pass_notes(Worker& worker, AttemptState& state) {
 }
 
 void Attempt::apply_effects(Worker& worker, AttemptState& state) {
-  const Overloaded apply{[&](msg::ToCoordinator& message) { poller_.send(std::move(message)); },
-                         [&](SendSignal& signal) { worker.signal(signal.number); },
-                         [&](TakeTokens& wanted) { state.on_tokens_taken(worker.take_tokens(wanted)); }};
+  const Overloaded apply{
+      [&](msg::ToCoordinator& message) { poller_.send(std::move(message)); },
+      [&](SendSignal& signal) { worker.signal(signal.number); },
+      [&](TokensAreBack&) { worker.write(runners::encode(runners::WorkerSelect{.tokens_are_back = true})); },
+      [&](TakeTokens& wanted) { state.on_tokens_taken(worker.take_tokens(wanted)); }};
   for (auto effects = state.take_effects(); !effects.empty(); effects = state.take_effects()) {
     for (Effect& effect : effects) std::visit(apply, effect);
   }

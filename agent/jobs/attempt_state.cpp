@@ -13,6 +13,7 @@ AttemptState::AttemptState(const msg::Assign& assign, Seconds now)
       file_(assign.launch.file),
       timeouts_(assign.launch.timeouts),
       asks_(assign.scope == msg::Scope::ask),
+      may_continue_(assign.may_continue),
       only_first_(assign.only_first),
       has_own_end_(assign.launch.runner != Runner::pytest),
       exit_counts_(!assign.launch.wrapper.empty() || assign.node_count > 1),
@@ -31,20 +32,20 @@ void AttemptState::handle(event::Collected collected, Seconds now) {
   usage_.startup = now - started_;
   send(msg::Collected{attempt_, std::move(collected.cases), std::move(collected.digest),
                       std::move(collected.skips_matched), collected.max_failures, collected.limit_is_own,
-                      std::move(collected.ties), std::move(collected.ids_found)});
+                      std::move(collected.ties), std::move(collected.ids_found),
+                      std::move(collected.set_apart), std::move(collected.piece_view)});
   enter(asks_ ? Phase::awaiting_select : Phase::preparing, now);
 }
 
 void AttemptState::handle(event::ListFixed fixed, Seconds now) {
-  if (phase_ != Phase::preparing || list_size_) return on_breach("it fixed its list out of turn", now);
+  if (!is_before_a_test() || list_size_) return on_breach("it fixed its list out of turn", now);
   list_size_ = only_first_ ? std::min(fixed.count, 1U) : fixed.count;
   if (list_size_ == 0U) await_next_test(now);
   for (const msg::Release& release : std::exchange(early_releases_, {})) grant(release);
 }
 
 void AttemptState::handle(event::TestBegan began, Seconds now) {
-  const bool is_due = phase_ == Phase::preparing || phase_ == Phase::between_tests;
-  if (!is_due || began.position != next_position_ || began.position >= list_size_.value_or(0)) {
+  if (!is_before_a_test() || began.position != next_position_ || began.position >= list_size_.value_or(0)) {
     return on_breach("it began a test out of turn", now);
   }
   ++next_position_;
@@ -90,6 +91,20 @@ void AttemptState::handle(event::SharedTeardown teardown, Seconds) {
   in_shared_teardown_ = teardown.position;
 }
 
+void AttemptState::handle(event::WantsMore wants, Seconds now) {
+  if (!may_continue_ || !is_before_a_test() || wants.count <= next_position_ ||
+      wants.count > list_size_.value_or(0))
+    return on_breach("it asked for more tests out of turn", now);
+  if (wants.count < list_size_) return effects_.push_back(TokensAreBack{});
+  send(msg::WantsMore{attempt_});
+  enter(Phase::awaiting_more, now);
+}
+
+void AttemptState::handle(event::OtherTestBegan, Seconds now) {
+  if (!is_before_a_test()) return on_breach("it began a test out of turn", now);
+  enter(Phase::between_tests, now);
+}
+
 msg::Ending AttemptState::ending() const {
   if (stop_ == Stop::unshared) return msg::Ending::unshared;
   return stop_ == Stop::cancel ? msg::Ending::interrupted : msg::Ending::ran;
@@ -114,7 +129,11 @@ void AttemptState::on_fault(Result error, Seconds now) {
 }
 
 void AttemptState::on_select(Seconds now) {
-  if (phase_ == Phase::awaiting_select && !stopping()) enter(Phase::preparing, now);
+  if (stopping()) return;
+  if (phase_ == Phase::awaiting_select) enter(Phase::preparing, now);
+  if (phase_ != Phase::awaiting_more) return;
+  list_size_.reset();
+  enter(Phase::between_tests, now);
 }
 
 void AttemptState::on_release(const msg::Release& release) {
@@ -128,7 +147,8 @@ void AttemptState::on_release(const msg::Release& release) {
 void AttemptState::grant(const msg::Release& release) {
   // The worker keeps the test that it has begun and the one after it, or else its first.
   const std::uint32_t spare = *list_size_ - std::min(*list_size_, next_position_ + 1);
-  if (stopping() || spare == 0 || (release.all_or_none && spare < release.count)) {
+  if (stopping() || phase_ == Phase::awaiting_more || spare == 0 ||
+      (release.all_or_none && spare < release.count)) {
     send(msg::Released{attempt_, 0});
   } else {
     effects_.emplace_back(TakeTokens{std::min(spare, release.count), release.all_or_none});
@@ -236,6 +256,7 @@ Seconds AttemptState::limit() const {
     case Phase::exiting:
       return timeouts_.exit;
     case Phase::awaiting_select:
+    case Phase::awaiting_more:
       break;
   }
   return never;
@@ -251,6 +272,7 @@ std::string_view AttemptState::whereabouts() const {
     case Phase::testing:
       return "during the test";
     case Phase::between_tests:
+    case Phase::awaiting_more:
       return "outside any test";
     case Phase::finishing:
     case Phase::exiting:

@@ -23,7 +23,10 @@ struct TakeTokens {
   bool all_or_none = false;
 };
 
-using Effect = std::variant<msg::ToCoordinator, SendSignal, TakeTokens>;
+/// Tell the worker to try for its next token again.
+struct TokensAreBack {};
+
+using Effect = std::variant<msg::ToCoordinator, SendSignal, TakeTokens, TokensAreBack>;
 
 /// What is left of a worker.
 struct ExitEvidence {
@@ -73,7 +76,16 @@ class AttemptState {
   msg::ToCoordinator last_word(Result error, Seconds now) const;
 
  private:
-  enum class Phase { collecting, awaiting_select, preparing, testing, between_tests, finishing, exiting };
+  enum class Phase {
+    collecting,
+    awaiting_select,
+    preparing,
+    testing,
+    between_tests,
+    awaiting_more,
+    finishing,
+    exiting
+  };
   enum class Stop { none, cancel, unshared, timeout, fault };
 
   void handle(runners::event::Collected collected, Seconds now);
@@ -89,9 +101,12 @@ class AttemptState {
   void handle(runners::event::Tied tied, Seconds now);
   void handle(runners::event::Unshared unshared, Seconds now);
   void handle(runners::event::SharedTeardown teardown, Seconds now);
+  void handle(runners::event::WantsMore wants, Seconds now);
+  void handle(runners::event::OtherTestBegan began, Seconds now);
 
   void handle(const runners::event::Failing& /*failing*/, Seconds /*now*/) {}
   void enter(Phase phase, Seconds now);
+  bool is_before_a_test() const { return phase_ == Phase::preparing || phase_ == Phase::between_tests; }
   void await_next_test(Seconds now);
   void stop(Stop cause, Seconds now);
   void grant(const msg::Release& release);
@@ -103,6 +118,7 @@ class AttemptState {
   std::string file_;
   Timeouts timeouts_;
   bool asks_;
+  bool may_continue_;
   bool only_first_;
   bool has_own_end_;
   bool exit_counts_;  ///< A wrapper's status is part of the verdict, so it must be seen.

@@ -134,7 +134,8 @@ std::uint32_t Worker::take_tokens(const TakeTokens& wanted) {
   std::uint32_t taken = 0;
   for (eventfd_t token = 0; taken < wanted.count && ::eventfd_read(tokens_.get(), &token) == 0;) ++taken;
   if (!wanted.all_or_none || taken == wanted.count) return taken;
-  // If the worker has found none meanwhile it stops early, and the rest of its list is queued again.
+  // If the worker has found none meanwhile, it asks for more and is told so. One that cannot ask stops early,
+  // and the rest of its list is queued again.
   ::eventfd_write(tokens_.get(), taken);
   return 0;
 }

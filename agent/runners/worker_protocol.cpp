@@ -9,8 +9,9 @@ namespace coord::runners {
 namespace {
 
 constexpr json_fields::Kinds<WorkerEvent> worker_event_kinds{
-    "Collected", "ListFixed", "TestBegan",    "TestEnded", "Reported", "Warning",        "Imported",
-    "Listed",    "Refused",   "SessionEnded", "Tied",      "Unshared", "SharedTeardown", "Failing"};
+    "Collected",      "ListFixed", "TestBegan", "TestEnded",     "Reported", "Warning",
+    "Imported",       "Listed",    "Refused",   "SessionEnded",  "Tied",     "Unshared",
+    "SharedTeardown", "Failing",   "WantsMore", "OtherTestBegan"};
 
 void bound_text(std::string& text) {
   if (text.size() > limits::result_text_bytes) {

@@ -25,6 +25,8 @@
 ///     WorkerSelect   ->                   only for Scope::ask
 ///                    <-    ListFixed
 ///                    <-    (TestBegan, SharedTeardown?, TestEnded)*
+///                    <-    WantsMore      before its last test, if it `may_continue`
+///     WorkerSelect   ->                    and so again from ListFixed
 ///                    <-    Reported*      an error after the last test
 ///                    <-    SessionEnded   and the process exits with status 0
 ///
@@ -93,15 +95,20 @@ struct WorkerRequest {
   bool may_retry = false;
   std::optional<int> rank;             ///< For one of a group: its place among those on this machine.
   std::optional<ImportFacts> imports;  ///< For a warm server. Without it, the job shares no import.
+  bool may_continue = false;
+  bool with_other_pieces = false;
   COORD_FIELDS(task, base, root, file, paths, command, args, folder, selection, scope, tests, only_first,
                poison, coverage, keep_all_output, live_output, companions, partial, run_scope, identity,
-               force_split, may_retry, rank, imports)
+               force_split, may_retry, rank, imports, may_continue, with_other_pieces)
 };
 
-/// The answer to `Collected` under `Scope::ask`. With no tests the worker just ends its session.
+/// The answer to `Collected` under `Scope::ask`, and to `WantsMore`: tests to append to the list. With none
+/// the worker does not ask again.
 struct WorkerSelect {
   Strings tests;
-  COORD_FIELDS(tests)
+  bool tokens_are_back =
+      false;  ///< In place of tests: the agent had only borrowed them, and the list stands.
+  COORD_FIELDS(tests, tokens_are_back)
 };
 
 namespace event {
@@ -115,7 +122,21 @@ struct Collected {
   bool limit_is_own = false;
   std::vector<Strings> ties;
   Strings ids_found;
-  COORD_FIELDS(cases, digest, skips_matched, max_failures, limit_is_own, ties, ids_found)
+  std::optional<std::vector<std::uint32_t>> set_apart;
+  std::optional<PieceView> piece_view;
+  COORD_FIELDS(cases, digest, skips_matched, max_failures, limit_is_own, ties, ids_found, set_apart,
+               piece_view)
+};
+
+/// As `msg::WantsMore`.
+struct WantsMore {
+  std::uint32_t count = 0;  ///< Where it has found its list to end.
+  COORD_FIELDS(count)
+};
+
+/// It begins a test of another shard, which has no result, and a time limit like any other.
+struct OtherTestBegan {
+  COORD_NO_FIELDS
 };
 
 /// As `msg::Tied`.
@@ -201,7 +222,8 @@ struct SessionEnded {
 using WorkerEvent =
     std::variant<event::Collected, event::ListFixed, event::TestBegan, event::TestEnded, event::Reported,
                  event::Warning, event::Imported, event::Listed, event::Refused, event::SessionEnded,
-                 event::Tied, event::Unshared, event::SharedTeardown, event::Failing>;
+                 event::Tied, event::Unshared, event::SharedTeardown, event::Failing, event::WantsMore,
+                 event::OtherTestBegan>;
 
 /// Cuts a stream into lines of at most `limits::message_bytes`.
 class LineBuffer {

@@ -33,6 +33,7 @@ ExitCode run_merge(const cli::Arguments& arguments) {
        .shards = options.any_shards ? report::Shards::any : report::Shards::complete});
   for (const std::string& refusal : merged.refusals) fmt::print(stderr, "coord: {}\n", printable(refusal));
   if (!merged.refusals.empty()) return ExitCode::bad_usage;
+  for (const std::string& warning : merged.warnings) fmt::print(stderr, "warning: {}\n", printable(warning));
 
   const report::Tally& tally = merged.tally;
   fmt::print("Merged {} into {}: {}, {} failed, {}, {} skipped\n", counted(merged.files, "file"),

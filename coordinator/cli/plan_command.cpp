@@ -82,6 +82,20 @@ schedule::Scenario replay(const ModelOptions& model, const EstimateOptions& opti
   return scenario;
 }
 
+/// A file that history does not know starts as fast as the median of those that it does.
+void assume_usual_startups(const Plan& plan, std::vector<Estimate>& truth) {
+  std::vector<Seconds> known;
+  for (const Estimate& job : truth) {
+    if (job.startup > Seconds(0)) known.push_back(job.startup);
+  }
+  if (known.empty()) return;
+  std::ranges::sort(known);
+  for (std::size_t job = 0; job < truth.size(); ++job) {
+    if (truth[job].startup == Seconds(0) && plan.jobs[job].launch.collects())
+      truth[job].startup = known[known.size() / 2];
+  }
+}
+
 std::vector<event::NodeJoined> modelled_nodes(const ModelOptions& model) {
   Offer offer{.cpu_slots = std::min(model.slots, limits::slots_per_agent)};
   for (int index = 0; index < model.gpus_per_node; ++index)
@@ -107,6 +121,7 @@ ExitCode plan_run(const cli::Arguments& arguments) {
     scenario.truth = scenario.estimates = live.planner().estimate(live.record(), scenario.plan);
     for (Job& job : scenario.plan.jobs) job.needs.when = {};  // The modelled machines suit every job.
   }
+  assume_usual_startups(scenario.plan, scenario.truth);
   for (Estimate& truth : scenario.truth) truth.startup = model.startup.value_or(truth.startup);
   scenario.nodes = modelled_nodes(model);
 

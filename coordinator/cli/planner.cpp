@@ -38,9 +38,8 @@ suite::PlanInputs Planner::inputs(const RunRecord& run, const Strings& listed) c
     inputs.last_failures.push_back({std::move(failed.file), std::move(failed.variant), std::move(failed.id)});
   }
   if (!timings_) return inputs;
-  inputs.shard_seconds = [this](const Job& job) -> std::optional<Seconds> {
-    const Estimate estimate = store::estimates({.jobs = {job}}, "", &*timings_).front();
-    return estimate.known ? std::optional(estimate.work) : std::nullopt;
+  inputs.shard_estimate = [this](const Job& job) {
+    return store::estimates({.jobs = {job}}, "", &*timings_).front();
   };
   return inputs;
 }

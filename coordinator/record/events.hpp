@@ -146,6 +146,13 @@ struct CasesAdded {
   COORD_FIELDS(job, cases, digest, ties)
 };
 
+/// What the job, which is a piece of a file, has found in all of that file.
+struct PieceSeen {
+  JobId job = 0;
+  PieceView view;
+  COORD_FIELDS(job, view)
+};
+
 /// For watching only: it is not stored.
 struct TestBegan {
   AttemptId attempt = 0;
@@ -290,12 +297,12 @@ struct RunEnded {
 
 namespace coord {
 
-using Event =
-    std::variant<event::RunStarted, event::RunResumed, event::NodeJoined, event::NodeLeft, event::Planned,
-                 event::AttemptStarted, event::CasesAdded, event::TestBegan, event::TestEnded,
-                 event::AttemptEnded, event::JobEnded, event::Warning, event::Fault, event::RunEnded,
-                 event::JobsJoined, event::AttemptAssigned, event::Reported, event::TestReopened,
-                 event::ExitJudged, event::JobRestarted, event::PastRecalled, event::BaselineRead>;
+using Event = std::variant<event::RunStarted, event::RunResumed, event::NodeJoined, event::NodeLeft,
+                           event::Planned, event::AttemptStarted, event::CasesAdded, event::TestBegan,
+                           event::TestEnded, event::AttemptEnded, event::JobEnded, event::Warning,
+                           event::Fault, event::RunEnded, event::JobsJoined, event::AttemptAssigned,
+                           event::Reported, event::TestReopened, event::ExitJudged, event::JobRestarted,
+                           event::PastRecalled, event::BaselineRead, event::PieceSeen>;
 
 std::string_view name_of(event::Purpose purpose);
 

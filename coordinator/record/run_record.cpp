@@ -8,10 +8,12 @@
 namespace coord {
 namespace {
 
-/// Each part of a file may have a result for the file itself, and a report needs different names.
+/// Each part or piece of a file may have a result for the file itself, and a report needs different names.
 TestCase named_by_part(TestCase test, const Job& job) {
   if (job.launch.ctest) test.name = test.id;  // Even one that ends in ".py" is no module.
   if (job.part > 0) test.name += fmt::format("[part {}]", job.part);
+  if (const auto& piece = job.launch.selection.piece; piece && piece->number > 1)
+    test.name += fmt::format("[piece {}]", piece->number);
   return test;
 }
 
@@ -88,6 +90,8 @@ class Recorder {
       add_case(record,
                added.digest ? std::move(test) : named_by_part(std::move(test), run_.plan.jobs[added.job]));
   }
+
+  void operator()(event::PieceSeen& seen) { job(seen.job).piece_view = std::move(seen.view); }
 
   void operator()(const event::TestBegan& began) { attempt(began.attempt).current = began; }
 

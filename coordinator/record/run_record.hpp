@@ -45,6 +45,7 @@ struct JobRecord {
   TestIndex collected_from = 0;       ///< The collection's place among `cases`.
   TestIndex collected_count = 0;
   std::vector<std::vector<TestIndex>> ties;
+  std::optional<PieceView> piece_view;
   bool order_matters = false;  ///< A test has failed without the earlier ones, and not behind them.
   std::vector<AttemptId> attempts;
   Strings warnings;

@@ -46,6 +46,12 @@ struct CutShort {
   bool may_divide = false;            ///< Its file is so long that it could have been divided anyway.
 };
 
+/// A `Release` that is unanswered.
+struct PendingRelease {
+  AttemptId taker = 0;
+  std::size_t done = 0;  ///< How far the giver was.
+};
+
 /// A work item that an agent has been given.
 struct Attempt : WorkItem {
   AttemptId id = 0;
@@ -75,8 +81,12 @@ struct Attempt : WorkItem {
 
   std::optional<AttemptId> leader;  ///< It was sent ahead, and waits for this one's place.
   std::optional<AttemptId> follower;
-  int takers = 0;                         ///< On their way to share its tests.
-  std::optional<AttemptId> releasing_to;  ///< Set while a `Release` is unanswered.
+  int takers = 0;  ///< On their way to share its tests.
+  std::optional<PendingRelease> releasing_to;
+  bool may_continue = false;  ///< This and the next are as in `msg::Assign`.
+  bool with_other_pieces = false;
+  bool wants_more = false;
+  bool dismissed = false;  ///< It has been told that there are no more tests for it.
 
   std::vector<Place> peers;                  ///< For a job with `nodes`: its places but the lead's.
   std::set<NodeId> ended_on;                 ///< Those of its nodes that have finished it, or left.
@@ -93,6 +103,14 @@ struct Attempt : WorkItem {
   bool collected() const { return in_test() || std::holds_alternative<phase::OutsideTests>(phase); }
   bool has_begun() const { return in_test() || done > 0; }
   bool has_rest() const { return done < tests.size(); }
+  bool is_new_taker() const { return purpose == Purpose::steal && tests.empty(); }
+  /// Whether any of its job's tests that are yet to run could be its own. Those of a rerun could not.
+  bool shares_job() const {
+    const bool is_rerun =
+        purpose == Purpose::retry || purpose == Purpose::repeat || purpose == Purpose::behind;
+    return is<role::RunTests>() && !is_rerun && !withdrawn && !dismissed && !alone && !unshared &&
+           lead_in.empty() && avoid.empty();
+  }
 };
 
 using Attempts = std::map<AttemptId, Attempt>;

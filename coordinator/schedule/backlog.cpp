@@ -17,7 +17,7 @@ bool nearly_as_pressing(const Priority& first, const Priority& other) {
 
 void Backlog::push(std::size_t needs, Priority priority, WorkItem item) {
   priority.serial = pushed_++;
-  work_ -= priority.minus_work;
+  work_ += priority.work;
   Line& line = lines_[{needs, item.avoid}];
   line.emplace(priority, std::move(item));
 }
@@ -42,7 +42,7 @@ WorkItem Backlog::pop(const LineKey& key, const Filter& allowed, const Filter& p
       break;
     }
   }
-  work_ += chosen->first.minus_work;
+  work_ -= chosen->first.work;
   WorkItem item = std::move(line.extract(chosen).mapped());
   if (line.empty()) lines_.erase(found);
   return item;

@@ -16,6 +16,7 @@ struct Priority {
   bool narrow = true;    ///< Wide jobs go first, while whole machines are still free.
   Seconds minus_work{};
   std::uint64_t serial = 0;
+  Seconds work{};  ///< What is expected. For the order, `minus_work` may allow for more.
 
   auto operator<=>(const Priority&) const = default;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <set>
 
 #include "coordinator/record/sharing_gain.hpp"
 #include "coordinator/schedule/model_agent.hpp"
@@ -23,7 +24,10 @@ class Rehearsal : public Sink, public Workload {
     jobs_[assignment.attempt] = job;
     send(node, std::move(assignment));
   }
-  void send(NodeId node, msg::ToAgent message) override { agents_.at(node).receive(message, now_); }
+  void send(NodeId node, msg::ToAgent message) override {
+    agents_.at(node).receive(message, now_);
+    alarms_.emplace(agents_.at(node).wake_at(), node);
+  }
 
   Seconds startup(const msg::Assign& attempt) override { return truth_of(attempt).startup; }
 
@@ -63,14 +67,26 @@ class Rehearsal : public Sink, public Workload {
         continue;
       }
       if (scheduler.done()) return now_;
-      now_ = never;
-      for (const auto& [id, agent] : agents_) now_ = std::min(now_, agent.wake_at());
-      ensure(now_ < never, "a modelled run goes on");
-      for (auto& [id, agent] : agents_) agent.advance(now_);
+      wake_agents();
     }
   }
 
  private:
+  /// Moves the clock on to the next moment at which an agent has something to do.
+  void wake_agents() {
+    while (!alarms_.empty() && agents_.at(alarms_.begin()->second).wake_at() != alarms_.begin()->first)
+      alarms_.erase(alarms_.begin());
+    now_ = alarms_.empty() ? never : alarms_.begin()->first;
+    ensure(now_ < never, "a modelled run goes on");
+    std::vector<NodeId> due;
+    for (; !alarms_.empty() && alarms_.begin()->first == now_; alarms_.erase(alarms_.begin()))
+      due.push_back(alarms_.begin()->second);
+    for (const NodeId node : due) {
+      agents_.at(node).advance(now_);
+      alarms_.emplace(agents_.at(node).wake_at(), node);
+    }
+  }
+
   const Estimate& truth_of(const msg::Assign& attempt) const { return truth_[jobs_.at(attempt.attempt)]; }
 
   /// The count and length of the tests that stand for the time which no listed test accounts for.
@@ -90,6 +106,7 @@ class Rehearsal : public Sink, public Workload {
   const std::vector<Estimate>& truth_;
   Seconds now_{};
   std::map<NodeId, ModelAgent> agents_;
+  std::set<std::pair<Seconds, NodeId>> alarms_;  ///< With some that are out of date.
   std::deque<std::pair<NodeId, msg::ToCoordinator>> inbox_;
   std::map<AttemptId, JobId> jobs_;
   std::map<JobId, std::pair<int, Seconds>> unlisted_;
@@ -121,6 +138,10 @@ Forecast forecast(Scenario scenario) {
   for (event::NodeJoined& node : scenario.nodes) {
     node.at = {};
     result.run.apply(std::move(node));
+  }
+  // Only a worker can tell which tests of a cut file are this shard's.
+  for (std::size_t job = 0; job < scenario.truth.size(); ++job) {
+    if (scenario.plan.jobs[job].launch.selection.piece) scenario.truth[job].tests.clear();
   }
   result.run.apply(event::Planned{.plan = std::move(scenario.plan)});
   Rehearsal rehearsal(result.run, scenario.truth);

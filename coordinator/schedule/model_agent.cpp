@@ -14,7 +14,10 @@ void ModelAgent::receive(const msg::ToAgent& message, Seconds now) {
                  [&](const msg::Select& selection) {
                    Slot* slot = slot_running(selection.attempt);
                    if (slot == nullptr) return;
-                   slot->front().attempt.tests = selection.tests;
+                   Worker& worker = slot->front();
+                   Strings& tests = worker.attempt.tests;
+                   tests.insert(tests.end(), selection.tests.begin(), selection.tests.end());
+                   worker.asks = worker.attempt.may_continue && !selection.tests.empty();
                    begin_test(*slot, now);
                  },
                  [&](const msg::Release& request) { release(request); },
@@ -67,6 +70,7 @@ void ModelAgent::release(const msg::Release& request) {
   auto count = std::min<std::uint32_t>(request.count, tests.size() - kept);
   if (request.all_or_none && count < request.count) count = 0;
   tests.resize(tests.size() - count);
+  if (count > 0) slot->front().asks = slot->front().attempt.may_continue;
   send_(msg::Released{request.attempt, count});
 }
 
@@ -99,6 +103,7 @@ void ModelAgent::collect(Slot& slot, Seconds now) {
   send_(std::move(collected));
   worker.phase = Phase::waiting;
   worker.due = never;
+  worker.asks = attempt.may_continue && attempt.scope != msg::Scope::all;
   if (attempt.scope != msg::Scope::ask) begin_test(slot, now);
 }
 
@@ -107,6 +112,11 @@ void ModelAgent::begin_test(Slot& slot, Seconds now) {
   const bool at_end =
       worker.position == worker.attempt.tests.size() || (worker.attempt.only_first && worker.position > 0);
   if (at_end) return finish(slot, msg::Ending::ran, now);
+  if (worker.asks && worker.position + 1 == worker.attempt.tests.size()) {
+    worker.phase = Phase::waiting;
+    worker.due = never;
+    return send_(msg::WantsMore{worker.attempt.attempt});
+  }
   worker.phase = Phase::testing;
   worker.result = workload_.run(worker.attempt, worker.attempt.tests[worker.position]);
   worker.due = now + worker.result.duration;

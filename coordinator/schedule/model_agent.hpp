@@ -39,6 +39,7 @@ class ModelAgent {
     Phase phase = Phase::starting;
     Seconds due = never;
     std::uint32_t position = 0;
+    bool asks = false;  ///< For more, before its last test.
     Result result;
   };
   /// Its first worker runs, and the others were sent ahead.

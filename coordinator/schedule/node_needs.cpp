@@ -20,13 +20,13 @@ bool may_spread(const Attempt& attempt, const SchedulerState& state, Seconds now
   if (job.isolate == Isolate::test && job.launch.collects())
     return attempt.collected() ? attempt.tests.size() > 1 : attempt.tests.size() != 1;
   if (!job_state.splittable) return false;
-  if (!attempt.has_begun())
+  if (!attempt.has_begun() && job_state.unassigned.size() == 0)
     return (attempt.tests.empty() || has_tail(attempt)) &&
            (!pace.known() || pace.expected() >= job.split_over);
   // Without history, the first few tests say little about the rest.
   const bool unmeasured = !pace.known() && 2 * attempt.done < attempt.tests.size();
-  return (unmeasured || gain_from_taker(attempt, job, pace, now) > Seconds(0)) &&
-         tail_length(attempt, state, now) > 0;
+  return (unmeasured || gain_from_taker(attempt, state, now) > Seconds(0)) &&
+         has_tests_to_spare(attempt, state, now);
 }
 
 /// Whether a failure of the attempt would be tried in another place: as a retry, or to judge its GPU.
@@ -122,7 +122,7 @@ bool is_missed(const SchedulerState& state, NodeId node, Seconds now) {
     const Seconds latest_end = pool.latest_end(needs);
     for (const auto& [priority, item] : line) {
       if (!state.end_times.would_allow_anew(item, node, now)) continue;
-      work -= priority.minus_work;
+      work += priority.work;
       if (work > worth_a_node || latest_end == -never || latest_end < state.end_times.needed_until(item, now))
         return true;
     }
@@ -130,9 +130,8 @@ bool is_missed(const SchedulerState& state, NodeId node, Seconds now) {
   return std::ranges::any_of(state.attempts, [&](const auto& entry) {
     const Attempt& giver = entry.second;
     const SchedulerState::JobState& job = state.jobs[giver.job];
-    return job.splittable &&
-           gain_from_taker(giver, state.run.plan.jobs[giver.job], job.pace, now) > worth_a_node &&
-           pool.suits(node, state.needs_of(giver.job)) && tail_length(giver, state, now) > 0 &&
+    return job.splittable && gain_from_taker(giver, state, now) > worth_a_node &&
+           pool.suits(node, state.needs_of(giver.job)) && has_tests_to_spare(giver, state, now) &&
            state.end_times.would_allow_anew({.job = giver.job, .purpose = Purpose::steal, .giver = giver.id},
                                             node, now);
   });

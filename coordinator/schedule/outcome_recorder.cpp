@@ -39,6 +39,8 @@ OutcomeRecorder::OutcomeRecorder(const RunRecord& run, Sink& sink, int repeat)
 }
 
 void OutcomeRecorder::collect(Attempt& attempt, msg::Collected collected, Seconds now) {
+  if (collected.piece_view && !run_.jobs[attempt.job].digest)
+    sink_.emit(event::PieceSeen{attempt.job, std::move(*collected.piece_view)});
   // An empty collection may come of an import error, and a retry may do better.
   if (collected.cases.empty() || run_.jobs[attempt.job].digest) return;
   // First, so that no journal holds a collection without its errors.

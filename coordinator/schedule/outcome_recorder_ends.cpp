@@ -41,8 +41,7 @@ std::optional<Subject> suspect_in(const Attempt& attempt) {
 }  // namespace
 
 std::vector<WorkItem> OutcomeRecorder::close(Attempt& attempt, AttemptEnd how, Seconds now) {
-  const bool is_idle_taker = attempt.purpose == Purpose::steal && attempt.tests.empty();
-  if (is_idle_taker || attempt.is<role::JudgeGpu>() || attempt.is<role::Discard>()) return {};
+  if (attempt.is_new_taker() || attempt.is<role::JudgeGpu>() || attempt.is<role::Discard>()) return {};
   std::vector<WorkItem> items;
   for (WorkItem& next : attempt.cut_short         ? close_cut_short(attempt, now)
                         : attempt.reset           ? close_reset(attempt, now)

@@ -31,12 +31,14 @@ void Pace::weigh(const JobRecord& job) {
     if (weight == 0) weight = static_cast<float>(usual);
     total_weight_ += weight;
   }
+  knows_tests_ = estimate_.known && known_time.count() > total_weight_ / 2;
   estimate_.tests = {};
 }
 
 void Pace::observe(TestIndex test, Seconds took) {
   seen_weight_ += weight(test);
   seen_time_ += took;
+  ++seen_tests_;
 }
 
 double Pace::weight(std::span<const TestIndex> tests) const {

@@ -29,6 +29,11 @@ class Pace {
   /// The same by this run alone, without what history expects.
   Seconds seen_rate() const { return seen_weight_ > 0 ? seen_time_ / seen_weight_ : Seconds(0); }
 
+  Seconds seen_time() const { return seen_time_; }
+  std::size_t seen_tests() const { return seen_tests_; }
+
+  /// Whether most of its time is that of tests with a history of their own.
+  bool knows_tests() const { return knows_tests_; }
   bool known() const { return estimate_.known; }
   Seconds expected() const { return estimate_.work; }
   Seconds startup() const { return estimate_.startup; }
@@ -40,6 +45,8 @@ class Pace {
   double total_weight_ = 0;
   double seen_weight_ = 0;
   Seconds seen_time_{};
+  std::size_t seen_tests_ = 0;
+  bool knows_tests_ = false;
 };
 
 }  // namespace coord::schedule

@@ -13,8 +13,11 @@ constexpr int most_idle_processes = 3;
 }  // namespace
 
 bool lacks_earlier_tests(const RunRecord& run, const Attempt& attempt, TestIndex test, const Result& result) {
-  return (attempt.detached || (attempt.gave_tail && result.rerun == Rerun::behind_earlier)) &&
-         run.jobs[attempt.job].cases[test].tries.empty();
+  const Job& job = run.plan.jobs[attempt.job];
+  const JobRecord& record = run.jobs[attempt.job];
+  const bool is_piece = record.piece_view && !record.piece_view->whole && job.isolate == Isolate::file;
+  return (attempt.detached || is_piece || (attempt.gave_tail && result.rerun == Rerun::behind_earlier)) &&
+         record.cases[test].tries.empty();
 }
 
 RerunRules::RerunRules(const RunRecord& run, int repeat) : run_(run), repeat_(repeat) {

@@ -30,7 +30,7 @@ Scheduler::Scheduler(const RunRecord& run, Sink& sink, std::vector<Estimate> est
       limits_(run, policy.max_failures) {
   if (state_.has_gpus) restart_on_gpus();
   for (JobId job = 0; job < run.jobs.size(); ++job) {
-    if (run.jobs[job].ended || state_.jobs[job].waiting > 0) continue;
+    if (run.jobs[job].ended || state_.jobs[job].waiting > 0 || rule_parts_.holds(job)) continue;
     for (WorkItem& item : recorder_.open_items(job)) state_.enqueue(std::move(item));
     wind_up(job, run.latest);
   }
@@ -69,9 +69,14 @@ void Scheduler::restart_on_gpus() {
     if (again.contains(attempt->second.job)) state_.discard(attempt->second);
   }
   for (const JobId job : again) {
+    for (const JobId part : rule_parts_.spared_by(job)) {
+      recorder_.restart(part);
+      state_.enqueue({.job = part});
+    }
     for (const AttemptId id : state_.jobs[job].attempts) splitter_.on_gone(state_.attempts.at(id), id);
     recorder_.restart(job);
     state_.jobs[job].tied.clear();
+    state_.jobs[job].unassigned = {};
     state_.enqueue({.job = job});
   }
   if (again.empty()) return;
@@ -133,7 +138,10 @@ void Scheduler::on_message(NodeId node, msg::ToCoordinator message, Seconds now)
                  [&](msg::Released& m) {
                    Attempt* giver = job_of(node, m.attempt) ? state_.find(m.attempt) : nullptr;
                    if (giver != nullptr && !giver->is<role::Discard>())
-                     splitter_.on_released(*giver, m.count);
+                     splitter_.on_released(*giver, m.count, now);
+                 },
+                 [&](msg::WantsMore& m) {
+                   if_it_counts(node, m, now, [&](Attempt& attempt) { splitter_.on_wants_more(attempt); });
                  },
                  [&](msg::Finished& m) {
                    const auto job = job_of(node, m.attempt);
@@ -186,9 +194,7 @@ void Scheduler::on_collected(Attempt& attempt, msg::Collected& collected, Second
   state_.sharing.on_collected(attempt);
   limits_.on_collected(attempt.job, collected);
   SchedulerState::JobState& job = state_.jobs[attempt.job];
-  // The quickest start is the best guess for a taker's: the first may have waited for a server.
-  if (job.pace.startup() == Seconds(0) || now - attempt.since < job.pace.startup())
-    job.pace.observe_startup(now - attempt.since);
+  state_.observe_startup(attempt.job, now - attempt.since);
   attempt.since = now;
 
   if (attempt.purpose == Purpose::steal) return splitter_.on_collected(attempt, std::move(collected));
@@ -198,6 +204,8 @@ void Scheduler::on_collected(Attempt& attempt, msg::Collected& collected, Second
     return;
   }
   job.splittable = job.splittable && !collected.digest.empty();
+  job.collected_at = now;
+  rule_parts_.on_collected(attempt.job, collected);
   recorder_.collect(attempt, std::move(collected), now);
   if (!attempt.tests.empty()) job.pace.weigh(state_.run.jobs[attempt.job]);
   state_.tie(attempt.job, state_.run.jobs[attempt.job].ties);
@@ -236,10 +244,17 @@ void Scheduler::on_test_ended(Attempt& attempt, msg::TestEnded& ended, Seconds n
 }
 
 EarlierTests Scheduler::weigh_earlier_tests(const Attempt& attempt, Seconds now) const {
-  if (!attempt.detached && !attempt.gave_tail && !attempt.had_neighbours) return EarlierTests::affordable;
+  const std::optional<Piece>& piece = state_.run.plan.jobs[attempt.job].launch.selection.piece;
+  if (!attempt.detached && !attempt.gave_tail && !attempt.had_neighbours && !piece)
+    return EarlierTests::affordable;
   const Pace& pace = state_.jobs[attempt.job].pace;
+  const TestIndex failed = attempt.tests[attempt.done];
   double weight = 0;
-  for (TestIndex test = 0; test < attempt.tests[attempt.done]; ++test) weight += pace.weight(test);
+  for (TestIndex test = 0; test < failed; ++test) weight += pace.weight(test);
+  if (piece) {  // As far as is known, the tests of other shards lie evenly between its own.
+    weight += pace.total_weight() * (1 / piece->fraction() - 1) * (failed + 1) /
+              static_cast<double>(state_.run.jobs[attempt.job].cases.size());
+  }
   const Seconds time = pace.seen_rate() * weight;
   return time > longest_lead_in && time > longest_lead_in_share * (now + forecast(now))
              ? EarlierTests::too_long
@@ -268,6 +283,7 @@ void Scheduler::enqueue(WorkItem item, Seconds now) {
 void Scheduler::wind_up(JobId job, Seconds now) {
   const SchedulerState::JobState& job_state = state_.jobs[job];
   if (job_state.waiting > 0 || !job_state.attempts.empty() || sessions_.holds(job)) return;
+  rule_parts_.on_untold(job);
   for (WorkItem& item : recorder_.last_items(job)) enqueue(std::move(item), now);
   state_.end_if_done(job);
 }
@@ -303,9 +319,12 @@ void Scheduler::close(AttemptId id, AttemptEnd how, Usage usage, Seconds now) {
   if (counts && starting != nullptr && !starting->ties.empty() && attempt.purpose != Purpose::steal &&
       attempt.tests.empty()) {
     sessions_.hold(attempt.job, std::move(starting->ties));
+    rule_parts_.on_untold(attempt.job);
   } else if (!reached_failure_limit() || attempt.done > 0) {
     for (WorkItem& item : recorder_.close(attempt, how, now)) enqueue(std::move(item), now);
   }
+  if (auto stranded = splitter_.take_stranded(attempt.job); stranded && !reached_failure_limit())
+    enqueue(std::move(*stranded), now);
   state_.sink.emit(
       event::AttemptEnded{id, now, std::move(usage), how != AttemptEnd::ran, std::move(sharing)});
   if (how == AttemptEnd::ran) {
@@ -323,17 +342,28 @@ void Scheduler::close(AttemptId id, AttemptEnd how, Usage usage, Seconds now) {
 void Scheduler::advance(Seconds now) {
   if (reached_failure_limit()) stop();
   if (stopped_) return;
-  place_backlog(now);
+  if (state_.pool.has_free_slot()) takers_.review(now);
+  do {
+    place_backlog(now);
+  } while (enqueue_jobs(rule_parts_.take_due(), now));
   if (sessions_.release()) place_backlog(now);
   if (stranded() && gpu_health_.drop_cross_checks()) place_backlog(now);
   if (stranded()) {
     order_.groups().on_stranded();
     place_backlog(now);
   }
-  splitter_.serve_takers(now);
+  if (splitter_.serve(now)) place_backlog(now);
   lookahead_.advance(now);
   if (gathering_.welcomes_takers()) gathering_.release();
-  if (state_.pool.has_free_slot()) splitter_.steal(now);
+  if (state_.pool.has_free_slot()) takers_.steal(now);
+}
+
+bool Scheduler::enqueue_jobs(const std::vector<JobId>& jobs, Seconds now) {
+  for (const JobId job : jobs) {
+    enqueue({.job = job}, now);
+    wind_up(job, now);
+  }
+  return !jobs.empty();
 }
 
 void Scheduler::place_backlog(Seconds now) {
@@ -377,7 +407,7 @@ bool Scheduler::place_one(Seconds now) {
       wind_up(item.job, now);
     } else if (Attempt& attempt = state_.assign(std::move(item), *place, now);
                attempt.purpose == Purpose::first) {
-      splitter_.divide(attempt, now);
+      takers_.divide(attempt, now);
     }
     return true;
   }
@@ -409,6 +439,7 @@ void Scheduler::give_up(Seconds now, const std::function<std::optional<std::stri
     jobs.insert(item.job);
   }
   for (const JobId job : jobs) state_.end_if_done(job);
+  for (const JobId job : jobs) rule_parts_.on_untold(job);
 }
 
 std::string Scheduler::explain_misfit(const WorkItem& item) const {
@@ -468,16 +499,14 @@ bool Scheduler::lacks_gpus() const {
 }
 
 Seconds Scheduler::forecast(Seconds now) const {
-  Seconds work = state_.backlog.work();
+  Seconds work = state_.backlog.work() + state_.work_under_way(now);
   for (const SchedulerState::JobState& job : state_.jobs)
     work += job.held.empty() ? Seconds() : job.pace.expected();
   Seconds longest_whole{};
   double speed = 0;
   for (const auto& [id, attempt] : state_.attempts) {
     const SchedulerState::JobState& job = state_.jobs[attempt.job];
-    const Seconds left = time_left(attempt, job.pace, now);
-    work += left;
-    if (!job.splittable) longest_whole = std::max(longest_whole, left);
+    if (!job.splittable) longest_whole = std::max(longest_whole, time_left(attempt, job.pace, now));
     if (!attempt.leader) speed += speeds_.at(attempt.place.node);
   }
   return speed > 0 ? std::max(work / speed, longest_whole) : work;

@@ -11,8 +11,10 @@
 #include "coordinator/schedule/joined_sessions.hpp"
 #include "coordinator/schedule/lookahead.hpp"
 #include "coordinator/schedule/outcome_recorder.hpp"
+#include "coordinator/schedule/rule_parts.hpp"
 #include "coordinator/schedule/scheduler_state.hpp"
 #include "coordinator/schedule/splitter.hpp"
+#include "coordinator/schedule/taker_planner.hpp"
 
 namespace coord::schedule {
 
@@ -55,8 +57,8 @@ class Scheduler {
   void give_up(Seconds now, const std::function<std::optional<std::string>(JobId)>& why_skipped = {});
 
   bool running() const { return !state_.attempts.empty(); }
-  bool has_waiting_work() const { return !state_.backlog.empty(); }
-  bool done() const { return !running() && state_.backlog.empty() && state_.to_review.empty(); }
+  bool has_waiting_work() const { return !state_.backlog.empty() || !rule_parts_.empty(); }
+  bool done() const { return !running() && !has_waiting_work() && state_.to_review.empty(); }
   /// After `advance`: work is left that none of the present nodes can take.
   bool stranded() const { return !running() && !state_.backlog.empty(); }
   /// Whether some of it would fit a node that has left, or a device that is occupied.
@@ -103,12 +105,16 @@ class Scheduler {
   void enforce_limit(JobId job, Seconds now);
   EarlierTests weigh_earlier_tests(const Attempt& attempt, Seconds now) const;
   std::string explain_misfit(const WorkItem& item) const;
+  /// Returns whether there were any.
+  bool enqueue_jobs(const std::vector<JobId>& jobs, Seconds now);
   void place_backlog(Seconds now);
   bool place_one(Seconds now);
 
   SchedulerState state_;
   OutcomeRecorder recorder_;
   Splitter splitter_{state_};
+  TakerPlanner takers_{state_};
+  RuleParts rule_parts_{state_};
   Lookahead lookahead_{state_};
   Gathering gathering_{state_};
   GpuHealth gpu_health_{state_, recorder_};

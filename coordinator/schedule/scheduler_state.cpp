@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "coordinator/schedule/split_point.hpp"
+
 namespace coord::schedule {
 namespace {
 
 constexpr std::size_t servers_per_slot = 3;
+constexpr std::size_t startups_remembered = 15;
 
 template <class List>
 std::size_t intern(List& known, typename List::value_type value) {
@@ -45,6 +48,7 @@ SchedulerState::SchedulerState(const RunRecord& run, Sink& sink, std::vector<Est
     const JobRecord& record = run.jobs[id];
     const bool splittable = !estimates[id].order_matters && !record.order_matters && record.digest != "";
     auto gpu_use = std::exchange(estimates[id].gpu_use, {});
+    mean_work_ += estimates[id].work / static_cast<double>(estimates.size());
     jobs.push_back({.pace = Pace(std::move(estimates[id])), .splittable = splittable});
     jobs.back().gpu_use = std::move(gpu_use);
     read_job(id);
@@ -75,6 +79,40 @@ void SchedulerState::tie(JobId job, const std::vector<std::vector<TestIndex>>& g
     std::fill(tied.begin() + group.front() + 1, tied.begin() + group.back() + 1, true);
     if (group.back() - group.front() + 1 == run.jobs[job].collected_count) jobs[job].splittable = false;
   }
+}
+
+void SchedulerState::observe_startup(JobId job, Seconds took) {
+  // The quickest start is the best guess for a taker's: the first may have waited for a server.
+  Pace& pace = jobs[job].pace;
+  if (pace.startup() == Seconds(0) || took < pace.startup()) pace.observe_startup(took);
+  recent_startups_.push_back(took);
+  if (recent_startups_.size() > startups_remembered) recent_startups_.pop_front();
+  std::vector sorted(recent_startups_.begin(), recent_startups_.end());
+  std::ranges::sort(sorted);
+  usual_startup_ = sorted[(sorted.size() - 1) / 2];
+}
+
+Seconds SchedulerState::startup_of(JobId job) const {
+  const Seconds own = jobs[job].pace.startup();
+  return own > Seconds(0) ? own : usual_startup_;
+}
+
+Seconds SchedulerState::work_under_way(Seconds now) const {
+  Seconds work{};
+  for (const auto& [id, attempt] : attempts) {
+    const JobState& job = jobs[attempt.job];
+    work += time_left(attempt, job.pace, now);
+    if (attempt.is_new_taker() && !attempt.collected())
+      work += std::max(startup_of(attempt.job) - (now - attempt.since), Seconds(0));
+    if (id == *job.attempts.begin()) work += job.pace.rate() * job.unassigned.weight();
+  }
+  return work;
+}
+
+void SchedulerState::attach(WorkItem& taker, Attempt* giver) {
+  if (Attempt* before = find(taker.giver)) --before->takers;
+  taker.giver = giver != nullptr ? std::optional(giver->id) : std::nullopt;
+  if (giver != nullptr) ++giver->takers;
 }
 
 Needs SchedulerState::needs_for(const WorkItem& item) const {
@@ -113,12 +151,16 @@ void SchedulerState::enqueue_now(WorkItem item) {
                        : item.tests.empty() ? job.pace.expected()
                                             : job.pace.rate() * job.pace.weight(item.tests);
   const bool isolated = run.plan.jobs[item.job].isolate == Isolate::test && item.purpose == Purpose::rest;
+  // A file that took next to no time may have skipped its tests, and is not to surprise the run at its end.
+  const bool is_doubtful = item.purpose == Purpose::first && job.pace.known() && work < mean_work_ / 500;
   const Priority priority{.minus_rank = -run.plan.jobs[item.job].rank,
                           .can_wait = job.successors.empty() && (item.purpose == Purpose::first ||
                                                                  item.purpose == Purpose::repeat || isolated),
                           .narrow = !is_wide(needs_[needs]) && !pool.fills_shared_gpu(needs_[needs]),
-                          .minus_work = -(work + job.pace.startup())};
+                          .minus_work = -((is_doubtful ? mean_work_ : work) + job.pace.startup()),
+                          .work = work + job.pace.startup()};
   ++job.waiting;
+  if (item.purpose == Purpose::steal) ++job.queued_takers;
   backlog.push(needs, priority, std::move(item));
 }
 
@@ -142,21 +184,26 @@ WorkItem SchedulerState::dequeue(const Backlog::LineKey& line, const Place& plac
   WorkItem item = backlog.pop(line, ends_in_time, [&](const WorkItem& candidate) {
     return std::ranges::count(warm, jobs[candidate.job].server) > 0;
   });
-  --jobs[item.job].waiting;
+  count_out(item);
   return item;
 }
 
 std::optional<WorkItem> SchedulerState::dequeue_if(const Backlog::LineKey& line,
                                                    const Backlog::Filter& fits) {
   auto item = backlog.pop_if(line, fits);
-  if (item) --jobs[item->job].waiting;
+  if (item) count_out(*item);
   return item;
 }
 
 std::vector<WorkItem> SchedulerState::dequeue_all() {
   std::vector<WorkItem> items = backlog.pop_all();
-  for (const WorkItem& item : items) --jobs[item.job].waiting;
+  for (const WorkItem& item : items) count_out(item);
   return items;
+}
+
+void SchedulerState::count_out(const WorkItem& item) {
+  --jobs[item.job].waiting;
+  if (item.purpose == Purpose::steal) --jobs[item.job].queued_takers;
 }
 
 Attempt& SchedulerState::assign(WorkItem item, const Place& place, Seconds now, Attempt* leader,
@@ -192,6 +239,8 @@ Attempt& SchedulerState::assign(WorkItem item, const Place& place, Seconds now, 
   const msg::Scope scope = attempt.purpose == Purpose::steal ? msg::Scope::ask
                            : attempt.tests.empty()           ? msg::Scope::all
                                                              : msg::Scope::listed;
+  attempt.may_continue = job_state.splittable && has_python_worker(job.launch) && attempt.shares_job();
+  attempt.with_other_pieces = attempt.purpose == Purpose::behind && job.launch.selection.piece;
   Launch launch = job.launch;
   if (!job_state.shares_imports) launch.preload.clear();
   if (attempt.purpose == Purpose::retry) {
@@ -209,6 +258,8 @@ Attempt& SchedulerState::assign(WorkItem item, const Place& place, Seconds now, 
       .partial = scope == msg::Scope::ask || attempt.tests.size() < run.jobs[attempt.job].collected_count,
       .run_scope = job.launch.collects() ? run.plan.scope : RunScope{},
       .identity = identity_of(place, job_state),
+      .may_continue = attempt.may_continue,
+      .with_other_pieces = attempt.with_other_pieces,
       .node_count = 1 + static_cast<int>(attempt.peers.size())};
   if (job_state.shares_imports) assignment.imports = job_state.pace.imports();
   for (const Place& peer : attempt.peers) {

@@ -12,6 +12,7 @@
 #include "coordinator/schedule/gpu_sharing.hpp"
 #include "coordinator/schedule/pace.hpp"
 #include "coordinator/schedule/sink.hpp"
+#include "coordinator/schedule/unassigned_tests.hpp"
 
 namespace coord::schedule {
 
@@ -26,7 +27,10 @@ class SchedulerState {
     bool splittable = false;
     bool shares_imports = true;  ///< Until a worker finds that its own imports would differ.
     std::vector<bool> tied;      ///< By test: whether no process may begin with it. Empty if any may.
+    UnassignedTests unassigned;
+    Seconds collected_at{};
     int waiting = 0;
+    int queued_takers = 0;  ///< Among those.
     std::set<AttemptId> attempts;
     std::vector<JobId> successors;
     std::vector<WorkItem> held;  ///< Of those that are `waiting`, the ones that `JobOrder` has yet to let in.
@@ -40,6 +44,16 @@ class SchedulerState {
   void read_job(JobId id);
   /// Keeps each group of the job's tests in one process, with all that lies between them.
   void tie(JobId job, const std::vector<std::vector<TestIndex>>& groups);
+
+  /// Takes note of how long a process of the job took to start and collect.
+  void observe_startup(JobId job, Seconds took);
+  /// The job's own, or for want of that the usual one of this run.
+  Seconds startup_of(JobId job) const;
+  /// What is left of the jobs that have started, apart from their work items in the backlog.
+  Seconds work_under_way(Seconds now) const;
+
+  /// Names the attempt, if any, whose tests a taker is meant to share.
+  void attach(WorkItem& taker, Attempt* giver);
 
   /// The work of a job with predecessors or successors is only held.
   void enqueue(WorkItem item);
@@ -88,6 +102,7 @@ class SchedulerState {
   GpuSharing sharing{*this};
 
  private:
+  void count_out(const WorkItem& item);
   std::size_t needs_number(const WorkItem& item);
   WorkerIdentity identity_of(const Place& place, const JobState& job);
 
@@ -96,6 +111,9 @@ class SchedulerState {
   std::map<std::pair<NodeId, int>, int> worker_numbers_;                    ///< By slot.
   std::map<std::size_t, int> worker_counts_;                                ///< By needs.
   std::map<std::pair<NodeId, int>, std::deque<std::size_t>> warm_servers_;  ///< By slot, newest first.
+  std::deque<Seconds> recent_startups_;
+  Seconds usual_startup_{};
+  Seconds mean_work_{};  ///< Of a job.
   AttemptId next_attempt_;
 };
 

@@ -14,6 +14,11 @@ namespace coord::schedule {
 using event::Purpose;
 namespace role = event::role;
 
+/// Such a worker can take further parts of its file, and tells which rules set tests apart.
+inline bool has_python_worker(const Launch& launch) {
+  return (launch.runner == Runner::pytest || launch.runner == Runner::script) && launch.wrapper.empty();
+}
+
 struct TestRef {
   JobId job = 0;
   TestIndex test = 0;

@@ -30,6 +30,9 @@ std::string explain_selection(const Selection& selection) {
     text += fmt::format("  only {}\n", describe_filter(filter));
   for (const TestFilter& filter : selection.none_of)
     text += fmt::format("  without {}\n", describe_filter(filter));
+  if (selection.piece)
+    text +=
+        fmt::format("  only piece {} of {}  (--shard)\n", selection.piece->number, selection.piece->count);
   return text;
 }
 
@@ -108,6 +111,9 @@ std::string describe_needs(const Job& job) {
   if (!job.after.empty()) parts.push_back("after " + counted(job.after.size(), "test"));
   if (job.isolate == Isolate::test) parts.emplace_back("a process per test");
   if (needs.when != Condition{}) parts.push_back("when " + describe_condition(needs.when));
+  if (const auto& piece = job.launch.selection.piece)
+    parts.push_back(fmt::format("piece {} of {}, {:.0f}% of its time", piece->number, piece->count,
+                                100 * piece->fraction()));
   std::erase(parts, "");
   return join(parts, ", ");
 }

@@ -22,11 +22,22 @@ struct Outline {
   Catalog catalog;
   CandidateJobs candidates;
   Plan plan;
+  std::set<fs::path> folders;  ///< Those whose conftest.py belongs to the run.
 };
+
+std::set<fs::path> pytest_folders(const CandidateJobs& candidates) {
+  std::set<fs::path> folders;
+  for (const CandidateJob& candidate : candidates) {
+    if (!candidate.selected() || candidate.job.launch.runner != Runner::pytest) continue;
+    fs::path folder = fs::path(candidate.job.file()).parent_path();
+    while (!folder.empty() && folders.insert(folder).second) folder = folder.parent_path();
+  }
+  return folders;
+}
 
 Outline make_outline(const Config& config, const Request& request, const PlanInputs& inputs) {
   Outline outline{.catalog = make_catalog(config, request, inputs.listed)};
-  auto& [catalog, candidates, plan] = outline;
+  auto& [catalog, candidates, plan, folders] = outline;
   candidates = make_candidates(config, request, inputs.architectures, catalog);
   select_candidates(config, request, inputs.last_failures, catalog, candidates);
   if (catalog.ctest) {
@@ -35,12 +46,18 @@ Outline make_outline(const Config& config, const Request& request, const PlanInp
   }
   rank_candidates(request, inputs.last_failures, candidates);
   plan_skips(config, request, catalog, candidates, plan);
+  folders = pytest_folders(candidates);
   // An empty shard is a success, but an empty selection must not pass for one.
   if (request.shard && std::ranges::any_of(candidates, &CandidateJob::selected)) {
     plan.shard = request.shard;
     plan.shard->digest =
-        catalog.ctest ? cut_ctest_shard(*catalog.ctest, *request.shard, inputs.shard_seconds, candidates)
-                      : cut_shard(*request.shard, inputs.shard_seconds, candidates);
+        catalog.ctest ? cut_ctest_shard(*catalog.ctest, *request.shard, inputs.shard_estimate, candidates)
+                      : cut_shard(*request.shard, inputs.shard_estimate, config.root, candidates);
+    // The shards of a cut file must see the same hooks, or they might find different ties.
+    const auto is_piece = [](const CandidateJob& each) {
+      return each.job.launch.selection.piece.has_value();
+    };
+    if (std::ranges::none_of(candidates, is_piece)) folders = pytest_folders(candidates);
   }
   return outline;
 }
@@ -66,17 +83,11 @@ Environment passed_variables(const Strings& patterns) {
   return passed;
 }
 
-RunScope scope_of(const Plan& plan, const Request& request, const fs::path& root) {
+RunScope scope_of(const std::set<fs::path>& folders, const Request& request, const fs::path& root) {
   RunScope scope;
   for (const Target& target : request.targets) {
     if (target.kind != Target::Kind::job) scope.paths.push_back(target.path);
     if (!target.id.empty()) scope.ids.push_back(target.id);
-  }
-  std::set<fs::path> folders;
-  for (const Job& job : plan.jobs) {
-    if (job.launch.runner != Runner::pytest) continue;
-    fs::path folder = fs::path(job.file()).parent_path();
-    while (!folder.empty() && folders.insert(folder).second) folder = folder.parent_path();
   }
   for (const fs::path& folder : folders) {
     if (std::error_code ignored; fs::exists(root / folder / "conftest.py", ignored))
@@ -140,7 +151,7 @@ Strings Suite::expected_files() const {
 }
 
 Planning Suite::plan(const PlanInputs& inputs) const {
-  auto [catalog, candidates, plan] = make_outline(*config_, *request_, inputs);
+  auto [catalog, candidates, plan, folders] = make_outline(*config_, *request_, inputs);
   plan.jobs.reserve(candidates.size());
   for (CandidateJob& candidate : candidates) {
     if (!candidate.selected()) continue;
@@ -151,7 +162,7 @@ Planning Suite::plan(const PlanInputs& inputs) const {
     plan.jobs.push_back(std::move(candidate.job));
   }
   if (catalog.ctest) order_ctest_jobs(*catalog.ctest, plan.jobs);
-  plan.scope = scope_of(plan, *request_, root());
+  plan.scope = scope_of(folders, *request_, root());
   return {std::move(plan), std::move(catalog.warnings)};
 }
 

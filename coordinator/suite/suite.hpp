@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/base/files.hpp"
+#include "common/model/estimate.hpp"
 #include "common/model/job.hpp"
 #include "coordinator/suite/config/options.hpp"
 
@@ -24,8 +25,8 @@ struct PlanInputs {
   Strings listed;         ///< An agent's answer to `paths_to_list()`.
   Strings architectures;  ///< Of the starting agents' GPUs, in any order and with repeats.
   std::vector<Failure> last_failures;
-  /// A job's time by `--history` alone, or nothing if it has none. Only `--shard` asks. May be empty.
-  std::function<std::optional<Seconds>(const Job&)> shard_seconds;
+  /// What `--history` alone says of a job. Only `--shard` asks. May be empty.
+  std::function<Estimate(const Job&)> shard_estimate;
 };
 
 struct Planning {

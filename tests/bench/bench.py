@@ -33,7 +33,7 @@ from history import bisect, history
 from measure import Bench, Broken, Row
 from overheads import commands, empty_tests, one_test, stealing
 from pytorch_files import pytorch
-from replays import replays
+from replays import replays, shards
 from sharing import sharing, sharing_busy, sharing_grown
 from standing import standing
 from suites import networkx, tensorly
@@ -73,6 +73,7 @@ def merge(bench: Bench) -> Iterator[Row]:
 
 QUICK: list[Benchmark] = [
     replays,
+    shards,
     one_test,
     commands,
     empty_tests,

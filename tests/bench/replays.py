@@ -18,7 +18,9 @@ HISTORIES = {
     "no": None,
 }
 MAIN = "linux-noble-rocm-py3.12-mi300"
-STARTUP = 10
+# GPUs, seconds to start a process, the target, and the histories that it is for.
+CLUSTERS = [(32, 10, 1.05, list(HISTORIES)), (128, 20, 1.04, ["week-old"]), (512, 20, 1.15, ["week-old"])]
+SHARDS = 32
 LARGE = 50_000  # Seconds in all.
 
 
@@ -30,33 +32,67 @@ def default_tables(path: Path) -> dict[str, dict[str, float]]:
     }
 
 
-def replays(bench: Bench) -> Iterator[Row]:
-    """PyTorch's timings on 32 and 128 simulated GPUs, against (total + 10 s per file) / GPUs"""
+def timings_folder(bench: Bench) -> Path:
     if not bench.timings:
         raise Broken(f"name the folder with {ACTUAL} by --timings")
-    timings, folder = bench.timings, bench.folder("replays")
+    return bench.timings
+
+
+def plan(bench: Bench, folder: Path, *arguments: object) -> dict[str, float]:
+    with Process("plan", [bench.coord, "plan", "--json", *arguments], folder) as process:
+        process.finish()
+    answer: dict[str, float] = json.JSONDecoder().raw_decode(process.output, process.output.index("{"))[0]
+    return answer
+
+
+def replays(bench: Bench) -> Iterator[Row]:
+    """PyTorch's timings on 32 to 512 simulated GPUs, against (total + one start per file) / GPUs"""
+    timings, folder = timings_folder(bench), bench.folder("replays")
     actual = default_tables(timings / ACTUAL)
     known = {age: default_tables(timings / file) if file else actual for age, file in HISTORIES.items()}
 
-    def ratio(table: str, gpus: int, age: str) -> float:
-        command: list[object] = [bench.coord, "plan", "--nodes", gpus // 8, "--gpus-per-node", 8, "--json"]
-        command += ["--actual", timings / ACTUAL, "--history-table", f"{table}/default", "--startup", STARTUP]
+    def ratio(table: str, gpus: int, startup: int, age: str) -> float:
+        arguments: list[object] = ["--nodes", gpus // 8, "--gpus-per-node", 8, "--startup", startup]
+        arguments += ["--actual", timings / ACTUAL, "--history-table", f"{table}/default"]
         if file := HISTORIES[age]:
-            command += ["--history", timings / file]
-        with Process("plan", command, folder) as plan:
-            plan.finish()
-        answer, _ = json.JSONDecoder().raw_decode(plan.output, plan.output.index("{"))
-        bound = (sum(actual[table].values()) + STARTUP * len(actual[table])) / gpus
-        if answer["makespan_s"] < bound * 0.999:
+            arguments += ["--history", timings / file]
+        length = plan(bench, folder, *arguments)["makespan_s"]
+        bound = (sum(actual[table].values()) + startup * len(actual[table])) / gpus
+        if length < bound * 0.999:
             raise Broken(f"the replay of {table} beats its bound, so it left work out")
-        return float(answer["makespan_s"] / bound)
-
-    for gpus, most in ((32, 1.05), (128, 1.12)):
-        for age in HISTORIES:
-            yield ratio_row(f"`{MAIN}`, {gpus} GPUs, {age} history", ratio(MAIN, gpus, age), most)
+        return length / bound
 
     others = [name for name, files in sorted(actual.items()) if name != MAIN and sum(files.values()) >= LARGE]
-    for table in others[: bench.scaled(len(others))]:
-        ratios = {age: ratio(table, 32, age) for age in HISTORIES if table in known[age]}
-        measured = ", ".join(f"{value:.3f} x with {age} history" for age, value in ratios.items())
-        yield Row(f"`{table}`, 32 GPUs", measured, "at most 1.05 x", max(ratios.values()) <= 1.05)
+    for table in [MAIN, *others[: bench.scaled(len(others))]]:
+        for gpus, startup, most, ages_with_target in CLUSTERS:
+            ages = [
+                age for age in HISTORIES if table in known[age] and (table == MAIN or age in ages_with_target)
+            ]
+            for age in ages:
+                work = f"`{table}`, {gpus} GPUs, {startup} s to start, {age} history"
+                measured = ratio(table, gpus, startup, age)
+                yield (
+                    ratio_row(work, measured, most)
+                    if age in ages_with_target
+                    else Row(work, f"{measured:.3f} x")
+                )
+
+
+def shards(bench: Bench) -> Iterator[Row]:
+    """The longest of 32 static shards of PyTorch's timings, against their mean"""
+    timings, folder = timings_folder(bench), bench.folder("shards")
+    times = default_tables(timings / ACTUAL)[MAIN]
+    (folder / "coord.toml").write_text('[suite]\nfiles = ["**/*.py"]\n')
+    for name in times:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / f"{name}.py").touch()
+    arguments: list[object] = ["--history", timings / ACTUAL, "--history-table", f"{MAIN}/default"]
+    arguments += ["--gpus-per-node", 1, "--python", bench.python]
+    plans = [
+        plan(bench, folder, *arguments, "--shard", f"{n}/{SHARDS}", "--startup", 0)
+        for n in range(1, SHARDS + 1)
+    ]
+    lengths = [each["makespan_s"] for each in plans]
+    if abs(sum(lengths) / sum(times.values()) - 1) > 0.001:
+        raise Broken("the shards together do not hold the table's work")
+    yield ratio_row(f"`{MAIN}`, {SHARDS} shards", max(lengths) * SHARDS / sum(lengths), 1.1)

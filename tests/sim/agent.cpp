@@ -56,7 +56,7 @@ bool Agent::lacks_memory(const Lease& lease) const {
   std::uint64_t wanted = 0;
   for (const Slot& slot : slots_) {
     if (slot.worker && slot.worker->assign().lease.devices == lease.devices)
-      wanted += story_.files.at(slot.worker->assign().launch.file).device_bytes;
+      wanted += story_.file_of(slot.worker->assign().launch).device_bytes;
   }
   return wanted > offer_.devices[lease.devices.front()].memory_bytes.value_or(0);
 }

@@ -10,8 +10,10 @@
 namespace coord::sim {
 namespace {
 
-const Job& job_named(const Story& story, const std::string& file) {
-  return *std::ranges::find(story.plan.jobs, file, &Job::file);
+const Job& job_of(const Story& story, const Launch& launch) {
+  return *std::ranges::find_if(story.plan.jobs, [&](const Job& job) {
+    return job.file() == launch.file && &story.file_of(job.launch) == &story.file_of(launch);
+  });
 }
 
 void check_needs(const Offer& offer, const Job& job, const Lease& lease) {
@@ -33,7 +35,7 @@ void check_memory(const Story& story, const Offer& offer, const Device& device,
   std::vector<const Job*> jobs;
   for (const msg::Assign* attempt : running) {
     if (std::ranges::count(attempt->lease.devices, device.index) > 0)
-      jobs.push_back(&job_named(story, attempt->launch.file));
+      jobs.push_back(&job_of(story, attempt->launch));
   }
   if (jobs.size() < 2) return;
   if (!device.shareable) throw Error("GPU {} of {} is shared, which it forbids", device.index, offer.name);
@@ -252,7 +254,7 @@ void check_leases(const Story& story, const Offer& offer, const std::vector<cons
   std::vector<int> shares(offer.devices.size());
   std::set<std::string> locks;
   for (const msg::Assign* attempt : running) {
-    const Job& job = job_named(story, attempt->launch.file);
+    const Job& job = job_of(story, attempt->launch);
     const Lease& lease = attempt->lease;
     check_needs(offer, job, lease);
     const bool alone = lease.devices.size() > 1 || job.needs.exclusive != Exclusive::no;
@@ -275,7 +277,7 @@ void check_outcomes(const Story& story, const std::vector<Event>& journal, const
   check_faults(story, run);
   for (JobId id = 0; id < run.jobs.size(); ++id) {
     if (!has_failed_set_up(run, id))
-      check_job(run.plan.jobs[id], story.files.at(run.plan.jobs[id].file()), run.jobs[id]);
+      check_job(run.plan.jobs[id], story.file_of(run.plan.jobs[id].launch), run.jobs[id]);
   }
   check_automatic_gpus(run);
   check_groups(run);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -16,6 +17,8 @@ using namespace coord;
 void count_paths(const std::vector<Event>& journal, std::map<std::string, long>& counts) {
   bool adopting = false;
   AttemptId next_attempt = 0;
+  std::map<AttemptId, std::size_t> list_sizes;
+  std::set<JobId> assigned_jobs;
   for (const Event& event : journal) {
     std::visit(Overloaded{
                    [&](const event::AttemptStarted& started) {
@@ -29,6 +32,10 @@ void count_paths(const std::vector<Event>& journal, std::map<std::string, long>&
                    [&](const event::AttemptAssigned& assigned) {
                      adopting = adopting && assigned.attempt < next_attempt;
                      next_attempt = std::max(next_attempt, assigned.attempt + 1);
+                     const std::size_t before =
+                         std::exchange(list_sizes[assigned.attempt], assigned.tests.size());
+                     if (before > 0 && assigned.tests.size() > before) ++counts["further parts"];
+                     assigned_jobs.insert(assigned.job);
                    },
                    [&](const event::TestEnded&) {
                      if (adopting) ++counts["adopted results"];
@@ -42,6 +49,9 @@ void count_paths(const std::vector<Event>& journal, std::map<std::string, long>&
                    [&](const event::AttemptEnded& ended) {
                      if (ended.sharing && ended.sharing->had_neighbours) ++counts["attempts with neighbours"];
                      if (ended.sharing && ended.sharing->runs_again) ++counts["attempts to repeat alone"];
+                   },
+                   [&](const event::JobEnded& ended) {
+                     if (!assigned_jobs.contains(ended.job)) ++counts["jobs that needed no process"];
                    },
                    [&](const event::JobRestarted&) { ++counts["jobs moved to GPUs"]; },
                    [&](const event::Warning& warning) {

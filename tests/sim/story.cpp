@@ -77,11 +77,15 @@ Weather random_weather(Random& random) {
           .calm_from = random.time(0, 60)};
 }
 
+std::string story_name(const Launch& launch) {
+  return launch.selection.all_of.empty() ? launch.file : launch.file + " part";
+}
+
 void add_job(Story& story, Random& random, Job job, StoryFile file) {
   Seconds work{};
   for (const StoryTest& test : file.tests) work += test.time;
   story.estimates.push_back({.work = work * (0.3 + 2 * random.fraction()), .known = random.chance(0.5)});
-  story.files[job.file()] = std::move(file);
+  story.files[story_name(job.launch)] = std::move(file);
   story.plan.jobs.push_back(std::move(job));
 }
 
@@ -100,13 +104,26 @@ void tell_of_memory(Story& story, Random& random) {
   for (std::size_t id = 0; id < story.plan.jobs.size(); ++id) {
     Job& job = story.plan.jobs[id];
     const std::uint64_t bytes = random.between(1, random.chance(0.5) ? 4 : 15) * gib;
-    story.files.at(job.file()).device_bytes = bytes;
+    story.files.at(story_name(job.launch)).device_bytes = bytes;
     const Load load{.device_bytes = random.chance(0.6) ? bytes : gib, .busy_percent = random.between(0, 50)};
     if (random.chance(0.1)) job.needs.gpu_memory = load.device_bytes;
     for (const char* arch : {"gfx90a", "gfx942"}) {
       if (random.chance(0.85)) story.estimates[id].gpu_use[arch] = {.load = load, .work = Seconds(1)};
     }
   }
+}
+
+/// For a rule that is about the last job's file, and often matches none of its tests.
+void add_rule_part(Story& story, Random& random) {
+  Job& main = story.plan.jobs.back();
+  Job part = main;
+  main.launch.selection.none_of = part.launch.selection.all_of = {{.k = "serial"}};
+  part.part = 1;
+  if (random.chance(0.3)) part.needs.exclusive = Exclusive::node;
+  StoryFile file = random.chance(0.5) ? random_file(random, part, story.kind, false) : StoryFile{};
+  if (file.tests.empty()) file.temper = FileTemper::sound;
+  story.files.at(main.file()).rule_matches = !file.tests.empty();
+  add_job(story, random, std::move(part), std::move(file));
 }
 
 void tell_of_a_hive(Story& story, Random& random) {
@@ -172,6 +189,8 @@ std::size_t StoryFile::index_of(const std::string& id) const {
   return std::ranges::lower_bound(tests, id, {}, &StoryTest::id) - tests.begin();
 }
 
+const StoryFile& Story::file_of(const Launch& launch) const { return files.at(story_name(launch)); }
+
 Story::Story(Random& random, bool packs_gpus) : node_timeout(random.time(4, 10)) {
   if (random.chance(0.02)) {
     kind = Kind::hive;
@@ -197,6 +216,7 @@ Story::Story(Random& random, bool packs_gpus) : node_timeout(random.time(4, 10))
     Job job = random_job(random, number, first_gpu_is_sick ? 1 : 2);
     StoryFile file = random_file(random, job, kind, may_depend);
     add_job(*this, random, std::move(job), std::move(file));
+    if (plan.jobs.back().launch.runner == Runner::pytest && random.chance(0.15)) add_rule_part(*this, random);
   }
   if (packs_gpus) tell_of_memory(*this, random);
 }

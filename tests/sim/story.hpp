@@ -43,6 +43,7 @@ struct StoryFile {
   FileTemper temper = FileTemper::sound;
   std::vector<StoryTest> tests;    ///< By ascending id.
   std::uint64_t device_bytes = 0;  ///< What each of its processes really takes.
+  bool rule_matches = false;       ///< A rule sets tests of it apart, and there are some.
 
   std::size_t index_of(const std::string& id) const;
 };
@@ -76,6 +77,9 @@ struct Story {
   void make_elastic(Random& random);
   /// Gives some of its jobs several nodes, or turns it into a crowd.
   void add_groups(Random& random);
+
+  /// A part that a rule sets apart counts as a file of its own.
+  const StoryFile& file_of(const Launch& launch) const;
 
   Kind kind = Kind::stormy;
   std::vector<Offer> offers;

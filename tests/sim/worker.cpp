@@ -23,7 +23,7 @@ Worker::Worker(const Story& story, Random& random, Machine& machine, msg::Assign
       random_(random),
       machine_(machine),
       assign_(std::move(assign)),
-      file_(story.files.at(assign_.launch.file)),
+      file_(story.file_of(assign_.launch)),
       state_(assign_, now),
       due_(now + random.time(0.01, 0.5)) {
   if (!assign_.launch.collects()) due_ += file_.tests.front().time;
@@ -44,9 +44,18 @@ void Worker::on_relay(const msg::Relay& relay) {
 }
 
 void Worker::select(Strings tests, Seconds now) {
-  assign_.tests = std::move(tests);
   state_.on_select(now);
-  if (step_ == Step::awaiting_tests) fix_list(now);
+  if (step_ == Step::awaiting_tests) {
+    assign_.tests = std::move(tests);
+    fix_list(now);
+  } else if (step_ == Step::awaiting_more) {
+    assign_.tests.resize(position_ + 1);
+    assign_.tests.insert(assign_.tests.end(), tests.begin(), tests.end());
+    tokens_ = tests.size();
+    assign_.may_continue = !tests.empty();
+    state_.on_event(said::ListFixed{static_cast<std::uint32_t>(assign_.tests.size())}, now);
+    begin_test(now);
+  }
   apply_effects(now);
 }
 
@@ -109,6 +118,8 @@ void Worker::import(Seconds now) {
     collected.cases.push_back({.id = test.id, .classname = test.classname});
     assign_.tests.push_back(test.id);
   }
+  if (!assign_.launch.selection.none_of.empty())
+    collected.set_apart = file_.rule_matches ? std::vector{0U} : std::vector<std::uint32_t>{};
   state_.on_event(std::move(collected), now);
   step_ = Step::awaiting_tests;
   due_ = never;
@@ -125,6 +136,14 @@ void Worker::fix_list(Seconds now) {
 void Worker::begin_test(Seconds now) {
   has_next_ = tokens_ > 0;
   if (has_next_) --tokens_;
+  const bool has_whole_file = assign_.scope == msg::Scope::all && position_ + 1 == file_.tests.size();
+  if (!has_next_ && assign_.may_continue && !has_whole_file) {
+    step_ = Step::awaiting_more;
+    due_ = never;
+    return state_.on_event(said::WantsMore{position_ + 1}, now);
+  }
+  if (previous_ && *previous_ >= file_.index_of(assign_.tests[position_]))
+    throw Error("attempt {} goes back in its file", assign_.attempt);
   state_.on_event(said::TestBegan{position_}, now);
   const StoryTest& test = file_.tests[file_.index_of(assign_.tests[position_])];
   step_ = Step::test;
@@ -193,6 +212,9 @@ void Worker::apply_effects(Seconds now) {
   const Overloaded apply{[&](msg::ToCoordinator& message) { machine_.send(std::move(message)); },
                          [&](const jobs::SendSignal& signal) {
                            if (signal.number != runners::dump_signal) die(signal.number, now);
+                         },
+                         [&](jobs::TokensAreBack) {
+                           throw Error("attempt {} is told of tokens that it lacks", assign_.attempt);
                          },
                          [&](const jobs::TakeTokens& wanted) {
                            const bool too_few = wanted.all_or_none && tokens_ < wanted.count;

@@ -40,7 +40,7 @@ class Worker {
   const msg::Assign& assign() const { return assign_; }
 
  private:
-  enum class Step { import, awaiting_tests, test, exit };
+  enum class Step { import, awaiting_tests, awaiting_more, test, exit };
 
   void advance_process(Seconds now);
   void import(Seconds now);

@@ -5,6 +5,7 @@
 #include "coordinator/record/empty_job.hpp"
 #include "coordinator/report/formats.hpp"
 #include "coordinator/report/junit/junit_writer.hpp"
+#include "coordinator/report/junit/piece_check.hpp"
 #include "coordinator/report/reports.hpp"
 
 namespace coord::report {
@@ -44,6 +45,7 @@ std::map<std::string, FileSuite> suites_by_label(const RunRecord& run) {
       suite.jobs[id].push_back(&test);
       test.quarantined() ? suite.tally.add(quarantined_result(run, test)) : suite.tally.add(test.result());
     }
+    if (run.jobs[id].piece_view) suite_of(job.file());
     for (const std::string& warning : run.jobs[id].warnings) suite_of(job.file()).warnings.push_back(warning);
   }
   return suites;
@@ -73,6 +75,11 @@ SuiteHead head_of(const RunRecord& run, const std::string& label, const FileSuit
     }
   }
   std::vector<Property> properties = run_properties(run);
+  for (const auto& [job, cases] : suite.jobs) {
+    const auto& view = run.jobs[job].piece_view;
+    if (view && run.plan.jobs[job].label() == label)
+      properties.push_back(piece_property(run.plan.jobs[job], *view));
+  }
   if (is_empty) properties.push_back({empty_property, "true"});
   return {.name = label,
           .file = suite.file,

@@ -8,6 +8,7 @@
 #include "common/junit/reader.hpp"
 #include "coordinator/report/folder/output_claim.hpp"
 #include "coordinator/report/folder/run_files.hpp"
+#include "coordinator/report/junit/piece_check.hpp"
 #include "coordinator/report/junit/shard_check.hpp"
 #include "coordinator/report/reports.hpp"
 
@@ -115,17 +116,23 @@ Merged merge_reports(const MergeOptions& options) {
   AtomicFile suites(suites_path);
   JunitWriter writer(suites, options.locations);
   ShardCheck shards;
+  PieceCheck pieces;
   bool had_tests = false;
   for (const fs::path& file : files) {
     junit::Report report;
     note_refusal(merged.refusals, [&] { report = junit::read_report(file); });
     shards.add(report, file.string());
+    pieces.add(report, file.string());
     for (const junit::Suite& suite : report.suites) {
       merged.tally.add(copy_suite(suite, file, writer));
       had_tests = had_tests || has_tests(suite);
     }
   }
-  if (merged.refusals.empty() && options.shards == Shards::complete) merged.refusals = shards.problems();
+  if (merged.refusals.empty() && options.shards == Shards::complete) {
+    merged.refusals = shards.problems();
+    if (merged.refusals.empty()) merged.refusals = pieces.problems();
+    merged.warnings = pieces.warnings();
+  }
   if (!merged.refusals.empty()) return merged;
 
   // Some of a run's shards may well be empty.

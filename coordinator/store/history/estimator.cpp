@@ -142,6 +142,7 @@ std::vector<Estimate> Estimator::finish() && {
     if (!estimate.known && estimate.work.count() == 0)
       estimate.work = guesser.guess(plan_.jobs[id]) * shares_[id];
     estimate.gpu_use = std::move(gpu_uses_[id]);
+    if (const auto& piece = plan_.jobs[id].launch.selection.piece) estimate.work *= piece->fraction();
     estimates.push_back(std::move(estimate));
   }
   return estimates;
@@ -153,6 +154,7 @@ JobHistory history_of(const FileTiming& timing) {
                      .startup = timing.startup,
                      .peak_device_bytes = timing.peak_device_bytes,
                      .gpu_use = timing.gpu_use};
+  history.order_matters = timing.order_matters;
   history.tests.reserve(timing.tests.size());
   for (const TestTiming& test : timing.tests)
     history.tests.emplace_back(TestHistory{.id = test.id}).add_time(test.seconds);

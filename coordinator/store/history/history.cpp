@@ -159,7 +159,8 @@ Timings History::timings() const {
                     .seconds = history.work,
                     .startup = history.startup,
                     .peak_device_bytes = history.peak_device_bytes,
-                    .gpu_use = history.gpu_use};
+                    .gpu_use = history.gpu_use,
+                    .order_matters = history.order_matters};
     for (const TestHistory& test : history.tests) {
       if (test.present() && test.expected) file.tests.push_back({test.id, *test.expected});
     }

@@ -38,6 +38,21 @@ bool is_a_test(const Job& job, const JobRecord& record, std::size_t index) {
          (index >= record.collected_from && index - record.collected_from < record.collected_count);
 }
 
+/// The part of its file's time that the job stands for, if other shards have the rest.
+std::optional<double> fraction_of_file(const Job& job, const JobRecord& record) {
+  const std::optional<Piece>& piece = job.launch.selection.piece;
+  if (!piece || (record.piece_view && record.piece_view->whole)) return std::nullopt;
+  return piece->fraction();
+}
+
+Seconds time_of_cases(const JobRecord& record) {
+  Seconds time{};
+  for (const CaseRecord& test : record.cases) {
+    if (!test.tries.empty()) time += test.result().duration;
+  }
+  return time;
+}
+
 struct Total {
   Seconds work{};
   std::size_t timed = 0;
@@ -139,6 +154,14 @@ void Learner::update(JobHistory& history, JobId job, const std::string& arch) {
   }
 
   const std::string selection = selection_of(planned);
+  if (const auto fraction = fraction_of_file(planned, record)) {
+    const bool ran_all = std::ranges::all_of(
+        record.cases, [](const CaseRecord& test) { return test.settled && test.tries.back().attempt; });
+    if (!record.digest || !ran_all || run_.plan.only_skipped || !selection.empty()) return;
+    history.work = time_of_cases(record) / *fraction;
+    history.measured = true;
+    return;
+  }
   const bool whole = is_listed(planned, record) && !run_.plan.only_skipped &&
                      (selection.empty() || selection == history.selection || covers(roll, history) ||
                       run_.started.unix_time - history.whole_at > selection_lifetime);
@@ -264,7 +287,8 @@ void Learner::update_failures(std::set<std::string>& failures, JobId job,
   const bool listed = is_listed(planned, record);
   if (listed) failures.erase(planned.file());
   // Tests that are gone are forgotten by keeping only those that the run names.
-  const bool whole = listed && !run_.plan.only_skipped && selection == selection_of(planned);
+  const bool whole = listed && !run_.plan.only_skipped && selection == selection_of(planned) &&
+                     !fraction_of_file(planned, record);
   const std::set<std::string> before = whole ? std::exchange(failures, {}) : failures;
 
   for (const CaseRecord& test : record.cases) {

@@ -107,6 +107,7 @@ void read_exported_job(const ParsedJson& job, TimingsBuilder& builder) {
   if (const auto peak = job.find("peak_device_bytes"); peak != job.end() && peak->is_number_unsigned())
     file.peak_device_bytes = peak->get<std::uint64_t>();
   if (job.contains("gpu_use")) file.gpu_use = read_gpu_use(job["gpu_use"], file.key.file);
+  file.order_matters = job.value("order_matters", false);
   file.tests.clear();
   if (!job.contains("tests")) return;
   for (const auto& [id, time] : entries_in(job["tests"], "\"tests\""))

@@ -1,5 +1,6 @@
 #include "coordinator/store/timings/timings.hpp"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "common/base/error.hpp"
@@ -8,16 +9,17 @@
 namespace coord::store {
 namespace {
 
-/// Other tools divide one file's tests among shards.
+/// One file's tests may be divided among shards. A shard's time for the file may already allow for that.
 void add_missing_tests(FileTiming& file, const std::vector<TestTiming>& tests) {
   if (file.tests.empty() || tests.empty()) return;
   std::unordered_set<std::string> ids;
   for (const TestTiming& test : file.tests) ids.insert(test.id);
   for (const TestTiming& test : tests) {
-    if (ids.contains(test.id)) continue;
-    file.tests.push_back(test);
-    file.seconds += test.seconds;
+    if (!ids.contains(test.id)) file.tests.push_back(test);
   }
+  Seconds sum{};
+  for (const TestTiming& test : file.tests) sum += test.seconds;
+  file.seconds = std::max(file.seconds, sum);
 }
 
 Json gpu_use_json(const GpuUse& use) {
@@ -37,6 +39,7 @@ Json export_file(const FileTiming& file) {
   json["startup"] = file.startup;
   if (file.peak_device_bytes) json["peak_device_bytes"] = *file.peak_device_bytes;
   if (file.gpu_use) json["gpu_use"] = gpu_use_json(*file.gpu_use);
+  if (file.order_matters) json["order_matters"] = true;
   // Appended, since setting a key searches all the others.
   auto& tests = (json["tests"] = Json::object()).get_ref<Json::object_t&>();
   tests.reserve(file.tests.size());
@@ -96,6 +99,7 @@ Timings combined(const std::vector<Timings>& sources) {
     for (FileTiming later : source.files) {
       FileTiming& file = builder.file(later.key);
       add_missing_tests(later, file.tests);
+      later.order_matters |= file.order_matters;
       file = std::move(later);
     }
   }

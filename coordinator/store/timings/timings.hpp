@@ -38,6 +38,7 @@ struct FileTiming {
   std::vector<TestTiming> tests;  ///< Empty if the source has no times per test.
   std::optional<std::uint64_t> peak_device_bytes;
   std::optional<GpuUse> gpu_use;
+  bool order_matters = false;  ///< As in `Estimate`.
 };
 
 /// Times from a file. `estimates` in history.hpp looks them up for a plan's jobs.

@@ -42,7 +42,7 @@ void select_fixtures(const CtestList& list, CandidateJobs& candidates) {
   }
 }
 
-std::string cut_ctest_shard(const CtestList& list, const Shard& shard, const JobSeconds& seconds_of,
+std::string cut_ctest_shard(const CtestList& list, const Shard& shard, const EstimateOf& estimate_of,
                             CandidateJobs& candidates) {
   std::vector<CandidateJob*> selected;
   std::vector<Job> jobs;
@@ -64,22 +64,25 @@ std::string cut_ctest_shard(const CtestList& list, const Shard& shard, const Job
       link.same_node = is_plain(link) || (link.must_pass && !stands_alone[link.job]);
   }
 
+  const auto time_of = [&](const Job& job) {
+    const Estimate estimate = estimate_of ? estimate_of(job) : Estimate{};
+    return estimate.known ? estimate.work : Seconds(1);
+  };
   // The first of each group stands for all of it.
   const std::vector<std::vector<JobId>> groups = jobs_on_one_node(jobs);
   std::map<std::string, Seconds> others_time;
   for (const std::vector<JobId>& group : groups) {
     for (const JobId job : std::span(group).subspan(1)) {
       selected[job]->leave_out("it goes with another");
-      others_time[jobs[group.front()].label()] +=
-          (seconds_of ? seconds_of(jobs[job]) : std::nullopt).value_or(Seconds(1));
+      others_time[jobs[group.front()].label()] += time_of(jobs[job]);
     }
   }
-  const auto seconds_of_group = [&](const Job& job) {
-    const auto own = seconds_of ? seconds_of(job) : std::nullopt;
+  const auto estimate_of_group = [&](const Job& job) -> Estimate {
     const auto others = others_time.find(job.label());
-    return others == others_time.end() ? own : own.value_or(Seconds(1)) + others->second;
+    if (others != others_time.end()) return {.work = time_of(job) + others->second, .known = true};
+    return estimate_of ? estimate_of(job) : Estimate{};
   };
-  std::string digest = cut_shard(shard, seconds_of_group, candidates);
+  std::string digest = cut_shard(shard, estimate_of_group, {}, candidates);
   for (const std::vector<JobId>& group : groups) {
     for (const JobId job : group) selected[job]->left_out = selected[group.front()]->left_out;
   }

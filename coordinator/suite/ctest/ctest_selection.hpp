@@ -12,7 +12,7 @@ void apply_ctest_filters(const CtestList& list, CandidateJobs& candidates);
 void select_fixtures(const CtestList& list, CandidateJobs& candidates);
 
 /// As `cut_shard`, but tests that depend on each other stay together, and each shard gets its own fixtures.
-std::string cut_ctest_shard(const CtestList& list, const Shard& shard, const JobSeconds& seconds_of,
+std::string cut_ctest_shard(const CtestList& list, const Shard& shard, const EstimateOf& estimate_of,
                             CandidateJobs& candidates);
 
 }  // namespace coord::suite

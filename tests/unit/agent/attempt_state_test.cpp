@@ -30,6 +30,7 @@ std::string spell(const msg::ToCoordinator& message) {
       [](const msg::TestEnded& ended) { return fmt::format("{} {}", ended.position, spell(ended.result)); },
       [](const msg::Reported& reported) { return reported.test.id + " " + spell(reported.result); },
       [](const msg::Released& released) { return fmt::format("released {}", released.count); },
+      [](const msg::WantsMore&) { return std::string("wants more"); },
       [](const msg::Warning& warning) { return "warning: " + warning.text; },
       [](const msg::Output& output) { return "output: " + output.bytes; },
       [](const auto&) { return std::string("unexpected"); }};
@@ -41,6 +42,7 @@ std::string spell_effect(const Effect& effect) {
                         [](SendSignal signal) {
                           return signal.number == runners::dump_signal ? "dump" : signal_name(signal.number);
                         },
+                        [](TokensAreBack) { return std::string("tokens are back"); },
                         [](TakeTokens wanted) { return fmt::format("take {}", wanted.count); }};
   return std::visit(text, effect);
 }
@@ -51,7 +53,8 @@ struct Scenario {
       : state({.launch = {.runner = runner,
                           .file = "f.py",
                           .timeouts = {Seconds(10), Seconds(100), Seconds(20)}},
-               .scope = scope},
+               .scope = scope,
+               .may_continue = true},
               now) {}
 
   void hear(runners::WorkerEvent event) { state.on_event(std::move(event), now); }
@@ -90,6 +93,27 @@ TEST(AttemptState, ACleanRunPassesOnWhatTheWorkerSaysAndAddsNothing) {
   attempt.exit(clean_exit);
   EXPECT_THAT(attempt.effects(), ElementsAre("collected", "began 0", "0 passed"));
   EXPECT_EQ(attempt.state.usage().startup, Seconds(3));
+}
+
+TEST(AttemptState, AWorkerThatWantsMoreWaitsWithoutALimitAndReleasesNothingMeanwhile) {
+  Scenario attempt;
+  attempt.run(2, 1);
+  attempt.hear(event::WantsMore{2});
+  attempt.wait(1000);
+  attempt.state.on_release({.count = 1});
+  attempt.state.on_select(attempt.now);
+  attempt.state.on_release({.count = 2});
+  EXPECT_THAT(attempt.effects(), ElementsAre("wants more", "released 0"));
+  attempt.hear(event::ListFixed{6});
+  attempt.hear(event::TestBegan{1});
+  EXPECT_THAT(attempt.effects(), ElementsAre("take 2", "began 1"));
+}
+
+TEST(AttemptState, AWorkerThatMissedTokensWhileTheyWereBorrowedKeepsItsList) {
+  Scenario attempt;
+  attempt.run(5, 1);
+  attempt.hear(event::WantsMore{2});
+  EXPECT_THAT(attempt.effects(), ElementsAre("tokens are back"));
 }
 
 TEST(AttemptState, AnExitInATestIsThatTestsCrashWhateverTheStatus) {

@@ -83,7 +83,7 @@ TEST(Placing, TheNextJobIsSentAheadAndRecalledForAnIdleSlot) {
 }
 
 TEST(Splitting, AnIdleSlotTakesHalfOfWhatIsLeft) {
-  Rig rig({gpu_node(2)}, {job_of("long")});
+  Rig rig({gpu_node(2)}, {program_of("long")});
   rig.collect(0, 9);
   rig.test(0, 0, Outcome::passed, 10);
   EXPECT_EQ(rig.orders(), (Strings{"0: long on node 0, GPU 0", "1: long to take on node 0, GPU 1"}));

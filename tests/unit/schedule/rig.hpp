@@ -18,6 +18,11 @@ inline Job job_of(std::string file, int retries = 0) {
   return {.launch = {.file = std::move(file)}, .retries = retries};
 }
 
+/// Its processes take no further parts, so a taker is given its whole share.
+inline Job program_of(std::string file) {
+  return {.launch = {.runner = Runner::gtest, .file = std::move(file)}};
+}
+
 inline Needs gpus(int least, int most) {
   return {.gpus = GpuCount::range, .min_gpus = least, .max_gpus = most};
 }

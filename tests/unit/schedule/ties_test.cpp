@@ -87,7 +87,7 @@ void fail_in_later_part(Rig& rig, double first_test_seconds) {
 }
 
 TEST(LaterParts, AFailureThatPassesBehindTheEarlierTestsIsStruckOut) {
-  Rig rig({gpu_node(2)}, {job_of("a")});
+  Rig rig({gpu_node(2)}, {program_of("a")});
   fail_in_later_part(rig, 10);
   EXPECT_EQ(rig.orders(), Strings{"2: a t0,t1,t2,t3 on node 0, GPU 0"});
   rig.collect(2, 0);
@@ -98,7 +98,7 @@ TEST(LaterParts, AFailureThatPassesBehindTheEarlierTestsIsStruckOut) {
 }
 
 TEST(LaterParts, AFailureThatAlsoComesBehindThemStandsAsOneTry) {
-  Rig rig({gpu_node(2)}, {job_of("a")});
+  Rig rig({gpu_node(2)}, {program_of("a")});
   fail_in_later_part(rig, 10);
   rig.collect(2, 0);
   rig.run_tests(2, {Outcome::passed, Outcome::passed, Outcome::passed, Outcome::failed});
@@ -108,7 +108,7 @@ TEST(LaterParts, AFailureThatAlsoComesBehindThemStandsAsOneTry) {
 }
 
 TEST(LaterParts, WhereTheEarlierTestsTakeTooLongTheFailureSaysSo) {
-  Rig rig({gpu_node(2)}, {job_of("a")});
+  Rig rig({gpu_node(2)}, {program_of("a")});
   fail_in_later_part(rig, 1000);
   EXPECT_TRUE(rig.scheduler->done());
   EXPECT_TRUE(contains(rig.run.jobs[0].cases[3].result().text, "without the earlier tests"));

@@ -45,6 +45,16 @@ TEST_F(HistoryTest, ReadingCreatesNothing) {
   EXPECT_TRUE(fs::is_empty(folder.path()));
 }
 
+TEST_F(HistoryTest, APieceStandsForItsShareOfTheFile) {
+  Job piece = whole;
+  piece.launch.selection.piece = {.share = Piece::scale / 4};
+  run({{"x", {passed(2)}}, {"y", {passed(6)}}});
+  EXPECT_EQ(estimate(piece).work, Seconds(2));
+  history.record(record_of(events_of(piece, {{"x", {passed(3)}}})));
+  EXPECT_EQ(work(), 12);
+  EXPECT_TRUE(estimate(whole).tests.contains("a.py::y"));
+}
+
 TEST_F(HistoryTest, RecentRunsWeighMore) {
   for (const double seconds : {8, 8, 8, 8, 16, 16}) run({{"x", {passed(seconds)}}});
   EXPECT_EQ(work(), 14);

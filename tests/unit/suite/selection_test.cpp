@@ -92,6 +92,9 @@ TEST_F(Selecting, LastFailedKeepsTheFailedTestsOfTheFailedVariants) {
 
 TEST_F(Selecting, ShardsTogetherHoldEveryJobExactlyOnceAndAreEven) {
   write("coord.toml", R"([[rule]]
+    files = "**"
+    split = false
+    [[rule]]
     files = "*1.py"
     variants = [{ name = "a" }, { name = "b", each = "arch" }]
     [[rule]]
@@ -104,7 +107,10 @@ TEST_F(Selecting, ShardsTogetherHoldEveryJobExactlyOnceAndAreEven) {
       times[fmt::format("{}.py", random() % 40)] =
           round % 4 == 0 && random() % 2 == 0 ? std::nullopt : std::optional(Seconds(random() % 100));
     }
-    inputs = {.shard_seconds = [&](const Job& job) { return times.at(job.file()); }};
+    inputs = {.shard_estimate = [&](const Job& job) {
+      const auto time = times.at(job.file());
+      return Estimate{.work = time.value_or(Seconds{}), .known = time.has_value()};
+    }};
     for (const auto& [file, time] : times) inputs.listed.push_back(file);
     std::multiset<std::pair<std::string, int>> whole;
     for (const Job& job : plan().jobs) whole.emplace(job.label(), job.part);
@@ -132,6 +138,45 @@ TEST_F(Selecting, ShardsTogetherHoldEveryJobExactlyOnceAndAreEven) {
     if (round % 4 != 0) {
       EXPECT_LE(*loads.rbegin() - *loads.begin(), Seconds(100));
     }
+  }
+}
+
+TEST_F(Selecting, ShardsCutLongFilesIntoPiecesThatHoldEachTestOnceAndAreEven) {
+  write("coord.toml", "");
+  std::mt19937 random(11);
+  for (int round = 0; round < 6; ++round) {
+    std::map<std::string, Estimate> estimates;
+    for (int file = 0; file < 30; ++file) {
+      Estimate& estimate = estimates[fmt::format("{}.py", file)];
+      estimate = {
+          .work = Seconds(10'000 / (1 + random() % 60)), .startup = Seconds(random() % 20), .known = true};
+      for (int test = 0; round % 2 == 0 && test < 50; ++test)
+        estimate.tests[fmt::format("t{}", test)] = estimate.work / 80;
+    }
+    inputs = {.shard_estimate = [&](const Job& job) { return estimates.at(job.file()); }};
+    for (const auto& [file, estimate] : estimates) inputs.listed.push_back(file);
+    const int count = 4 + 4 * round;
+    std::map<std::string, int> hashes_up_to;
+    std::map<std::string, std::multiset<std::string>> placed;
+    Seconds total{};
+    Seconds longest{};
+    for (int index = 1; index <= count; ++index) {
+      Seconds load{};
+      for (const Job& job :
+           plan({{"shard", {fmt::format("{}/{}", index, count)}}, {"k", {"not slow"}}}).jobs) {
+        const Piece piece = job.launch.selection.piece.value_or(Piece{});
+        EXPECT_EQ(std::exchange(hashes_up_to[job.file()], piece.to), piece.from);
+        placed[job.file()].insert(piece.own.begin(), piece.own.end());
+        if (piece.number == piece.count) {
+          EXPECT_EQ(placed[job.file()].size(), piece.own.size() + piece.others.size());
+        }
+        load += estimates[job.file()].work * piece.fraction() + estimates[job.file()].startup;
+      }
+      total += load;
+      longest = std::max(longest, load);
+    }
+    for (const auto& [file, estimate] : estimates) EXPECT_EQ(hashes_up_to[file], Piece::scale) << file;
+    EXPECT_LT(longest / (total / count), 1.1) << "round " << round;
   }
 }
 

@@ -74,6 +74,8 @@ class Request:
         self.keep_all_output: bool = fields["keep_all_output"]
         self.live_output: bool = fields["live_output"]
         self.partial: bool = fields["partial"]
+        self.may_continue: bool = fields["may_continue"]
+        self.with_other_pieces: bool = fields["with_other_pieces"]
         self.conftests = [os.path.join(self.root, native(each)) for each in fields["run_scope"]["conftests"]]
         self.asked_ids: list[str] = fields["run_scope"]["ids"]
         self.asked_paths = list(map(native, fields["run_scope"]["paths"]))

@@ -17,7 +17,14 @@ from .pytest_capture import redirect_capture
 from .pytest_hooks import session_fixture, session_hook
 from .pytest_results import EXCEPTION, add_output, collection_result, failure, result_of, tries_of
 from .pytest_setup import Setup, Wrapper, around, first
-from .pytest_ties import hook_tie, tied_by_marks, ties_to_other_files, unmet_dependency, unmet_order
+from .pytest_ties import (
+    hook_tie,
+    keeps_file_whole,
+    tied_by_marks,
+    ties_to_other_files,
+    unmet_dependency,
+    unmet_order,
+)
 from .selection import Candidate
 from .sequence import Limit, TestSequence, script_limit
 from .worker import Worker
@@ -118,7 +125,7 @@ class Runner(Setup):
     def pytest_collection_finish(self, session: pytest.Session) -> Wrapper:
         """Plugins learn here what is to run. A process that runs everything lets them change that first."""
         request = self.job.request
-        if self._selected and (request.scope != Scope.ALL or request.only_first):
+        if self._selected and (request.scope != Scope.ALL or request.only_first or self._sequence.is_cut):
             self._fix_list(session)
         yield
 
@@ -160,20 +167,29 @@ class Runner(Setup):
             job.refuse(reason)
         if not session.testsfailed or config.option.continue_on_collection_errors:
             self._report_orphans(config, nodes)
-            whole = judge or self.needs_whole_session or any(map(snapshots.uses_snapshots, nodes))
-            groups = [list(range(len(items)))] if whole else tied_by_marks(config, nodes, self.xdist.dist)
-            shared = (
+            shared = {
                 each.argname
-                for node in nodes
+                for node in (nodes if job.request.scope == Scope.ASK or self._sequence.is_cut else ())
                 for each in internals.fixtures_of(node)
                 if each.scope != "function"
-            )
+            }
+            chosen = self._sequence.cut(chosen, shared, lambda *file: self._tied_in_shards(config, *file))
+            items = list(chosen)
+            nodes = [item.node for item in items]
+            whole = judge or self.needs_whole_session or any(map(snapshots.uses_snapshots, nodes))
+            groups = [list(range(len(items)))] if whole else tied_by_marks(config, nodes, self.xdist.dist)
             self._sequence.fix_list(
                 chosen, self._limit(), [[items[at] for at in group] for group in groups], shared
             )
         wanted = [item.node for item in self._sequence.tests]
         keep_only(config, session.items, set(wanted))
         session.items[:] = wanted
+
+    def _tied_in_shards(self, config: pytest.Config, path: str, items: list[Item]) -> list[Item] | None:
+        nodes, dist = [item.node for item in items], self.xdist.dist
+        if keeps_file_whole(config, nodes, dist, path) or any(map(snapshots.uses_snapshots, nodes)):
+            return None
+        return [items[at] for group in tied_by_marks(config, nodes, dist) for at in group]
 
     def _unmet_tie(self, config: pytest.Config, nodes: list[pytest.Item]) -> str | None:
         request = self.job.request

@@ -39,24 +39,34 @@ class SessionTie(TypedDict):
 
 def tied_by_marks(config: pytest.Config, items: Sequence[pytest.Item], dist: str) -> list[list[int]]:
     """Groups of places in `items`. `dist` is the mode that xdist was given."""
-    if dist == "loadfile" or sources_calling_depends():
+    if keeps_file_whole(config, items, dist):
         return [list(range(len(items)))]
     groups: dict[str, list[int]] = {}
-    unknown: dict[str, pytest.Item] = {}
     for place, item in enumerate(items):
         if dist == "loadscope":
             groups.setdefault(item.nodeid.partition("[")[0].rpartition("::")[0], []).append(place)
         for mark in item.iter_markers():
             if mark.name == "xdist_group":
                 groups.setdefault(f"group {group_name(mark)}", []).append(place)
-            elif mark.name == "dependency" and not marks_all_as_dependencies(config):
+            elif mark.name == "dependency":
                 groups.setdefault("dependency", []).append(place)
-            elif mark.name not in HARMLESS_MARKS:
-                unknown[mark.name] = item
-    # Such a mark may well refer to tests that do not have it.
-    if any(name in ORDER_MARKS or is_acted_on(config, name, item) for name, item in unknown.items()):
-        return [list(range(len(items)))]
     return list(groups.values())
+
+
+def keeps_file_whole(config: pytest.Config, items: Sequence[pytest.Item], dist: str, path: str = "") -> bool:
+    """With a `path`, the marks in that source count even if no test that has them was collected."""
+    if dist == "loadfile" or sources_calling_depends():
+        return True
+    written = re.findall(rb"\bmark\.(\w+)", source_of(path)) if path and items else []
+    marks = {name.decode(): items[0] for name in written}
+    marks.update((mark.name, item) for item in items for mark in item.iter_markers())
+    known = {*HARMLESS_MARKS, "xdist_group", *(() if marks_all_as_dependencies(config) else ["dependency"])}
+    # Any other mark may well refer to tests that do not have it.
+    return any(
+        name in ORDER_MARKS or is_acted_on(config, name, item)
+        for name, item in marks.items()
+        if name not in known
+    )
 
 
 def is_acted_on(config: pytest.Config, mark: str, item: pytest.Item) -> bool:

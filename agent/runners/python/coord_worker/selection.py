@@ -138,7 +138,9 @@ class Selection:
         self._none_of = FilterSet(fields["none_of"])
         self._skips = fields["skips"]
         self._skip_filters = FilterSet(skip["filter"] for skip in self._skips)
+        self.piece: dict[str, Any] | None = fields["piece"]
         self.skips_matched: set[int] = set()
+        self.set_apart: set[int] = set()  # As in `msg::Collected`.
         self._quarantines = fields["quarantines"]
         self._quarantine_filters = FilterSet(entry["filter"] for entry in self._quarantines)
 
@@ -147,11 +149,14 @@ class Selection:
         return bool(self._all_of or self._any_of is not None or self._none_of)
 
     def holds(self, test: Candidate) -> bool:
-        return (
-            len(self._all_of.matching(test)) == len(self._all_of)
-            and (self._any_of is None or bool(self._any_of.matching(test)))
-            and not self._none_of.matching(test)
-        )
+        """Apart from its `piece`, which needs the file's ties."""
+        if len(self._all_of.matching(test)) < len(self._all_of):
+            return False
+        if self._any_of is not None and not self._any_of.matching(test):
+            return False
+        rules = self._none_of.matching(test)
+        self.set_apart.update(rules[-1:])
+        return not rules
 
     def skip_reason(self, test: Candidate) -> str | None:
         matched = [self._skips[index] for index in self._skip_filters.matching(test)]

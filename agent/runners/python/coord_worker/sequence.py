@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Callable, Generic, NamedTuple, TypeVar
 
-from .job import Job, Scope
+from .job import Job, Member, Scope
 from .model import Case, Outcome, Result, make_case
+from .pieces import Piece
 from .selection import BadExpression, Candidate, Selection, covering
 from .shared_state import tied_by_state
 
@@ -32,26 +34,45 @@ class Limit(NamedTuple):
 class TestSequence(Generic[Test]):
     def __init__(self, job: Job) -> None:
         self._job = job
+        self._members: list[tuple[Member, Selection]] = []
         self._selections: dict[str, list[Selection]] = {}
         try:
             for member in job.request.members:
-                self._selections.setdefault(member.file, []).append(Selection(member.selection))
+                self._members.append((member, Selection(member.selection)))
+                self._selections.setdefault(member.file, []).append(self._members[-1][1])
         except BadExpression as error:
             job.refuse(str(error))
         self._ids_found: set[str] = set()
         self._unique = True
+        self._piece_view: dict[str, object] | None = None
+        self._uncut: dict[Test, str | None] = {}  # With the tests of other shards, where those are to run.
+        self._collected: dict[str, Test | Settled] = {}
         self._entries: list[Test | Settled] = []
+        self._others_before: dict[int, list[Test]] = {}  # By position: the tests of other shards.
         self._taken = 0  # So many entries can no longer be released.
         self._position = 0
+        self._may_ask = job.request.may_continue
         self._stopped = False
 
     @property
     def tests(self) -> list[Test]:
-        return [entry for entry in self._entries if not isinstance(entry, Settled)]
+        """Those that may run in this process, or afterwards, those that have."""
+        entries: list[Test | Settled] = []
+        for position, entry in enumerate(self._entries):
+            entries += [*self._others_before.get(position, ()), entry]
+        if self._may_ask and entries:
+            ids, last = list(self._collected), entries[-1].case["id"]
+            later = ids[ids.index(last) + 1 :] if last in self._collected else ids
+            entries += (self._collected[test_id] for test_id in later)
+        return list(dict.fromkeys(entry for entry in entries if not isinstance(entry, Settled)))
 
     @property
     def narrows(self) -> bool:
-        return any(each.narrows for selections in self._selections.values() for each in selections)
+        return any(selection.narrows for _, selection in self._members)
+
+    @property
+    def is_cut(self) -> bool:
+        return any(selection.piece for _, selection in self._members)
 
     def note_ids(self, ids: Iterable[str]) -> None:
         """Of all that were collected. An id on the command line that is only deselected is no mistake."""
@@ -62,14 +83,50 @@ class TestSequence(Generic[Test]):
         """The tests that belong to the job, each with the reason for skipping it."""
         self._unique &= rename_duplicates(collected)
         chosen = {}
-        own = self._selections.get(self._job.request.file, [])
         for test in collected:
-            for selection in self._selections.get(test.file, own):
+            for selection in self._selections_of(test):
                 reason = selection.skip_reason(test)
                 if selection.holds(test):
                     chosen[test] = reason
                     selection.note_quarantines(test)
         return chosen
+
+    def cut(
+        self,
+        chosen: dict[Test, str | None],
+        shared_fixtures: Collection[str] = (),
+        tied_in: Callable[[str, list[Test]], list[Test] | None] = lambda path, tests: [],
+    ) -> dict[Test, str | None]:
+        """Leaves out the tests of other shards. `tied_in` names the tied tests of a file, or None for all."""
+        request, others = self._job.request, set()
+        for member, selection in self._members:
+            if not selection.piece:
+                continue
+            piece = Piece(selection.piece, member.path, request.base)
+            tests = [
+                test for test in chosen if selection in self._selections_of(test) and selection.holds(test)
+            ]
+            marked = tied_in(member.path, tests)
+            tied = set(tests if marked is None else marked)
+            tied.update(*tied_by_state(member.path, tests, shared_fixtures, with_uncollected=True))
+            others |= {test for test in tests if not (piece.is_first if test in tied else piece.holds(test))}
+            if member is request.members[0]:
+                self._piece_view = {
+                    "tests": piece.digest(tests),
+                    "tied": piece.digest(tied),
+                    "whole": marked is None,
+                }
+            if marked is None and piece.is_first:
+                self._job.warn(
+                    f"{member.file} cannot be cut, since its tests are tied, so this shard runs all of it. "
+                    "With `split = false` for it, the shards would be more even"
+                )
+        if request.with_other_pieces:
+            self._uncut = chosen
+        return {test: reason for test, reason in chosen.items() if test not in others} if others else chosen
+
+    def _selections_of(self, test: Test) -> list[Selection]:
+        return self._selections[test.file if test.file in self._selections else self._job.request.file]
 
     def fix_list(
         self,
@@ -81,14 +138,14 @@ class TestSequence(Generic[Test]):
         job, request = self._job, self._job.request
         if job.withdrawn:
             return
-        entries: dict[str, Test | Settled] = {}
+        entries = self._collected
         for test, reason in chosen.items():
             entries[test.case["id"]] = test
             if reason is not None and not test.skip(reason):
                 entries[test.case["id"]] = Settled(test.case, Result(Outcome.SKIPPED, "coord.skip", reason))
         if request.scope == Scope.ASK:
             ties = [*ties, *tied_by_state(request.path, list(chosen), shared_fixtures)]
-        selections = [each for selections in self._selections.values() for each in selections]
+        selections = [selection for _, selection in self._members]
         job.before_tests()
         job.collected = True
         job.send(
@@ -100,19 +157,33 @@ class TestSequence(Generic[Test]):
             limit_is_own=limit.is_own,
             ties=[[test.case["id"] for test in tie] for tie in ties] if request.scope != Scope.LISTED else [],
             ids_found=sorted(self._ids_found),
+            set_apart=sorted(selections[0].set_apart),
+            piece_view=self._piece_view,
         )
-        if request.scope == Scope.ALL:
-            self._entries = list(entries.values())
+        if request.scope == Scope.ASK:
+            self._append(job.receive()["tests"])
         else:
-            wanted = job.receive()["tests"] if request.scope == Scope.ASK else request.tests
-            self._entries = [entries.get(test_id) or not_found(test_id) for test_id in wanted]
+            self._append(list(entries) if request.scope == Scope.ALL else request.tests)
+        self._place_others(chosen)
 
-        count = len(self._entries)
-        if request.only_first:
-            del self._entries[1:]
-        self._taken = min(len(self._entries), 1)
-        job.add_tokens(len(self._entries) - self._taken)
-        job.send("ListFixed", count=count)
+    def _append(self, ids: list[str]) -> None:
+        """To a list that has no token left. The first of them needs none."""
+        count = len(self._entries) + len(ids)
+        added = ids[:1] if self._job.request.only_first else ids
+        self._entries += (self._collected.get(test_id) or not_found(test_id) for test_id in added)
+        self._may_ask &= bool(added)
+        self._taken += bool(added)
+        self._job.add_tokens(len(self._entries) - self._taken)
+        self._job.send("ListFixed", count=count)
+
+    def _place_others(self, own: Collection[Test]) -> None:
+        positions = {entry: at for at, entry in enumerate(self._entries) if not isinstance(entry, Settled)}
+        waiting: list[Test] = []
+        for test, skip_reason in self._uncut.items():
+            if test in positions:
+                self._others_before[positions[test]], waiting = waiting, []
+            elif test not in own and skip_reason is None:
+                waiting.append(test)
 
     def run(self, run_test: Callable[[Test, Test | None], list[Result]]) -> None:
         """`run_test` gets a test and the one after it, and returns a result for each try."""
@@ -121,6 +192,8 @@ class TestSequence(Generic[Test]):
         while position < self._taken and not self._stopped:
             self._position = position
             entry = self._entries[position]
+            if position in self._others_before and not isinstance(entry, Settled):
+                self._run_others(self._others_before[position], entry, run_test)
             following = self._claim_after(position)
             self._job.send("TestBegan", position=position)
             tries = [entry.result] if isinstance(entry, Settled) else run_test(entry, following)
@@ -132,7 +205,16 @@ class TestSequence(Generic[Test]):
                 self._after_failure(tries[-1])
             position += 1
         del self._entries[position:]
+        self._may_ask = False
         self._job.flush()
+
+    def _run_others(
+        self, others: list[Test], own: Test, run_test: Callable[[Test, Test | None], list[Result]]
+    ) -> None:
+        """Their own shards report them. A failure here only explains the session's exit status."""
+        for test, following in zip(others, [*others[1:], own]):
+            self._job.send("OtherTestBegan")
+            self._job.any_red |= run_test(test, following)[-1].red
 
     def begin_shared_teardown(self) -> None:
         """From here on, a crash of the running test may come of a fixture that an earlier one set up."""
@@ -144,17 +226,29 @@ class TestSequence(Generic[Test]):
 
     def _claim_after(self, position: int) -> Test | None:
         """Takes the entries up to the next one that really runs, since fixtures are kept for that one."""
-        for later in range(position + 1, len(self._entries)):
-            if later == self._taken:
-                if not self._job.take_token():
-                    return None
-                self._taken += 1
+        for later in itertools.count(position + 1):
+            if later == self._taken and not self._claim_next():
+                break
             entry = self._entries[later]
             if not isinstance(entry, Settled):
-                return entry
+                return next(iter(self._others_before.get(later, ())), entry)
             if isinstance(self._entries[position], Settled):
                 break
         return None
+
+    def _claim_next(self) -> bool:
+        job, taken = self._job, self._taken
+        while taken == len(self._entries) or not job.take_token():
+            if not self._may_ask or (job.request.scope == Scope.ALL and taken == len(self._collected)):
+                return False
+            job.send("WantsMore", count=taken)
+            answer = job.receive()
+            if not answer["tokens_are_back"]:
+                del self._entries[taken:]
+                self._append(answer["tests"])
+                return self._taken > taken
+        self._taken += 1
+        return True
 
     def _after_failure(self, result: Result) -> None:
         self._job.any_red = True

@@ -46,6 +46,9 @@ class Source:
         for function in functions:
             self._read(function)
 
+    def test_names(self) -> set[str]:
+        return {name for name in self._uses if name.startswith("test")}
+
     def reach(self, function: str) -> tuple[set[str], set[str]]:
         """What it uses and what it changes, also through other functions of the file."""
         uses, changes, queue = {function}, set(), [function]
@@ -119,7 +122,9 @@ def changed_by(node: ast.AST) -> ast.expr | None:
     return None
 
 
-def tied_by_state(path: str, tests: Sequence[Test], shared_fixtures: Iterable[str]) -> list[list[Test]]:
+def tied_by_state(
+    path: str, tests: Sequence[Test], shared_fixtures: Iterable[str], with_uncollected: bool = False
+) -> list[list[Test]]:
     """For each thing that a test changes, the tests that use it."""
     try:
         with open(path, "rb") as file:
@@ -127,7 +132,9 @@ def tied_by_state(path: str, tests: Sequence[Test], shared_fixtures: Iterable[st
     except (OSError, SyntaxError, ValueError):  # Such as a file of doctests.
         return []
     names = [test.function_name() for test in tests]
-    reach = {name: source.reach(name) for name in set(names)}
+    reach = {
+        name: source.reach(name) for name in {*names, *(source.test_names() if with_uncollected else ())}
+    }
     changed = {thing for _, changes in reach.values() for thing in changes}
     return [
         [test for test, name in zip(tests, names) if thing in reach[name][0]] for thing in sorted(changed)

@@ -200,7 +200,7 @@ class JobSuite(unittest.TestSuite):
         methods = [Method(job.request.file, test) for test in flatten(self)]
         sequence.note_ids(method.case["id"] for method in methods)
         sequence.fix_list(
-            sequence.select(methods),
+            sequence.cut(sequence.select(methods)),
             script_limit(int(bool(getattr(result, "failfast", False))), job.request.args),
         )
         with contextlib.closing(Capture(job)) as capture:

@@ -1,0 +1,96 @@
+"""A file is collected once for each slot that it uses, and no more often."""
+
+import pytest
+from harness.suites import notes, write_helpers
+
+# The first test holds until the last has run, so the other process has to take all the rest, part by part.
+PYTEST_FILE = """
+    import pytest
+    from helpers import SCRATCH, gate, note
+
+    note("imported")
+
+    @pytest.fixture(scope="session", autouse=True)
+    def session():
+        note("set up")
+
+    @pytest.mark.parametrize("n", range(40))
+    def test_each(n, request):
+        assert request.node in request.session.items
+        note(f"ran {n}")
+        if n == 0:
+            gate("ran 39")
+"""
+UNITTEST_FILE = """
+    import unittest
+    from helpers import SCRATCH, gate, note
+
+    note("imported")
+
+    def setUpModule():
+        note("set up")
+
+    class Tests(unittest.TestCase):
+        pass
+
+    def each(n):
+        return lambda self: (note(f"ran {n}"), n == 0 and gate("ran 39")) and None
+
+    for n in range(40):
+        setattr(Tests, f"test_{n:02}", each(n))
+    unittest.main()
+"""
+
+
+def run_long_file(project, source, settings=""):
+    write_helpers(project)
+    project.write("coord.toml", f'[suite]\nfiles = ["test_a.py"]\nsplit_over = "0.1s"\n{settings}')
+    project.write("test_a.py", source)
+    return project.run("-j", 2, "--history", project.write("times.json", '{"test_a": 1000}'))
+
+
+@pytest.mark.parametrize(
+    ("source", "runner"), [(PYTEST_FILE, "pytest"), (UNITTEST_FILE, "script")], ids=["pytest", "script"]
+)
+def test_a_process_takes_further_parts_and_keeps_its_fixtures(project, source, runner):
+    run = run_long_file(project, source, f'runner = "{runner}"')
+
+    assert list(run.outcomes.values()) == ["passed"] * 40 and run.code == 0
+    assert len(notes(project, "imported")) == len(notes(project, "set up")) == 2
+    processes = [notes(project, f"ran {n}") for n in range(40)]
+    assert all(len(each) == 1 for each in processes)
+    assert processes.count(processes[39]) > 30
+
+
+def test_a_crash_in_a_further_part_costs_only_its_test(project):
+    run = run_long_file(project, PYTEST_FILE + "        if n == 20:\n            __import__('os').abort()\n")
+
+    assert run.outcomes == {f"test_each[{n}]": "error" if n == 20 else "passed" for n in range(40)}
+
+
+def rule_suite(project, rule):
+    write_helpers(project)
+    project.write("coord.toml", f"[[rule]]\n{rule}")
+    head = "import os, pytest\nfrom helpers import note\nnote(__name__)\ndef test_plain_{0}(): pass\n"
+    project.write(
+        "test_with.py", head.format("a") + "@pytest.mark.serial\ndef test_serial(): note('serial')\n"
+    )
+    project.write(
+        "test_without.py", head.format("b") + "if os.getenv('MORE'):\n    def test_serial_too(): pass\n"
+    )
+
+
+@pytest.mark.parametrize("rule", ['k = "serial"\ntimeout = "1h"', 'm = "serial"\nexclusive = "node"'])
+def test_a_rule_that_matches_no_test_of_a_file_costs_it_no_collection(project, rule):
+    rule_suite(project, rule)
+
+    run = project.run("-j", 2)
+
+    assert run.outcomes == dict.fromkeys(["test_plain_a", "test_plain_b", "test_serial"], "passed")
+    assert (len(notes(project, "test_with")), len(notes(project, "test_without"))) == (2, 1)
+
+
+def test_a_rule_with_variables_of_its_own_finds_the_tests_that_only_those_define(project):
+    rule_suite(project, 'k = "serial"\nenv = { MORE = "1" }')
+
+    assert project.run("-j", 2).outcomes["test_serial_too"] == "passed"
