@@ -19,6 +19,9 @@ from typing import Any, Callable
 from .import_record import ImportRecord
 from .imports import MACHINERY, file_of, is_standard, unseen
 
+# Like that of the standard library, their import does not depend on variables or the folder.
+PLAIN_PACKAGES = ("_pytest.", "coord_worker.")
+
 
 class HiddenModules:
     def __init__(self) -> None:
@@ -28,6 +31,8 @@ class HiddenModules:
         self.slow: list[str] = []
         self.on_difference: Callable[[str], None] = lambda difference: None
         self._detached: set[str] = set()
+        self._brings: dict[str, set[str]] = {}  # The hidden modules that each of them imports.
+        self._sought: dict[str, set[str]] = {}  # Who has imported each package, or has tried to.
         self._is_hooked = False
         self._note_surroundings()
 
@@ -54,15 +59,15 @@ class HiddenModules:
 
     def difference(self, names: set[str]) -> str | None:
         """What keeps an import of these here and now from being the same, as the end of a sentence."""
-        # Also those that were not found, since the job might find them.
-        tried = (self.record.imports.get(name, ()) for name in names)
-        if candidates := names_in_changed_folders(tuple(self._path), tuple(sys.path)):
-            for name in candidates.intersection(names.union(*tried)) - sys.modules.keys():
-                if origin_of(name, sys.path) != origin_of(name, self._path):
-                    return f"find another {name} in their `sys.path`"
+        for name in self._sought.keys() & names_in_changed_folders(tuple(self._path), tuple(sys.path)):
+            is_needed = name in names or (
+                name not in sys.modules and not names.isdisjoint(self._sought[name])
+            )
+            if is_needed and origin_of(name, sys.path) != origin_of(name, self._path):
+                return f"find another {name} in their `sys.path`"
         if not sys.modules.keys().isdisjoint(names):
             return "put a module of their own in the place of one that it imports"
-        if all(is_standard(self.modules[name]) for name in names):
+        if all(name.startswith(PLAIN_PACKAGES) or is_standard(self.modules[name]) for name in names):
             return None
         if any(hook not in self._import_hooks for hook in import_hooks()):
             return "install an import hook before they import it"
@@ -81,6 +86,11 @@ class HiddenModules:
         self.modules.update({name: sys.modules.pop(name) for name in names if name in sys.modules})
         if not self.modules:
             return
+        for name in self.modules.keys() - self._brings.keys():
+            imports = {name, name.rpartition(".")[0], *self.record.imports.get(name, ())}
+            self._brings[name] = self.modules.keys() & imports
+            for package in (each for each in imports if "." not in each):
+                self._sought.setdefault(package, set()).add(name)
         for name in self.record.attached_later.intersection(self.modules):
             parent, child = self._place_of(name)
             if parent.get(child) is self.modules[name]:
@@ -109,12 +119,10 @@ class HiddenModules:
     @unseen
     def _reveal(self, wanted: str) -> None:
         names: set[str] = set()
-        fresh, imports = {wanted}, self.record.imports
+        fresh = {wanted}
         while fresh:
             names |= fresh
-            parents = (name.rpartition(".")[0] for name in fresh)
-            brought = set(parents).union(*(imports.get(name, ()) for name in fresh))
-            fresh = (self.modules.keys() & brought) - names
+            fresh = self.modules.keys() & set().union(*map(self._brings.__getitem__, fresh)) - names
         package = wanted.partition(".")[0]
         if difference := self.difference(names):
             self.on_difference(f"{package} is not shared with jobs that {difference}")

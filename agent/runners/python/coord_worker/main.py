@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import faulthandler
-import importlib
 import os
 import random
 import sys
 
-from . import preload as preloading
 from . import pytest_internals as internals
 from .fork_safety import ImportEffects
 from .job import DUMP_SIGNAL, Job, Task
 from .link import Link
 from .model import Outcome, Result
+from .preload import import_modules, import_pytest
 from .rank import join_group
 from .seeds import was_seeded
 from .server import Server
@@ -53,7 +52,7 @@ def serve(preload: list[str], for_pytest: bool) -> None:
     if for_pytest:
         import_pytest()
     unseeded = random.getstate()
-    hidden, warnings = preloading.import_modules(preload)
+    hidden, warnings = import_modules(preload)
     ours, theirs = Link.pair()
     control = Link(CONTROL_FD)
     seeded, state = was_seeded(unseeded), random.getstate()
@@ -68,14 +67,6 @@ def serve(preload: list[str], for_pytest: bool) -> None:
     worker = Worker(job, stage, hidden)
     run(worker)
     worker.exit_quickly()
-
-
-def import_pytest() -> None:
-    """Also what pytest would import in every session. Without pytest, the jobs that need it say so."""
-    with contextlib.suppress(ImportError):
-        for name in ("pytest", "pdb", "coord_worker.pytest_job"):
-            importlib.import_module(name)
-        internals.import_builtin_plugins()
 
 
 def run(worker: Worker) -> None:

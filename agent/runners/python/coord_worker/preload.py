@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import importlib
 import os
 import sys
+from collections.abc import Iterator
 from time import perf_counter
 from typing import Any, Callable, NoReturn
 
+from . import pytest_internals as internals
 from .fork_safety import ImportEffects, end_children, fork_hazard
 from .hidden_modules import HiddenModules
 from .import_record import ImportRecord
@@ -76,8 +80,10 @@ def try_import(name: str, record: ImportRecord) -> str | None:
         sys.argv = Arguments(sys.argv)
     uses, references = Arguments.uses, sys.getrefcount(sys.argv)
     try:
-        with record.recording():
+        with record.recording(), rare_collections():
             importlib.import_module(name)
+            if name == "pytest":
+                import_pytest()
     except KeyboardInterrupt:  # From the agent.
         raise
     except BaseException as error:  # Also SystemExit, and pytest's Skipped.
@@ -88,6 +94,25 @@ def try_import(name: str, record: ImportRecord) -> str | None:
     if hazard := fork_hazard():
         return f"{hazard}: a process that has done so cannot be forked"
     return record.streams.find_holders()
+
+
+def import_pytest() -> None:
+    """Also what pytest would import in every session. Without pytest, the jobs that need it say so."""
+    with contextlib.suppress(ImportError):
+        for name in ("pytest", "pdb", "coord_worker.pytest_job"):
+            importlib.import_module(name)
+        internals.import_builtin_plugins()
+
+
+@contextlib.contextmanager
+def rare_collections() -> Iterator[None]:
+    """An import makes many objects and little garbage."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000)
+    rare = gc.get_threshold()
+    yield
+    if gc.get_threshold() == rare:
+        gc.set_threshold(*usual)
 
 
 def uses_pytest(record: ImportRecord, names: list[str], base: str) -> bool:
