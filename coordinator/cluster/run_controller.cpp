@@ -369,7 +369,8 @@ void RunController::yield_to_runs_ahead(Seconds now) {
 void RunController::give_back_nodes(Seconds now) {
   if (!settings_.gives_back && !standing_.has_rivals()) return;
   const auto gpus_of = [](const auto& node) { return node.second.joined.offer.devices.size(); };
-  for (const NodeId node : scheduler_->unneeded_nodes(now)) {
+  const auto comeback = settings_.gives_back ? schedule::Comeback::slow : schedule::Comeback::quick;
+  for (const NodeId node : scheduler_->unneeded_nodes(now, comeback)) {
     if (!settings_.gives_back && !standing_.is_wanted_elsewhere(node)) continue;
     const std::size_t gpus = run_.nodes.at(node).joined.offer.devices.size();
     const bool is_largest =

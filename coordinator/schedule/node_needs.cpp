@@ -13,7 +13,7 @@ namespace {
 constexpr Seconds worth_a_node{60};
 
 /// Whether more processes than its own may come to share the attempt's tests.
-bool may_spread(const Attempt& attempt, const SchedulerState& state, Seconds now) {
+bool may_spread(const Attempt& attempt, const SchedulerState& state, Comeback comeback, Seconds now) {
   const Job& job = state.run.plan.jobs[attempt.job];
   const SchedulerState::JobState& job_state = state.jobs[attempt.job];
   const Pace& pace = job_state.pace;
@@ -24,7 +24,9 @@ bool may_spread(const Attempt& attempt, const SchedulerState& state, Seconds now
     return (attempt.tests.empty() || has_tail(attempt)) &&
            (!pace.known() || pace.expected() >= job.split_over);
   // Without history, the first few tests say little about the rest.
-  const bool unmeasured = !pace.known() && 2 * attempt.done < attempt.tests.size();
+  const bool unmeasured =
+      !pace.known() &&
+      (comeback == Comeback::quick ? attempt.done == 0 : 2 * attempt.done < attempt.tests.size());
   return (unmeasured || gain_from_taker(attempt, state, now) > Seconds(0)) &&
          has_tests_to_spare(attempt, state, now);
 }
@@ -70,7 +72,7 @@ bool suits_held_work(const SchedulerState& state, NodeId node) {
 
 }  // namespace
 
-std::vector<NodeId> unneeded_nodes(const SchedulerState& state, Seconds now) {
+std::vector<NodeId> unneeded_nodes(const SchedulerState& state, Comeback comeback, Seconds now) {
   const Pool& pool = state.pool;
   std::set<NodeId> kept;
   for (const auto& [id, attempt] : state.attempts) {
@@ -88,7 +90,7 @@ std::vector<NodeId> unneeded_nodes(const SchedulerState& state, Seconds now) {
   for (const auto& [id, attempt] : state.attempts) {
     if (idle.empty()) return {};
     // What was sent ahead to a busy slot is recalled for an idle one.
-    if (!attempt.leader && !may_spread(attempt, state, now)) continue;
+    if (!attempt.leader && !may_spread(attempt, state, comeback, now)) continue;
     const Needs& needs = state.needs_of(attempt.job);
     const WorkItem part{.job = attempt.job, .purpose = Purpose::steal, .giver = id};
     keep_if([&](NodeId node) { return pool.suits(node, needs) && state.end_times.allows(part, node, now); });

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "coordinator/schedule/absent_node.hpp"
-#include "coordinator/schedule/node_needs.hpp"
 #include "coordinator/schedule/split_point.hpp"
 
 namespace coord::schedule {
@@ -486,10 +485,10 @@ bool Scheduler::has_work_for(const Offer& offer, Seconds time_to_join, Seconds n
          std::ranges::any_of(state_.attempts, could_share);
 }
 
-std::vector<NodeId> Scheduler::unneeded_nodes(Seconds now) const {
+std::vector<NodeId> Scheduler::unneeded_nodes(Seconds now, Comeback comeback) const {
   // What a session needs is known only once it has all its files.
   if (stopped_ || sessions_.holds_any()) return {};
-  return schedule::unneeded_nodes(state_, now);
+  return schedule::unneeded_nodes(state_, comeback, now);
 }
 
 bool Scheduler::misses(NodeId node, Seconds now) const { return !stopped_ && is_missed(state_, node, now); }

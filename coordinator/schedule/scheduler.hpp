@@ -10,6 +10,7 @@
 #include "coordinator/schedule/job_order.hpp"
 #include "coordinator/schedule/joined_sessions.hpp"
 #include "coordinator/schedule/lookahead.hpp"
+#include "coordinator/schedule/node_needs.hpp"
 #include "coordinator/schedule/outcome_recorder.hpp"
 #include "coordinator/schedule/rule_parts.hpp"
 #include "coordinator/schedule/scheduler_state.hpp"
@@ -68,7 +69,7 @@ class Scheduler {
   /// Whether it may take any waiting work, or save a running file more time than it takes to join.
   bool has_work_for(const Offer& offer, Seconds time_to_join, Seconds now) const;
   /// After `advance`: the idle nodes that the remaining work cannot use.
-  std::vector<NodeId> unneeded_nodes(Seconds now) const;
+  std::vector<NodeId> unneeded_nodes(Seconds now, Comeback comeback = Comeback::slow) const;
   /// Call this before one of those is removed.
   void let_go(NodeId node) { state_.pool.let_go(node); }
   /// Whether it is worth asking for a node like this one, which has left.

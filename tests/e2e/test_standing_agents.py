@@ -138,6 +138,23 @@ def test_a_run_that_is_still_gathering_gives_way_to_a_more_urgent_one(head):
     assert patient.code == 0
 
 
+def test_runs_whose_jobs_each_need_two_nodes_do_not_hold_one_each(head):
+    head.write_jobs({"job0": "", "pair": "nodes = 2"})
+    head.agent("one")
+    head.agent("two")
+    head.start("holder", 1)
+    head.wait_for_jobs("holder", 1)
+    runs = {}
+    for priority, name in enumerate(["early", "urgent"]):
+        runs[name] = head.start(name, 2, "--priority", priority, jobs=["pair"])
+        runs[name].wait_for_output("START")
+    head.open("holder")
+    for name in ("urgent", "early"):
+        head.wait_for_jobs(name, 2)
+        head.open(name)
+        assert runs[name].outcomes == {"pair": "passed"}
+
+
 def test_a_run_that_asks_for_more_agents_than_there_are_holds_up_no_other(head):
     greedy = head.start("greedy", 6, "--priority", 9)
     head.agent("only")

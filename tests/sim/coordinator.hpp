@@ -12,6 +12,7 @@ namespace coord::sim {
 enum class Bug {
   none,
   forgets_settled_tests,  ///< A resumed run does not see the last results in its journal.
+  forgets_priority,       ///< A run enters the queue for standing agents without it.
 };
 
 /// One life of the coordinator's process. Only the journal outlives it.

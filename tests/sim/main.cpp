@@ -1,4 +1,4 @@
-// simulate FIRST_SEED COUNT [--ordered] [--plant|--elastic|--groups|--shared]
+// simulate FIRST_SEED COUNT [--ordered|--shared] [--plant|--elastic|--groups]
 
 #include <algorithm>
 #include <map>
@@ -124,8 +124,8 @@ void print_journal(const std::vector<Event>& journal) {
 }
 
 /// Throws as `play` does.
-void play_shared(std::uint64_t seed, bool shows_failure, std::map<std::string, long>& counts) {
-  sim::SharedWorld world(seed);
+void play_shared(std::uint64_t seed, bool plant, bool shows_failure, std::map<std::string, long>& counts) {
+  sim::SharedWorld world(seed, plant ? sim::Bug::forgets_priority : sim::Bug::none);
   try {
     world.play();
   } catch (const std::exception&) {
@@ -151,7 +151,7 @@ int main(int argc, char** argv) {
   const bool plant = words.back() == "--plant";
   if (!first || !count) {
     fmt::print(stderr,
-               "usage: simulate FIRST_SEED COUNT [--ordered] [--plant|--elastic|--groups|--shared]\n");
+               "usage: simulate FIRST_SEED COUNT [--ordered|--shared] [--plant|--elastic|--groups]\n");
     return 2;
   }
 
@@ -162,8 +162,8 @@ int main(int argc, char** argv) {
     if (words.back() == "--groups") world.add_groups();
     if (std::ranges::count(words, "--ordered") > 0) world.add_ordered_jobs();
     try {
-      if (words.back() == "--shared") {
-        play_shared(seed, *count == 1, paths);
+      if (std::ranges::count(words, "--shared") > 0) {
+        play_shared(seed, plant, *count == 1, paths);
         continue;
       }
       world.play();

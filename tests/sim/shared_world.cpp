@@ -31,8 +31,8 @@ Seconds planned_at(const std::vector<Event>& journal) {
 
 }  // namespace
 
-SharedWorld::SharedWorld(std::uint64_t seed)
-    : random_(seed), story_(story_without_a_hive(random_)), network_(story_.weather, random_) {
+SharedWorld::SharedWorld(std::uint64_t seed, Bug bug)
+    : random_(seed), story_(story_without_a_hive(random_)), bug_(bug), network_(story_.weather, random_) {
   is_calm_ = story_.kind == Kind::coordinator_only || random_.chance(0.4);
   // An agent that serves the next run cannot hand results over in time, so they may be run again.
   story_.kind = Kind::stormy;
@@ -157,7 +157,9 @@ void SharedWorld::step() {
 
 void SharedWorld::start(Run& run) {
   run.coordinator = std::make_unique<Coordinator>(run.story, run.journal, Bug::none, now_);
-  run.coordinator->link_server().enter_queue(run.ticket, false);
+  wire::Ticket ticket = run.ticket;
+  if (bug_ == Bug::forgets_priority) ticket.priority = 0;
+  run.coordinator->link_server().enter_queue(std::move(ticket), false);
   int port = first_port;
   while (ports_.contains(port)) ++port;
   listen(port, run);

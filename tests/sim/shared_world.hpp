@@ -14,7 +14,7 @@ namespace coord::sim {
 /// Several runs on one head, of mixed sizes and priorities, that share its standing agents.
 class SharedWorld {
  public:
-  explicit SharedWorld(std::uint64_t seed);
+  SharedWorld(std::uint64_t seed, Bug bug);
 
   /// Throws an `Error` if a check fails.
   void play();
@@ -52,6 +52,7 @@ class SharedWorld {
 
   Random random_;
   Story story_;
+  Bug bug_;
   Network network_;
   bool is_calm_ = false;  ///< Only coordinators fail, so the order of the runs can be checked.
   Seconds now_{};

@@ -56,8 +56,10 @@ TEST(NodeNeeds, NodesStayWhileAFileMayYetBeSplit) {
   Rig rig({gpu_node(1), gpu_node(1)}, {job_of("unknown")});
   EXPECT_EQ(unneeded(rig), Nodes{});
   rig.collect(0, 8);
+  EXPECT_EQ(rig.scheduler->unneeded_nodes(rig.now, Comeback::quick), Nodes{});
   rig.test(0, 0, Outcome::passed, 0.1);
   EXPECT_EQ(unneeded(rig), Nodes{});
+  EXPECT_EQ(rig.scheduler->unneeded_nodes(rig.now, Comeback::quick), Nodes{1});
   for (std::uint32_t position = 1; position < 4; ++position) rig.test(0, position, Outcome::passed, 0.1);
   EXPECT_EQ(unneeded(rig), Nodes{1});
 
