@@ -477,9 +477,8 @@ bool Scheduler::has_work_for(const Offer& offer, Seconds time_to_join, Seconds n
     const Attempt& giver = entry.second;
     const SchedulerState::JobState& job = state_.jobs[giver.job];
     if (giver.leader) return node.may_fit(state_.needs_of(giver.job));  // It can still be recalled.
-    return job.splittable &&
-           gain_from_taker(giver, state_.run.plan.jobs[giver.job], job.pace, now) > time_to_join &&
-           node.may_fit(state_.needs_of(giver.job)) && tail_length(giver, state_, now) > 0;
+    return job.splittable && gain_from_taker(giver, state_, now) > time_to_join &&
+           node.may_fit(state_.needs_of(giver.job)) && has_tests_to_spare(giver, state_, now);
   };
   return std::ranges::any_of(state_.backlog.lines(), waits) ||
          std::ranges::any_of(state_.attempts, could_share);
