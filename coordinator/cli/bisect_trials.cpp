@@ -137,6 +137,7 @@ void BisectTrials::start(bisect::Trial& trial, const Slot& slot) {
   for (const std::size_t test : trial.earlier) assignment.tests.push_back(earlier_[test]);
   if (!is_collecting_) assignment.tests.push_back(target_.id);
   assignment.only_first = is_collecting_;
+  assignment.imports = imports_;
   trial.place = slot.place;
   running_[assignment.attempt] = {&trial, slot.node->node, slot.lease};
   agents_.assign(slot.node->node, std::move(assignment));
@@ -169,7 +170,11 @@ void BisectTrials::on_news(BisectAgents::News& news) {
           [&](const msg::Finished& finished) {
             const Running* attempt = trial_of(finished.attempt);
             if (attempt == nullptr) return;
-            if (finished.ending == msg::Ending::unshared) launch_.cold = true;
+            if (imports_) imports_->add(finished.usage.import_facts);
+            if (finished.ending == msg::Ending::unshared) {
+              launch_.preload.clear();
+              imports_.reset();
+            }
             end(finished.attempt, attempt->void_result || finished.ending != msg::Ending::ran);
           },
           [&](const msg::DeviceHealth& health) { on_health(news.node, health); },

@@ -54,6 +54,7 @@ class BisectTrials : public bisect::TrialRunner {
   const repro::Target& target_;
   BisectAgents& agents_;
   Launch launch_;
+  std::optional<ImportFacts> imports_{std::in_place};  ///< Until a worker finds that it cannot share them.
   Strings earlier_;
   bool is_collecting_ = false;
   std::list<bisect::Trial*> waiting_;

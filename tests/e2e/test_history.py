@@ -76,6 +76,10 @@ def test_it_says_since_which_commit_a_test_or_an_import_fails(project):
         assert list(past["nodes"].values()) == [2]
     assert f"(commit {commits[1][:10]}), 2 runs in a row" in project.coord("history").output
 
+    assert project.coord("report", "--out", "again").code == 0
+    lines = map(json.loads, (project.root / "again" / "results.jsonl").read_text().splitlines())
+    assert [line["standing"] for line in lines if line["kind"] == "test"] == ["already failing"] * 2
+
     (test,) = shown(project, "test_a.py::test_a")["tests"]
     assert [(streak["outcome"], streak["runs"]) for streak in test["streaks"]] == [
         ("passed", 1),

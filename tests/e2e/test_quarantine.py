@@ -196,3 +196,29 @@ def test_the_entries_that_history_prints_can_be_pasted(project):
     cases = read_cases(project.run().out / "junit.xml")
     assert [case.outcome for case in cases.values()] == ["skipped", "failed"]
     assert json.loads(project.coord("history", "--json").output)["quarantine"]["add"] == []
+
+
+def test_it_holds_for_a_failure_from_before_a_resume(project):
+    project.write("coord.toml", '[[quarantine]]\ntests = ["test_a"]')
+    project.write(
+        "test_a.py",
+        """
+        import os, pathlib, signal
+        def test_a(): assert False
+        def test_b():
+            began = pathlib.Path(os.environ["SCRATCH"], "began")
+            if not began.exists():
+                began.write_text("yes")
+                signal.pause()
+        """,
+    )
+    run = project.start("run", "-j", "1")
+    project.wait_for_note("began")
+    run.signal(signal.SIGINT)
+    assert run.code == 130
+
+    resumed = project.coord("resume")
+
+    assert (resumed.code, resumed.outcomes) == (0, {"test_a": "skipped", "test_b": "passed"})
+    (test,) = json.loads(project.coord("history", "show", "test_a.py::test_a", "--json").output)["tests"]
+    assert (test["past"]["runs"], test["past"]["failed"]) == (1, 1)
