@@ -128,6 +128,7 @@ void Attempt::run_worker(const JobContext& job_context) {
   Worker worker(poller_, run_, resources_.servers, launch_, job_context, worker_request(job_context));
   while (!worker.status() && !state.gave_up()) {
     pass_notes(worker, state);
+    state.on_warmup(worker.warmup());
     state.on_time(poller_.now());
     apply_effects(worker, state);
     worker.wait(state.deadline());

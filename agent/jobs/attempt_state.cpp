@@ -160,6 +160,10 @@ void AttemptState::on_tokens_taken(std::uint32_t count) {
   send(msg::Released{attempt_, count});
 }
 
+void AttemptState::on_warmup(Seconds warmup) {
+  if (phase_ == Phase::collecting && !stopping()) deadline_ = started_ + warmup + timeouts_.start;
+}
+
 void AttemptState::on_cancel(Seconds now) {
   constexpr Seconds time_to_exit{1};
   if (stopping() || cancel_at_ != never) return;

@@ -51,6 +51,8 @@ class AttemptState {
   void on_release(const msg::Release& release);
   void on_tokens_taken(std::uint32_t count);
   /// A worker that is on its way out gets a moment, since its tests must run again if its exit is not seen.
+  /// How long it has waited for its server so far. `start_timeout` counts anew for each step of that.
+  void on_warmup(Seconds warmup);
   void on_cancel(Seconds now);
   /// Call it after the events that have arrived, and no later than `deadline()`.
   void on_time(Seconds now);

@@ -72,6 +72,9 @@ def test_a_slow_library_is_learned_from_the_first_job_and_then_from_history(suit
         "import sys\nverbose = '-v' in sys.argv",
         "import threading\nthreading.Thread(target=time.sleep, args=(99,), daemon=True).start()",
         "owner = os.getpid()",
+        "import multiprocessing\nevent = multiprocessing.Event()",
+        "import signal\nsignal.signal(signal.SIGCHLD, signal.SIG_IGN)",
+        "import tempfile\nfolder = tempfile.TemporaryDirectory(dir=os.environ['SCRATCH'])",
     ],
 )
 def test_what_an_unfit_module_imports_is_shared(suite, spoiler):
@@ -126,10 +129,14 @@ def test_an_import_that_is_taken_out_is_missed_at_once(suite):
         "import sets_variable",
         "import core, sets_attribute",
         "import helper",
+        "from test import helper",
+        "from core import *\nsettings.update(mode='exact')",
     ],
 )
 def test_what_a_file_does_before_an_import_has_its_effect(suite, opening):
-    suite.library("core", "mode = None")
+    suite.library("core", "mode = None\nsettings = globals()")
+    suite.project.write("test/__init__.py", "")
+    suite.project.write("test/helper.py", "import core\ncore.mode = 'exact'")
     suite.library("heavy", "import core\nmode = core.mode or os.getenv('MODE')")
     suite.library("sets_variable", "import os\nos.environ['MODE'] = 'exact'", slow=False)
     suite.library("sets_attribute", "import core\ncore.mode = 'exact'", slow=False)
@@ -174,6 +181,54 @@ def test_each_job_finds_the_temporary_files_of_a_shared_import(suite):
     assert suite.passes_twice() == ["heavy"]
 
 
+def test_a_failed_try_does_not_wait_for_a_process_that_its_import_has_started(suite):
+    start = "import multiprocessing\nchild = multiprocessing.Process(target=time.sleep, args=(999,))"
+    suite.library("heavy", f"{start}\nchild.start()")
+    for name in "abc":
+        suite.file(name, "import heavy", "heavy.child.kill() is None")
+
+    suite.passes_twice()
+
+
+def test_helpers_are_shared_from_wherever_each_file_finds_them(suite):
+    suite.library("heavy")
+    for folder in "ab":
+        suite.project.write(f"{folder}/helper.py", f"import heavy\n{SLOW}folder = '{folder}'")
+        opening = (
+            f"import os, sys\nsys.path.insert(0, os.path.dirname(__file__) + '/{folder}')\nimport helper"
+        )
+        for number in range(2):
+            suite.file(f"{folder}{number}", opening, f"helper.folder == '{folder}'")
+
+    assert suite.passes_twice() == ["heavy", "helper", "helper"]
+
+
+def test_a_library_can_tell_which_framework_a_script_has_imported(project):
+    suite = Suite(project, "script")
+    suite.library("heavy", "import sys\ntesting = 'unittest' in sys.modules")
+    for name in "abc":
+        suite.file(name, "import unittest, heavy", "heavy.testing")
+
+    suite.passes_twice()
+
+
+def test_a_library_does_not_configure_the_logging_of_pytest(pytest_suite):
+    pytest_suite.library("heavy", "import logging\nlogging.basicConfig(level=logging.INFO)")
+    for name in "abc":
+        pytest_suite.file(name, "import logging, heavy", "logging.root.level == logging.WARNING")
+
+    pytest_suite.passes_twice()
+
+
+def test_a_hook_that_only_keeps_an_option_does_not_stop_the_sharing(pytest_suite):
+    hook = "def pytest_configure(config): config.loud = config.getoption('-v')"
+    pytest_suite.project.write("conftest.py", hook)
+    pytest_suite.library("heavy")
+    pytest_suite.users("import heavy")
+
+    assert pytest_suite.passes_twice() == ["heavy"]
+
+
 def test_a_crash_in_a_shared_import_is_an_error_of_each_file_that_has_it(suite):
     suite.library("heavy")
     suite.users("import heavy", count=2)
@@ -187,23 +242,24 @@ def test_a_crash_in_a_shared_import_is_an_error_of_each_file_that_has_it(suite):
 @pytest.mark.parametrize("where", ["conftest.py", "plugin_of_ours.py"])
 def test_what_a_hook_does_before_an_import_has_its_effect(pytest_suite, where):
     suite = pytest_suite
-    suite.library("core", "mode = None")
+    suite.library("core", "mode = None\ndef choose(new): globals().update(mode=new)")
     suite.library("heavy", "import core\nmode = core.mode")
     suite.project.write("conftest.py", "pytest_plugins = ['plugin_of_ours']")
-    suite.project.write(where, "import core\ndef pytest_configure(): core.mode = 'exact'")
+    suite.project.write(where, "from core import choose\ndef pytest_configure(): choose('exact')")
     for name in "abc":
         suite.file(name, "import heavy", "heavy.mode == 'exact'")
 
     suite.passes_twice()
 
 
-def test_the_warning_of_a_shared_import_meets_the_filters_of_the_job(pytest_suite):
+@pytest.mark.parametrize(("level", "module"), [(1, "old"), (2, "test_user")])
+def test_the_warning_of_a_shared_import_meets_the_filters_of_the_job(pytest_suite, level, module):
     suite = pytest_suite
-    suite.library("old", "import warnings\nwarnings.warn('old', DeprecationWarning)")
+    suite.library("old", f"import warnings\nwarnings.warn('old', DeprecationWarning, {level})")
     suite.users("import old")
     assert suite.passes_twice() == ["old"]
 
-    suite.project.write("pytest.ini", "[pytest]\nfilterwarnings = error::DeprecationWarning:old")
+    suite.project.write("pytest.ini", f"[pytest]\nfilterwarnings = error::DeprecationWarning:{module}")
 
     assert set(suite.run()[0].outcomes.values()) == {"error"}
 

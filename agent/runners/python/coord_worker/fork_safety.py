@@ -11,6 +11,7 @@ import signal
 import sys
 import threading
 import warnings
+import weakref
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Callable
@@ -53,6 +54,8 @@ def fork_hazard() -> str | None:
             return f"leaves a thread running ({thread.name})"
     if has_children():
         return "leaves a process running"
+    if signal.getsignal(signal.SIGCHLD) not in (signal.SIG_DFL, None):
+        return "takes over SIGCHLD"
     return "starts a native library's threads" if has_lasting_threads() else None
 
 
@@ -126,6 +129,17 @@ def supervisors_children() -> set[str]:
         return set()
 
 
+def shared_memory() -> set[str]:
+    """Through such a mapping, as of a `multiprocessing.Event`, one job would change the next."""
+    with contextlib.suppress(OSError):
+        return set(re.findall(r"^(\S+) rw.s ", Path("/proc/self/maps").read_text(errors="replace"), re.M))
+    return set()
+
+
+def count_exit_handlers() -> int:
+    return atexit._ncallbacks() + len(weakref.finalize._registry)  # type: ignore[attr-defined]
+
+
 class ImportEffects:
     """What has changed since this was made."""
 
@@ -134,23 +148,30 @@ class ImportEffects:
         self._files = open_files()
         self._temporary = temporary
         self._processes = supervisors_children()
+        self._shared_memory = shared_memory()
+        self._exit_handlers = count_exit_handlers()
         self._exit_handler = False
+        self._folders: list[str] = []
 
     @contextlib.contextmanager
-    def watching_exit_handlers(self, root: str) -> Iterator[None]:
-        """A suite's own exit handler tends to remove what its import has made, for all later jobs too."""
-        original = atexit.register
+    def watching(self, root: str) -> Iterator[None]:
+        """An exit handler tends to remove what its import has made, for all later jobs too."""
+        original, original_mkdir = atexit.register, os.mkdir
+
+        def mkdir(path: Any, *args: Any, **kwargs: Any) -> None:
+            original_mkdir(path, *args, **kwargs)
+            self._folders.append(os.path.abspath(os.fsdecode(path)))
 
         def register(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
             caller = sys._getframe(1).f_code.co_filename
             self._exit_handler |= caller.startswith(root + os.sep) and "-packages/" not in caller[len(root) :]
             return original(function, *args, **kwargs)
 
-        atexit.register = register  # type: ignore[assignment]
+        atexit.register, os.mkdir = register, mkdir  # type: ignore[assignment]
         try:
             yield
         finally:
-            atexit.register = original
+            atexit.register, os.mkdir = original, original_mkdir
 
     def hazard(self) -> str | None:
         """As `fork_hazard`, and also what one job would spoil for the next."""
@@ -158,14 +179,19 @@ class ImportEffects:
         hazards += ["leaves a daemon running" for _ in supervisors_children() - self._processes]
         hazards += [f"keeps {path} open" for path in unmanaged(opened_since(self._files))]
         hazards += [f"writes {path}" for path in self._new_temporary() if not can_be_saved(path)]
+        hazards += ["maps shared memory" for _ in shared_memory() - self._shared_memory]
+        if count_exit_handlers() > self._exit_handlers:
+            others = set(filter(os.path.isdir, self._folders)).difference(self._new_temporary())
+            hazards += [f"makes {path}, which an exit handler may remove" for path in others]
         return next(filter(None, hazards), None)
 
-    def undo(self) -> None:
-        """As far as it goes: ends the processes, and removes the temporary files."""
+    def end_processes(self) -> None:
         end_children()
         for pid in supervisors_children() - self._processes:
             with contextlib.suppress(OSError):
                 os.kill(int(pid), signal.SIGKILL)
+
+    def remove_files(self) -> None:
         for path in reversed(self._new_temporary()):
             with contextlib.suppress(OSError):
                 os.rmdir(path) if os.path.isdir(path) else os.remove(path)

@@ -96,9 +96,9 @@ class HiddenModules:
             if parent.get(child) is self.modules[name]:
                 del parent[child]
                 self._detached.add(name)
-        for module in self.modules.keys() & self.record.variables_set.keys():
-            earlier = {name: self._environment.get(name) for name in self.record.variables_set[module]}
-            set_variables(earlier, os.environ)
+        for module, name, _ in self.record.variables_set:
+            if module in self.modules:
+                set_variable(os.environ, name, self._environment.get(name))
         added = {folder for name, folder, _ in self.record.folders_added if name in self.modules}
         sys.path[:] = [folder for folder in sys.path if folder in self._path or folder not in added]
         self._import_hooks = import_hooks()
@@ -143,12 +143,12 @@ class HiddenModules:
             raise
 
     def _repeat_settings(self, names: set[str], environment: Any, path: list[str]) -> None:
-        for name, changes in self.record.variables_set.items():
-            if name in names:
-                set_variables(changes, environment)
-        for name, folder, is_first in self.record.folders_added:
-            if name in names:
-                path.insert(0 if is_first else len(path), folder)
+        for module, name, value in self.record.variables_set:
+            if module in names:
+                set_variable(environment, name, value)
+        for module, folder, goes_first in self.record.folders_added:
+            if module in names:
+                path.insert(0 if goes_first else len(path), folder)
 
     def _restore(self, names: list[str]) -> None:
         for name in self._detached.intersection(names):
@@ -163,7 +163,6 @@ class HiddenModules:
         return getattr(self.modules.get(parent) or sys.modules.get(parent), "__dict__", {}), child
 
 
-@unseen
 def repeat(effect: Any) -> None:
     """Adds a filter or issues a warning, as an import has done."""
     if isinstance(effect, tuple):
@@ -201,9 +200,8 @@ def origin_of(name: str, path: list[str]) -> str | None:
     return os.path.realpath(spec.origin) if spec and spec.origin else None
 
 
-def set_variables(changes: dict[str, str | None], environment: Any) -> None:
-    for name, value in changes.items():
-        if value is None:
-            environment.pop(name, None)
-        else:
-            environment[name] = value
+def set_variable(environment: Any, name: str, value: str | None) -> None:
+    if value is None:
+        environment.pop(name, None)
+    else:
+        environment[name] = value

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from .leading_imports import Surroundings, Wanted
+from .leading_imports import Path, Surroundings, Wanted, find
 
 
 @dataclass(eq=False)
 class Imported:
     """What an import stage has, with those above it."""
 
-    names: list[str] = field(default_factory=list)  # It was told to import these.
+    modules: list[Wanted] = field(default_factory=list)  # It was told to import these.
     places: dict[str, int] = field(default_factory=dict)  # All that they brought, in the order of import.
     cost: float = 0
 
@@ -26,7 +27,7 @@ class ImportGraph:
     def add(
         self,
         above: Imported,
-        names: list[str],
+        modules: list[Wanted],
         *,
         imports: dict[str, list[str]],
         packages: dict[str, list[str]],
@@ -39,63 +40,71 @@ class ImportGraph:
                 graph.setdefault(name, set()).update(others)
         self._setters.update(setters)
         places = {name: place for place, name in enumerate([*above.places, *imports])}
-        return Imported(above.names + names, places, above.cost + seconds)
+        return Imported(above.modules + modules, places, above.cost + seconds)
 
     def unaffected(self, wanted: list[Wanted], surroundings: Surroundings) -> list[Wanted]:
         """Leaves out those that use a package which a plugin or an unshared module may have configured."""
         kept: list[Wanted] = []
         for each in wanted:
             uses = self._uses(each.package)
-            if not uses.isdisjoint(surroundings.configured):
+            if not uses.isdisjoint(surroundings.configured or ()):
                 break
             used = (self._uses(one.package) for one in kept)
             if not each.is_late or (uses.isdisjoint(surroundings.loaded) and all(map(uses.isdisjoint, used))):
                 kept.append(each)
         return kept
 
-    def fitting(self, stages: list[Imported], wanted: list[Wanted]) -> list[Imported]:
+    def fitting(self, stages: list[Imported], wanted: list[Wanted], path: Path) -> list[Imported]:
         """Those that have only what the job imports, in an order that makes no difference."""
         names = {each.name for each in wanted}
-        if any(not names.issuperset(stage.names) for stage in stages):
+        if any(each.name not in names for stage in stages for each in stage.modules):
             names = reachable(self._modules, names)
-        return [stage for stage in stages if names.issuperset(stage.names) and self._in_order(stage, wanted)]
 
-    def next_imports(self, stage: Imported, wanted: list[Wanted], slow: set[str]) -> list[str]:
-        """What a further stage should import. Quick modules are left to the job where their order allows."""
+        def is_imported(module: Wanted) -> bool:
+            spec = find(module.name, path) if module.name in names else None
+            return spec is not None and (spec.origin or "") == module.origin
+
+        return [
+            each for each in stages if all(map(is_imported, each.modules)) and self._in_order(each, wanted)
+        ]
+
+    def next_imports(self, stage: Imported, wanted: list[Wanted], slow: set[str]) -> list[Wanted]:
+        """What a further stage should import."""
         missing = [each for each in wanted if each.name not in stage.places]
         for at, each in enumerate(missing):
             if each.name in slow:
-                chosen = [each]
-                for earlier in reversed(missing[:at]):
-                    if any(self._must_precede(earlier, later) for later in chosen):
-                        chosen.insert(0, earlier)
-                return [one.name for one in chosen]
+                return self._with_predecessors(each, missing[:at])
         # Only an import shows whether a package has to come before those that are shared.
         last = max((at for at, each in enumerate(wanted) if each.name in stage.places), default=0)
         return [
-            each.name
-            for each in wanted[:last]
-            if each.name == each.package and each.name not in self._packages
+            each for each in wanted[:last] if each.name == each.package and each.name not in self._packages
         ]
 
+    def _with_predecessors(self, module: Wanted, quick: list[Wanted]) -> list[Wanted]:
+        """Quick modules are left to the job where their order allows."""
+        chosen = [module]
+        for earlier in reversed(quick):
+            if any(self._must_precede(earlier, later) for later in chosen):
+                chosen.insert(0, earlier)
+        return chosen
+
     def _in_order(self, stage: Imported, wanted: list[Wanted]) -> bool:
-        for at, later in enumerate(wanted):
-            for earlier in wanted[:at] if later.name in stage.places else ():
-                if earlier.name not in stage.places:
-                    if self._must_precede(earlier, later):
-                        return False
-                elif stage.places[earlier.name] > stage.places[later.name]:
-                    brings = earlier.package in self._uses(later.package)
-                    if not brings and self._must_precede(earlier, later):
-                        return False
+        for earlier, later in itertools.combinations(wanted, 2):
+            if later.name not in stage.places:
+                continue
+            if earlier.name in stage.places:
+                comes_first = stage.places[earlier.name] < stage.places[later.name]
+                if comes_first or earlier.package in self._uses(later.package):
+                    continue
+            if self._must_precede(earlier, later):
+                return False
         return True
 
     def _must_precede(self, earlier: Wanted, later: Wanted) -> bool:
         """An installed package's own modules work in any order, and so do packages with nothing in common."""
-        if earlier.is_suites:
-            return True
         ours, theirs = self._uses(earlier.package), self._uses(later.package)
-        return later.package not in ours and not (ours.isdisjoint(theirs) and self._setters.isdisjoint(ours))
+        may_affect = bool(ours & theirs or ours & self._setters)
+        return earlier.is_suites or (may_affect and later.package not in ours)
 
     def _uses(self, package: str) -> set[str]:
         """Itself too."""

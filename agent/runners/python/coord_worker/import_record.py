@@ -11,12 +11,26 @@ from collections.abc import Iterator
 from importlib.util import resolve_name
 from itertools import takewhile
 from time import perf_counter
-from typing import Any, Callable
+from types import CodeType
+from typing import Any, Callable, NamedTuple
 
 from .imports import MACHINERY, SLOW, is_standard_file, unseen
 from .streams import StreamTracker
 
 SHOW_ALL = ("always", None, Warning, None, 0)
+FRAMEWORKS = {"pytest", "_pytest", "unittest"}
+
+
+class Variable(NamedTuple):
+    module: str
+    name: str
+    value: str | None
+
+
+class Folder(NamedTuple):
+    module: str
+    path: str
+    goes_first: bool
 
 
 class ImportRecord:
@@ -25,8 +39,11 @@ class ImportRecord:
         self.imports: dict[str, set[str]] = {}  # What the import of each module brings with it.
         self.attached_later: set[str] = set()  # Submodules that the import of their parent does not load.
         self.variables_read: set[str] = set()
-        self.variables_set: dict[str, dict[str, str | None]] = {}
-        self.folders_added: list[tuple[str, str, bool]] = []  # The module, the folder, and if it goes first.
+        self.variables_set: list[Variable] = []
+        self.folders_added: list[Folder] = []  # To `sys.path`.
+        self.job_bound: list[
+            str
+        ] = []  # A module that looks for the script or a framework, and its importers.
         self.warnings: list[tuple[str, Any]] = []  # Each is a filter that a module added, or a warning.
         self.streams = StreamTracker()
         self.loading = [""]
@@ -45,6 +62,9 @@ class ImportRecord:
         self._known, self._path = set(sys.modules), list(sys.path)
         with self._watching_imports(), self._watching_process(), self._watching_warnings():
             yield
+
+    def forget_askers(self) -> None:
+        self._askers, self.job_bound = [], []
 
     def process_bound(self) -> list[str]:
         """A module that has kept this process's id or `__main__`, with those that were importing it."""
@@ -92,6 +112,8 @@ class ImportRecord:
                 self._note_import(full, *(f"{full}.{each}" for each in fromlist or ()))
                 if full == "__main__":
                     self._note_asker()
+                elif full == "sys" and looks_for_job(sys._getframe(1).f_code):
+                    self.job_bound = self.job_bound or self.loading[1:]
             return module
 
         MACHINERY._find_and_load, builtins.__import__ = find_and_load, statement
@@ -114,11 +136,11 @@ class ImportRecord:
 
             def __setitem__(_, name: str, value: str) -> None:
                 super().__setitem__(name, value)
-                self.variables_set.setdefault(self.loading[-1], {})[name] = value
+                self.variables_set.append(Variable(self.loading[-1], name, value))
 
             def __delitem__(_, name: str) -> None:
                 super().__delitem__(name)
-                self.variables_set.setdefault(self.loading[-1], {})[name] = None
+                self.variables_set.append(Variable(self.loading[-1], name, None))
 
         def getpid() -> int:
             self._note_asker()
@@ -167,7 +189,7 @@ class ImportRecord:
             self._issued.clear()
         if sys.path != self._path:
             self.folders_added += [
-                (self.loading[-1], folder, 2 * at < len(self._path))
+                Folder(self.loading[-1], folder, goes_first=at < len(self._path) / 2)
                 for at, folder in enumerate(sys.path)
                 if folder not in self._path
             ]
@@ -181,6 +203,14 @@ class ImportRecord:
             self._known.update(latest)
             self.new += latest
             self._note_import(*latest)
+
+
+def looks_for_job(code: CodeType) -> bool:
+    """Whether a module's own statements look in `sys.modules` for `__main__` or a test framework."""
+    if code.co_name != "<module>" or "modules" not in code.co_names or is_standard_file(code.co_filename):
+        return False
+    texts = {each for each in code.co_consts if isinstance(each, str)}
+    return bool(texts & FRAMEWORKS) or ("__main__" in texts and "__name__" not in code.co_names)
 
 
 def package_of(names: dict[str, Any]) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import NamedTuple
 
-from .imports import is_standard_name, is_suites
+from .imports import is_standard_file, is_suites
 from .job import Request, Task
 from .opening import Import, opening_of
 
@@ -22,11 +22,13 @@ class Surroundings(NamedTuple):
 
     loaded: set[str]  # The names of modules, and the path of its conftest.py.
     path: Path
-    configured: Sequence[str] = ()  # Packages that pytest's plugins use before a test file is imported.
+    # Packages that pytest's plugins use before a test file is imported. None if they might do anything.
+    configured: Sequence[str] | None = ()
 
 
 class Wanted(NamedTuple):
     name: str
+    origin: str
     is_suites: bool = False  # Otherwise it is installed.
     is_late: bool = False  # It comes after the code of an installed module that is not shared.
 
@@ -42,49 +44,38 @@ class LeadingImports:
     """
 
     def __init__(self, request: Request, surroundings: Surroundings, own: set[str]) -> None:
-        self._request, self._surroundings, self._own = request, surroundings, own
-        self._path = surroundings.path
+        self._request, self._loaded, self._own = request, surroundings.loaded, own
+        self.path = surroundings.path  # The job's `sys.path`, as far as it has got.
         self._wanted: list[Wanted] = []
-        self._seen: dict[str, bool] = {}  # Whether a stage could import it.
-        self._within_suites = False
+        self._seen: set[str] = set()
+        self._is_inside_shared = False
 
     def of_job(self, conftests: list[str]) -> list[Wanted]:
         """In the order of import. pytest loads the conftests first."""
         path = self._request.path
         if self._request.task == Task.SCRIPT:
-            self._path = (os.path.dirname(os.path.realpath(path)), *self._path[1:])
+            self.path = (os.path.dirname(os.path.realpath(path)), *self.path[1:])
             self._file(path, "")
-        elif all(map(self._conftest, conftests)) and all(
-            opening_of(each).has_harmless_hooks for each in conftests
-        ):
+        elif self._conftests(conftests):
             self._pytest_file(path)
         return self._wanted
 
-    def _conftest(self, path: str) -> bool:
-        return path in self._surroundings.loaded or self._pytest_file(path)
+    def _conftests(self, paths: list[str]) -> bool:
+        are_past = all(path in self._loaded or self._pytest_file(path) for path in paths)
+        return are_past and all(opening_of(path).has_harmless_hooks for path in paths)
 
     def _pytest_file(self, path: str) -> bool:
         folder, package = os.path.dirname(path), ""
         while os.path.isfile(os.path.join(folder, "__init__.py")):
             folder, name = os.path.split(folder)
             package = f"{name}.{package}".rstrip(".")
-        self._path = (folder, *self._path)
+        self.path = (folder, *self.path)
         return path.endswith(".py") and all(map(self._module, lineage(package))) and self._file(path, package)
 
     def _file(self, path: str, package: str) -> bool:
         opening = opening_of(path)
+        self.path = (*opening.folders_first, *self.path, *opening.folders_last)
         return all(self._import(each, package) for each in opening.imports) and opening.is_all
-
-    def _late_packages(self, path: str) -> None:
-        opening = opening_of(path)
-        for name in (each.module for each in (*opening.imports, *opening.later)):
-            is_new = name.isidentifier() and name not in self._seen and name not in self._surroundings.loaded
-            spec = (
-                find(name, self._surroundings.path) if is_new and name in self._request.slow_imports else None
-            )
-            if spec and name not in self._own and not is_suites(spec.origin or "", self._request.base):
-                self._seen[name] = True
-                self._wanted.append(Wanted(name, is_late=True))
 
     def _import(self, statement: Import, package: str) -> bool:
         try:
@@ -92,39 +83,58 @@ class LeadingImports:
         except ImportError:
             return False
         top = name.partition(".")[0]
-        if is_standard_name(top) or top == "__main__":
-            return True
-        if top not in self._surroundings.loaded and not find(top, self._path):
+        spec = find(top, self.path)
+        if not spec and top not in self._loaded:
             return statement.optional
+        if spec and is_standard(spec):
+            return True
         return all(map(self._module, [*lineage(name), *(f"{name}.{each}" for each in statement.names)]))
 
     def _module(self, name: str) -> bool:
-        spec = None if name in self._seen or name in self._surroundings.loaded else find(name, self._path)
-        if not spec:  # Also an attribute, or a submodule that its parent makes.
+        spec = self._first_import_of(name)
+        if not spec:
             return True
-        origin, parent = spec.origin or "", name.rpartition(".")[0]
-        shared = find(name, self._surroundings.path)
-        can_share = self._seen[name] = (
-            name not in self._own
-            and self._seen.get(parent, True)
-            and shared is not None
-            and os.path.realpath(shared.origin or "") == os.path.realpath(origin)
-        )
-        wanted = Wanted(name, is_suites(origin, self._request.base))
-        if can_share and not wanted.is_suites:
-            self._wanted.append(wanted)
-            return True
-        # The suite's modules differ most from file to file, so only those that do something are shared.
-        outer, self._within_suites = self._within_suites, self._within_suites or can_share
-        harmless = not origin or (origin.endswith(".py") and self._file(origin, spec_package(name, spec)))
-        self._within_suites = outer
-        if not harmless and not wanted.is_suites and origin.endswith(".py"):
-            self._late_packages(origin)
+        wanted = Wanted(name, spec.origin or "", is_suites(spec.origin or "", self._request.base))
+        if not self._own.isdisjoint(lineage(name)):
+            return self._unshared(wanted, spec)
+        if wanted.is_suites:
+            return self._suites_module(wanted, spec)
+        self._wanted.append(wanted)
+        return True
+
+    def _suites_module(self, wanted: Wanted, spec: ModuleSpec) -> bool:
+        """These differ most from file to file, so only those that do something or are slow are shared."""
         # One that another imports comes with that one: by itself, it might enter a cycle at the wrong end.
-        if can_share and not outer and (not harmless or name in self._request.slow_imports):
+        if self._is_inside_shared:
+            return self._source(wanted.name, spec)
+        self._is_inside_shared = True
+        if not self._source(wanted.name, spec) or wanted.name in self._request.slow_imports:
             self._wanted.append(wanted)
+        self._is_inside_shared = False
+        return True
+
+    def _unshared(self, module: Wanted, spec: ModuleSpec) -> bool:
+        if self._source(module.name, spec):
             return True
-        return harmless
+        if not module.is_suites and module.origin.endswith(".py"):
+            opening = opening_of(module.origin)
+            packages = (each.module for each in (*opening.imports, *opening.later) if "." not in each.module)
+            for name in (each for each in packages if each in self._request.slow_imports - self._own):
+                late = self._first_import_of(name)
+                if late and not is_suites(late.origin or "", self._request.base):
+                    self._wanted.append(Wanted(name, late.origin or "", is_late=True))
+        return False
+
+    def _source(self, name: str, spec: ModuleSpec) -> bool:
+        package = name if spec.submodule_search_locations is not None else name.rpartition(".")[0]
+        return not spec.origin or (spec.origin.endswith(".py") and self._file(spec.origin, package))
+
+    def _first_import_of(self, name: str) -> ModuleSpec | None:
+        """None also for an attribute, and for a submodule that its parent makes."""
+        if name in self._seen or name in self._loaded:
+            return None
+        self._seen.add(name)
+        return find(name, self.path)
 
 
 def lineage(name: str) -> Iterator[str]:
@@ -132,8 +142,8 @@ def lineage(name: str) -> Iterator[str]:
     return (".".join(parts[: depth + 1]) for depth in range(len(parts)))
 
 
-def spec_package(name: str, spec: ModuleSpec) -> str:
-    return name if spec.submodule_search_locations is not None else name.rpartition(".")[0]
+def is_standard(spec: ModuleSpec) -> bool:
+    return spec.origin is not None and (not spec.has_location or is_standard_file(spec.origin))
 
 
 @functools.cache
@@ -142,18 +152,18 @@ def find(name: str, path: Path) -> ModuleSpec | None:
     parent, _, child = name.rpartition(".")
     if parent:
         folders = getattr(find(parent, path), "submodule_search_locations", None)
-        spec = PathFinder.find_spec(child, folders) if folders else None
-    else:
-        original, sys.path = sys.path, list(path)
-        try:
-            spec = next(filter(None, (finder.find_spec(name, None) for finder in finders())), None)
-        finally:
-            sys.path = original
+        return settled(PathFinder.find_spec(child, folders)) if folders else None
+    original, sys.path = sys.path, list(path)
+    try:
+        # Editable installs bring finders of their own.
+        finders = (each for each in sys.meta_path if hasattr(each, "find_spec"))
+        return settled(next(filter(None, (finder.find_spec(name, None) for finder in finders)), None))
+    finally:
+        sys.path = original
+
+
+def settled(spec: ModuleSpec | None) -> ModuleSpec | None:
+    """The folders of a namespace package would follow `sys.path`."""
     if spec and spec.submodule_search_locations is not None:
         spec.submodule_search_locations = list(spec.submodule_search_locations)
     return spec
-
-
-def finders() -> list[PathFinder]:
-    """Editable installs bring their own."""
-    return [each for each in sys.meta_path if hasattr(each, "find_spec")]  # type: ignore[misc]

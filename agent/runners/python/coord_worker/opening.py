@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import ast
+import builtins
+import contextlib
 import functools
 import re
+import sys
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from .conftests import source_of
@@ -27,6 +30,7 @@ EARLY_HOOK = re.compile(
     r"pytest_(addoption|cmdline_main|configure|plugin_registered|sessionstart|collection|collectstart"
     r"|collect_\w+|ignore_collect|make_collect_report|pycollect_makemodule)"
 )
+PATH_MODULES = ("os", "os.path", "pathlib", "sys")
 Function = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -41,6 +45,8 @@ class Opening(NamedTuple):
     is_all: bool = False  # The rest of the module is harmless too.
     has_harmless_hooks: bool = False
     later: Sequence[Import] = ()  # What it imports after other code.
+    folders_first: Sequence[str] = ()  # What it adds to `sys.path`.
+    folders_last: Sequence[str] = ()
 
 
 @functools.cache
@@ -55,14 +61,35 @@ def opening_of(path: str) -> Opening:
     imports = [reader.imports_of(statement) for statement in body]
     length = imports.index(None) if None in imports else len(imports)
     hooks = [node for node in body if isinstance(node, Function) and EARLY_HOOK.fullmatch(node.name)]
-    # A hook that the module imports or assigns cannot be read here.
-    is_plain = not any(map(EARLY_HOOK.fullmatch, reader.bound))
+    # A hook that the module imports cannot be read here.
+    is_plain = "*" not in reader.bound and not any(map(EARLY_HOOK.fullmatch, reader.bound))
+    first, last = added_folders(body[:length], path) if b"sys.path." in source_of(path) else ([], [])
     return Opening(
         [each for some in imports[:length] for each in some or ()],
         is_all=length == len(imports),
-        has_harmless_hooks=is_plain and all(reader.is_harmless(hook.body) for hook in hooks),
+        has_harmless_hooks=is_plain
+        and all(reader.is_harmless(hook.body, {"config", "session"}) for hook in hooks),
         later=[each for statement in body[length:] for each in first_imports(statement)],
+        folders_first=first,
+        folders_last=last,
     )
+
+
+def added_folders(harmless: list[ast.stmt], path: str) -> tuple[list[str], list[str]]:
+    """Runs the statements that work the folders out. Gives those that go first, and those that go last."""
+    names: dict[str, object] = {"__file__": path}
+    original, sys.path = sys.path, [""]
+    for node in harmless:
+        if isinstance(node, ast.Import):
+            node = ast.copy_location(
+                ast.Import([each for each in node.names if each.name in PATH_MODULES]), node
+            )
+        is_import = isinstance(node, ast.Import) or getattr(node, "module", None) in PATH_MODULES
+        if is_import or isinstance(node, (ast.Assign, ast.Expr)):
+            with contextlib.suppress(Exception):
+                exec(compile(ast.Module([node], []), path, "exec"), names)
+    folders, sys.path = list(map(str, sys.path)), original
+    return folders[: folders.index("")], folders[folders.index("") + 1 :]
 
 
 def first_imports(node: ast.stmt) -> list[Import]:
@@ -110,17 +137,18 @@ class Reader:
         name = node.args[0].value if node.args and isinstance(node.args[0], ast.Constant) else None
         return name if isinstance(name, str) else None
 
-    def is_harmless(self, nodes: Iterable[ast.AST]) -> bool:
-        """It imports nothing, changes only its own names, and does not so much as look at a library."""
+    def is_harmless(self, nodes: Iterable[ast.AST], own: Container[str] = ()) -> bool:
+        """It imports nothing, changes only its own names and `own`, and does not look at a library."""
         for node in executed(nodes):
             if isinstance(node, (ast.Import, ast.ImportFrom, ast.Raise, ast.With, ast.AugAssign)):
                 return False
-            if isinstance(node, (ast.Attribute, ast.Subscript)) and not isinstance(node.ctx, ast.Load):
+            is_change = isinstance(node, (ast.Attribute, ast.Subscript)) and not isinstance(
+                node.ctx, ast.Load
+            )
+            if is_change and self._dotted(node.value) not in own:  # type: ignore[attr-defined]
                 return False
-            if isinstance(node, ast.Name) and node.id in self.bound:
-                package = self.bound[node.id].partition(".")[0]
-                if package != "pytest" and not is_standard_name(package):
-                    return False
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load) and self._is_librarys(node.id):
+                return False
             decorators = (
                 each for each in getattr(node, "decorator_list", ()) if not isinstance(each, ast.Call)
             )
@@ -128,6 +156,11 @@ class Reader:
             if not all(HARMLESS_CALL.fullmatch(self._dotted(each)) for each in called):
                 return False
         return True
+
+    def _is_librarys(self, name: str) -> bool:
+        source = self.bound.get(name) or (None if hasattr(builtins, name) else self.bound.get("*"))
+        package = (source or "sys").partition(".")[0]
+        return package != "pytest" and not is_standard_name(package)
 
     def _dotted(self, node: ast.expr) -> str:
         if isinstance(node, ast.Attribute):

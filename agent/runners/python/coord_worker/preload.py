@@ -1,4 +1,4 @@
-"""Imports modules for jobs that are still to be forked: `preload` at a server's start, and others later."""
+"""What a server imports before its first job, and how any module is imported for jobs to come."""
 
 from __future__ import annotations
 
@@ -8,15 +8,13 @@ import importlib
 import os
 import sys
 from collections.abc import Iterator
-from time import perf_counter
-from typing import Any, Callable, NoReturn
+from typing import NoReturn
 
 from . import pytest_internals as internals
-from .fork_safety import ImportEffects, end_children, fork_hazard
+from .fork_safety import end_children, fork_hazard
 from .hidden_modules import HiddenModules
 from .import_record import ImportRecord
-from .imports import SLOW, Arguments, file_of, is_standard, is_suites
-from .job import Request, Task
+from .imports import Arguments
 from .model import describe
 
 NOTE = "--note="  # An argument that carries a warning across a restart.
@@ -35,53 +33,13 @@ def import_modules(arguments: list[str]) -> tuple[HiddenModules, list[str]]:
     return hidden, [word[len(NOTE) :] for word in arguments if word.startswith(NOTE)]
 
 
-def import_for_job(
-    request: Request,
-    hidden: HiddenModules,
-    names: list[str],
-    own: set[str],
-    effects: ImportEffects,
-    give_up: Callable[[list[str], str], NoReturn],
-) -> dict[str, Any]:
-    """Returns what `ImportGraph.add` takes. `own` are modules that are known to spoil the process."""
-    record = hidden.record
-    start, first = perf_counter(), len(record.new)
-
-    def before_load(name: str) -> None:
-        if name in own:
-            give_up(record.loading[1:], f"imports {name}")
-
-    def after_slow_load() -> None:
-        """Finds the inner module that is to blame. A try for each level would repeat the slow imports."""
-        suspects[:] = (suspects or record.loading[1:]) if fork_hazard() else []
-
-    suspects: list[str] = []
-    record.before_load, record.after_slow_load = before_load, after_slow_load
-    if difference := hidden.difference(set(hidden.modules)):
-        give_up(names, f"would show `preload` to jobs that {difference}")
-    with hidden.adding(), effects.watching_exit_handlers(request.root):
-        for name in names:
-            began = perf_counter()
-            if problem := try_import(name, record) or effects.hazard():
-                give_up(suspects or [name], problem)
-            if bound := record.process_bound():
-                give_up(bound, "keeps the id or the `__main__` of its process")
-            if request.task == Task.PYTEST and uses_pytest(record, record.new[first:], request.base):
-                give_up([name], "uses pytest, which is not configured yet")
-            if perf_counter() - began >= SLOW:
-                hidden.slow.append(name)
-        facts = graph_of(record, record.new[first:])
-    hidden.expected += names
-    return {**facts, "seconds": perf_counter() - start}
-
-
 def try_import(name: str, record: ImportRecord) -> str | None:
     if not isinstance(sys.argv, Arguments):
         sys.argv = Arguments(sys.argv)
     uses, references = Arguments.uses, sys.getrefcount(sys.argv)
     try:
         with record.recording(), rare_collections():
-            importlib.import_module(name)
+            __import__(name)  # A warning that is meant for the importer then names this file.
             if name == "pytest":
                 import_pytest()
     except KeyboardInterrupt:  # From the agent.
@@ -113,26 +71,6 @@ def rare_collections() -> Iterator[None]:
     yield
     if gc.get_threshold() == rare:
         gc.set_threshold(*usual)
-
-
-def uses_pytest(record: ImportRecord, names: list[str], base: str) -> bool:
-    importers = (name for name in names if "pytest" in record.imports.get(name, ()))
-    return any(is_suites(file_of(sys.modules.get(name)), base) for name in importers)
-
-
-def graph_of(record: ImportRecord, names: list[str]) -> dict[str, Any]:
-    imports = {name: list(sys.modules.keys() & record.imports.get(name, ())) for name in names}
-    packages: dict[str, set[str]] = {}
-    for name, others in imports.items():
-        packages.setdefault(name.partition(".")[0], set()).update(each.partition(".")[0] for each in others)
-    standard = {
-        name for name in set(packages).union(*packages.values()) if is_standard(sys.modules.get(name))
-    }
-    return {
-        "imports": imports,
-        "packages": {name: list(others - standard) for name, others in packages.items()},
-        "setters": [name.partition(".")[0] for name in record.variables_set],
-    }
 
 
 def restart(replaced: int, arguments: list[str]) -> NoReturn:

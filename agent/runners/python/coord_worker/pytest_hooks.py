@@ -15,9 +15,9 @@ from typing import Any, NamedTuple, cast
 import pytest
 
 from . import pytest_internals as internals
+from .opening import EARLY_HOOK, opening_of
 
 OWN_FOLDERS = (os.path.dirname(__file__), internals.source_folder())
-OPENING_HOOKS = ("cmdline_main", "configure", "sessionstart", "collection")
 CLOSING_HOOKS = ("runtestloop", "sessionfinish", "terminal_summary", "unconfigure")
 COLLECTION_HOOKS = ("collection_modifyitems", "collection_finish")
 OTHER_HOOKS = (
@@ -88,17 +88,26 @@ def session_fixture(config: pytest.Config, items: Sequence[pytest.Item]) -> Sess
     return None
 
 
-def configured_packages(config: pytest.Config) -> list[str]:
-    """The other packages that plugins use as they set a session up."""
+def configured_packages(config: pytest.Config) -> list[str] | None:
+    """The other packages that plugins use as they set a session up. None if one of the suite's does more."""
     packages = set()
-    for function in (each for hook in OPENING_HOOKS for each in implementations(config, hook)):
-        if is_third_party(function):
-            steps = steps_of(function)
-            named = (function.__globals__.get(name) for name in names_in(steps))
-            modules = [each.__name__ for each in named if isinstance(each, types.ModuleType)]
-            modules += [step.argval for step in steps if step.opname == "IMPORT_NAME"]
-            packages |= {name.partition(".")[0] for name in modules} - {"pytest", "_pytest", "pluggy"}
-    return list(packages)
+    for hook in filter(EARLY_HOOK.fullmatch, vars(config.pluginmanager.hook)):
+        for function in filter(is_third_party, implementations(config, hook.removeprefix("pytest_"))):
+            if is_own_file(file_of(function)):
+                if function.__qualname__ != hook or not opening_of(file_of(function)).has_harmless_hooks:
+                    return None
+            elif hook != "pytest_addoption":
+                packages |= packages_in(function) - {function.__module__.partition(".")[0]}
+    return list(packages - {"pytest", "_pytest", "pluggy"})
+
+
+def packages_in(function: Any) -> set[str]:
+    steps = steps_of(function)
+    named = [function.__globals__.get(name) for name in names_in(steps)]
+    modules = [each.__name__ for each in named if isinstance(each, types.ModuleType)]
+    modules += [each.__module__ for each in named if isinstance(each, (types.FunctionType, type))]
+    modules += [step.argval for step in steps if step.opname == "IMPORT_NAME"]
+    return {name.partition(".")[0] for name in modules if name}
 
 
 def is_third_party(function: Any) -> bool:

@@ -23,11 +23,12 @@ from typing import Any, NamedTuple
 from .conftests import conftests_above, conftests_beside
 from .import_graph import Imported, ImportGraph
 from .job import UNSHARED_STATUS, Identity, Job, Request, Task
-from .leading_imports import LeadingImports, Surroundings
+from .leading_imports import LeadingImports, Path, Surroundings, Wanted
 from .link import Link, leave
 from .stage import die_like, reap
 
 MOST_STAGES = 16
+MOST_RESTARTS = 2  # Beyond that, the cause is likely to be in what all jobs load.
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGKILL)
 
 
@@ -66,7 +67,7 @@ class Server:
         self._declined: dict[ConftestKey, list[str] | None] = {}
         self._graph = ImportGraph()
         self._spoilers: set[str] = set()
-        self._credit: Counter[ConftestKey | None] = Counter()  # Jobs that shared, less those that could not.
+        self._restarts: Counter[ConftestKey | None] = Counter()  # Less the jobs that did share.
 
     def serve(self) -> None:
         while True:
@@ -96,15 +97,15 @@ class Server:
                 continue
             self._stages.remove(stage)
             self._stages.append(stage)
-            if stage.imported.names:
-                self._credit[key] += -1 if ending["status"] == UNSHARED_STATUS << 8 else 1
+            if stage.imported.modules:
+                self._restarts[key] += 1 if ending["status"] == UNSHARED_STATUS << 8 else -1
             return ending
 
     def _with_conftest(self, job: Job, key: ConftestKey | None) -> StageHandle:
         if key is None or key in self._declined:
             return self._first
         for stage in self._stages:
-            if stage.key == key and not stage.imported.names:
+            if stage.key == key and not stage.imported.modules:
                 return stage
         pid, link, kind, facts = self._extend(self._first, job, conftest=key.conftest)
         if kind != "Staged":
@@ -120,10 +121,9 @@ class Server:
         """The stage that has most of the job's slow imports, and none that the job would not make."""
         request, surroundings = job.request, start.surroundings
         if key in self._declined:
-            if (configured := self._declined[key]) is None:
-                return start
-            surroundings = surroundings._replace(configured=configured)
-        if not request.slow_imports or self._credit[key] < -1 or not (key or request.task == Task.SCRIPT):
+            surroundings = surroundings._replace(configured=self._declined[key])
+        may_share = (key or request.task == Task.SCRIPT) and surroundings.configured is not None
+        if not may_share or not request.slow_imports or self._restarts[key] >= MOST_RESTARTS:
             return start
         conftests = [*conftests_above(request), *conftests_beside(request)] if key else []
         while True:
@@ -131,24 +131,28 @@ class Server:
             leading = LeadingImports(request, surroundings, own)
             wanted = self._graph.unaffected(leading.of_job(conftests), surroundings)
             family = [stage for stage in self._stages if stage.key == start.key]
-            fitting = self._graph.fitting([stage.imported for stage in family], wanted)
+            fitting = self._graph.fitting([stage.imported for stage in family], wanted, leading.path)
             best = max(
                 (each for each in family if each.imported in fitting), key=lambda each: each.imported.cost
             )
-            names = self._graph.next_imports(best.imported, wanted, request.slow_imports)
-            if not names or any(each.imported.names == best.imported.names + names for each in family):
+            more = self._graph.next_imports(best.imported, wanted, request.slow_imports)
+            if not more or any(each.imported.modules == best.imported.modules + more for each in family):
                 return best
-            self._import(best, job, names, own)
+            self._import(best, job, more, own, leading.path)
 
-    def _import(self, parent: StageHandle, job: Job, names: list[str], own: set[str]) -> None:
-        pid, link, kind, facts = self._extend(parent, job, imports=names, own=list(own))
+    def _import(
+        self, parent: StageHandle, job: Job, modules: list[Wanted], own: set[str], path: Path
+    ) -> None:
+        names = [each.name for each in modules]
+        pid, link, kind, facts = self._extend(parent, job, imports=names, own=list(own), path=path)
         if kind == "Staged":
-            imported = self._graph.add(parent.imported, names, **facts)
+            imported = self._graph.add(parent.imported, modules, **facts)
             job.log(f"---- coord shares {', '.join(names)} from here on ({facts['seconds']:.2f} s)")
             self._stages.append(StageHandle(pid, link, parent, parent.surroundings, parent.key, imported))
             return
         ending = self._reap(parent, pid)
-        self._spoilers.update(facts.get("modules") or names)
+        blamed = set(facts.get("modules", ()))
+        self._spoilers |= blamed if blamed.intersection(names) else blamed.union(names)
         # The agent has stopped the job. After any other death, the job tries the import itself.
         if os.WIFSIGNALED(ending["status"]) and os.WTERMSIG(ending["status"]) in STOP_SIGNALS:
             raise JobEnded(ending)

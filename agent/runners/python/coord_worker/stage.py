@@ -11,7 +11,6 @@ A child with a link loads more and says `Staged` on it, or else `Declined` or `S
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import ctypes
 import gc
@@ -21,14 +20,12 @@ import signal
 import sys
 from typing import Any, NoReturn
 
-from .fork_safety import ImportEffects
 from .hidden_modules import HiddenModules
+from .import_trial import ImportTrial
 from .job import Job, Request
 from .link import Link, leave
-from .model import describe
-from .preload import import_for_job
 from .seeds import renew_unchosen_seeds, was_seeded
-from .temporary_files import SavedFile, temporary_paths
+from .temporary_files import SavedFile
 
 LIBC = ctypes.PyDLL(None)
 
@@ -66,29 +63,16 @@ class Stage:
             job.request = Request(order["request"])
             job.adopt()
             if link and "imports" in order:
-                return self._import(job, link, order["imports"], set(order["own"])).serve()
+                return self._import(job, link, order).serve()
             return job, ConftestStage(link, order["conftest"], self) if link else None
 
-    def _import(self, job: Job, link: Link, names: list[str], own: set[str]) -> Stage:
-        effects, unseeded = ImportEffects(set(temporary_paths())), random.getstate()
-
-        def give_up(spoilers: list[str], reason: str) -> NoReturn:
-            """The job will import them itself, and must not meet what this try has left."""
-            job.log(f"---- coord does not share {', '.join(spoilers)}: importing it {reason}")
-            with contextlib.suppress(BaseException):
-                self._hidden.reveal_all()
-                atexit._run_exitfuncs()
-                effects.undo()
-            link.send("Spoiled", modules=spoilers)
-            leave()
-
+    def _import(self, job: Job, link: Link, order: dict[str, Any]) -> Stage:
+        trial, unseeded = ImportTrial(job, link, self._hidden, order["own"]), random.getstate()
         try:
-            facts = import_for_job(job.request, self._hidden, names, own, effects, give_up)
+            facts = trial.run(order["imports"], order["path"])
         except KeyboardInterrupt:
             die_like(signal.SIGINT)
-        except Exception as error:  # It must not reach pytest, whose frames may be above this one.
-            give_up(names, f"upsets coord ({describe(error)})")
-        stage = self.below(link, effects.saved_files(), was_seeded(unseeded))
+        stage = self.below(link, trial.effects.saved_files(), was_seeded(unseeded))
         stage.announce(job, **facts)
         return stage
 
@@ -127,7 +111,7 @@ class ConftestStage:
         self._link.send("Declined", configured=configured)
         self._link.close()
 
-    def serve(self, job: Job, files: list[SavedFile], seeded: bool, configured: list[str]) -> Job:
+    def serve(self, job: Job, files: list[SavedFile], seeded: bool, configured: list[str] | None) -> Job:
         """Returns in each worker that it forks, with that worker's job."""
         stage = self._parent.below(self._link, files, seeded)
         loaded = [*sys.modules, *filter(None, [self.conftest])]

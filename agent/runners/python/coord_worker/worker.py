@@ -53,7 +53,7 @@ class Worker:
             self.job.send("Unshared", reason=cut(reason))
             os._exit(UNSHARED_STATUS)
 
-    def load_shared(self, load: Callable[[str], None], configured: Callable[[], list[str]]) -> None:
+    def load_shared(self, load: Callable[[str], None], configured: Callable[[], list[str] | None]) -> None:
         """Loads what many jobs have in common. If that may be shared, this returns in a fork for each job.
 
         `configured` gives the packages that the plugins will use before they import a test file.
@@ -62,7 +62,7 @@ class Worker:
             return
         request, conftest = self.job.request, self._stage.conftest
         effects, unseeded = ImportEffects(self._temporary), random.getstate()
-        with effects.watching_exit_handlers(request.root):
+        with effects.watching(request.root):
             load(conftest or request.path)
 
         name = os.path.relpath(conftest, request.root) if conftest else "pytest's configuration"
