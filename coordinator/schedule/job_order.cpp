@@ -21,8 +21,7 @@ void JobOrder::review(JobId job, Seconds now) {
   if (state_.jobs[job].held.empty() || !std::ranges::all_of(state_.run.plan.jobs[job].after, has_ended))
     return;
   if (const auto obstacle = obstacle_to(job)) {
-    for (const WorkItem& item : state_.take_held(job))
-      recorder_.abandon(item, error_result(error_type::not_run, "not run: " + *obstacle), now);
+    for (const WorkItem& item : state_.take_held(job)) recorder_.abandon(item, *obstacle, now);
     return state_.end_if_done(job);
   }
   const auto nodes = groups_.admit(job);
@@ -33,14 +32,25 @@ void JobOrder::review(JobId job, Seconds now) {
   }
 }
 
-std::optional<std::string> JobOrder::obstacle_to(JobId job) const {
+std::optional<Result> JobOrder::obstacle_to(JobId job) const {
+  if (groups_.is_given_up(job)) {
+    return error_result(
+        error_type::crash,
+        fmt::format(
+            "{} agents in a row were gone before it and the tests that it follows had run on one of them",
+            NodeGroups::most_homes_lost));
+  }
   for (const Predecessor& earlier : state_.run.plan.jobs[job].after) {
-    const auto label = [&] { return state_.run.plan.jobs[earlier.job].label(); };
+    const Job& other = state_.run.plan.jobs[earlier.job];
     if (earlier.must_pass && std::ranges::any_of(state_.run.jobs[earlier.job].cases, &CaseRecord::red))
-      return fmt::format("its set-up {} did not pass", label());
-    if (earlier.uses_files && !earlier.cleans_up && groups_.is_owed(earlier.job))
-      return fmt::format("it needs what {} has left on another node, and that test could not run again",
-                         label());
+      return error_result(error_type::not_run,
+                          fmt::format("not run: its set-up {} did not pass", other.label()));
+    if (earlier.uses_files && !earlier.cleans_up && groups_.is_owed(earlier.job)) {
+      return error_result(
+          error_type::not_run,
+          fmt::format("not run: it needs what {} has left on another node, and that test could not run again",
+                      other.label()));
+    }
   }
   return std::nullopt;
 }

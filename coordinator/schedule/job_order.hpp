@@ -23,7 +23,8 @@ class JobOrder {
 
  private:
   void review(JobId job, Seconds now);
-  std::optional<std::string> obstacle_to(JobId job) const;
+  /// Its outcome, if it must not run.
+  std::optional<Result> obstacle_to(JobId job) const;
 
   SchedulerState& state_;
   OutcomeRecorder& recorder_;

@@ -75,7 +75,9 @@ void NodeGroups::on_node_added() {
 void NodeGroups::on_node_removed(NodeId node) {
   is_stale_ = true;
   for (Group& group : groups_) {
-    if (group.home == node) move(group, std::nullopt);
+    if (group.home != node) continue;
+    ++group.homes_lost;
+    move(group, std::nullopt);
   }
 }
 
@@ -87,7 +89,16 @@ void NodeGroups::on_started(const Attempt& attempt) {
 }
 
 void NodeGroups::on_closed(const Attempt& attempt, AttemptEnd how) {
-  if (how == AttemptEnd::ran) owed_.erase(attempt.job);
+  const bool is_progress = how == AttemptEnd::ran && owed_.erase(attempt.job) == 0;
+  Group* group = group_of(attempt.job);
+  if (group == nullptr) return;
+  if (is_progress) group->homes_lost = 0;
+  state_.to_review.insert(attempt.job);
+}
+
+bool NodeGroups::is_given_up(JobId job) const {
+  const auto found = group_numbers_.find(job);
+  return found != group_numbers_.end() && groups_[found->second].homes_lost >= most_homes_lost;
 }
 
 void NodeGroups::wake_after(JobId job) {

@@ -15,6 +15,9 @@ namespace coord::schedule {
 /// does every group of a resumed run, which is why none of this is in the journal.
 class NodeGroups {
  public:
+  /// A group that outlasts every allocation would otherwise start anew for ever.
+  static constexpr int most_homes_lost = 4;
+
   explicit NodeGroups(SchedulerState& state);
 
   /// The nodes that the job's work is limited to; none means any. Nothing while another job is finding the
@@ -24,6 +27,8 @@ class NodeGroups {
   void wake_after(JobId job);
   /// Whether the job was to be repeated on the new home, and has not run there.
   bool is_owed(JobId job) const { return owed_.contains(job); }
+  /// Whether its group has lost `most_homes_lost` in a row.
+  bool is_given_up(JobId job) const;
 
   /// Call it once the work of a resumed run is queued.
   void on_resumed();
@@ -47,6 +52,7 @@ class NodeGroups {
     std::optional<JobId> first;  ///< Its home is where this one starts.
     std::set<JobId> waiting;     ///< For that to happen.
     std::size_t moves = 0;
+    int homes_lost = 0;  ///< Since one of its jobs last ran that was no repetition.
   };
 
   Group* group_of(JobId job);

@@ -320,7 +320,7 @@ std::optional<NodeId> Pool::reserve(const Needs& needs, const Resources& avoid, 
 
 void Pool::reserve_gpu(const Needs& needs, const Resources& avoid) {
   if (reserved_gpu_ || sharing_nodes_.empty() || with_free_gpu_.empty() || !needs_gpu(needs) ||
-      is_wide(needs) || !needs.locks.empty()) {
+      is_wide(needs) || !needs.locks.empty() || !run_locks_.allow(needs)) {
     return;
   }
   if (!avoid.empty() && !could_fit(needs, avoid)) return reserve_gpu(needs, {});

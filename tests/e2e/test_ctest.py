@@ -258,6 +258,17 @@ def test_an_agent_finds_the_build_folder_in_its_own_checkout(project):
     ]
 
 
+def test_tests_share_a_gpu_as_far_as_their_slots_allow(project):
+    def meets(own, other):
+        return add_test(own, NOTE_NODE.format(own) + WAIT_FOR.format(other), RESOURCE_GROUPS="gpus:45")
+
+    alone = 'mkdir "$SCRATCH/gpu" && sleep 0.1 && rmdir "$SCRATCH/gpu"'
+    large = [add_test(f"large {number}", alone, RESOURCE_GROUPS="gpus:60") for number in range(3)]
+    build_folder(project, meets("a", "b"), meets("b", "a"), *large)
+    run = project.run(*nvidia_machine(project.home, 1), "--slots-per-gpu", 4)
+    assert (run.code, len(run.cases)) == (0, 5)
+
+
 def test_a_wrapper_that_goes_by_ctests_resources_stays_on_the_leased_gpus(project):
     wrapper = project.write(
         "wrapper.cmake",

@@ -43,7 +43,7 @@ bool is_red_job(const RunRecord& run, JobId job) {
 }  // namespace
 
 void add_ordered_jobs(Story& story, Random& random) {
-  if (story.kind == Kind::hive) return;
+  if (story.kind == Kind::hive || story.kind == Kind::crowd) return;
   const auto first = static_cast<int>(story.plan.jobs.size());
   const auto maybe_an_earlier_job = [&]() -> std::vector<Predecessor> {
     const int last = static_cast<int>(story.plan.jobs.size()) - 1;
