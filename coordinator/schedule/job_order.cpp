@@ -4,24 +4,45 @@
 #include <utility>
 
 namespace coord::schedule {
+namespace {
+
+std::vector<JobId> linked_to(const SchedulerState& state, JobId job) {
+  std::vector<JobId> linked = state.jobs[job].successors;
+  for (const Predecessor& earlier : state.run.plan.jobs[job].after) linked.push_back(earlier.job);
+  return linked;
+}
+
+/// A job that is repeated may find its successors under way, and must not run beside them either.
+bool has_its_turn(const SchedulerState& state, JobId job) {
+  const auto has_ended = [&](const Predecessor& earlier) { return state.is_idle(earlier.job); };
+  const auto is_held_or_idle = [&](JobId later) {
+    return state.jobs[later].attempts.empty() &&
+           state.jobs[later].waiting == std::ssize(state.jobs[later].held);
+  };
+  return std::ranges::all_of(state.run.plan.jobs[job].after, has_ended) &&
+         std::ranges::all_of(state.jobs[job].successors, is_held_or_idle);
+}
+
+}  // namespace
 
 void JobOrder::release(Seconds now) {
   groups_.refresh();
   while (!state_.to_review.empty()) {
     std::set<JobId> jobs = std::exchange(state_.to_review, {});
     for (const JobId job : std::set(jobs))
-      jobs.insert(state_.jobs[job].successors.begin(), state_.jobs[job].successors.end());
+      std::ranges::copy(linked_to(state_, job), std::inserter(jobs, jobs.end()));
     for (const JobId job : jobs) review(job, now);
   }
 }
 
 void JobOrder::review(JobId job, Seconds now) {
   groups_.wake_after(job);
-  const auto has_ended = [&](const Predecessor& earlier) { return state_.is_idle(earlier.job); };
-  if (state_.jobs[job].held.empty() || !std::ranges::all_of(state_.run.plan.jobs[job].after, has_ended))
-    return;
+  if (state_.jobs[job].held.empty() || !has_its_turn(state_, job)) return;
   if (const auto obstacle = obstacle_to(job)) {
-    for (const WorkItem& item : state_.take_held(job)) recorder_.abandon(item, *obstacle, now);
+    for (const WorkItem& item : state_.take_held(job)) {
+      if (!state_.run.jobs[job].ended)
+        recorder_.abandon(item, *obstacle, now);  // A repetition has its outcome.
+    }
     return state_.end_if_done(job);
   }
   const auto nodes = groups_.admit(job);
@@ -61,9 +82,7 @@ void JobOrder::restart(std::set<JobId>& jobs) {
     open.pop_back();
     state_.take_held(job);
     groups_.forget(job);
-    std::vector<JobId> linked = state_.jobs[job].successors;
-    for (const Predecessor& earlier : state_.run.plan.jobs[job].after) linked.push_back(earlier.job);
-    std::ranges::copy_if(linked, std::back_inserter(open),
+    std::ranges::copy_if(linked_to(state_, job), std::back_inserter(open),
                          [&](JobId other) { return jobs.insert(other).second; });
   }
 }

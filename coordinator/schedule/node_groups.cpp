@@ -90,10 +90,8 @@ void NodeGroups::on_started(const Attempt& attempt) {
 
 void NodeGroups::on_closed(const Attempt& attempt, AttemptEnd how) {
   const bool is_progress = how == AttemptEnd::ran && owed_.erase(attempt.job) == 0;
-  Group* group = group_of(attempt.job);
-  if (group == nullptr) return;
-  if (is_progress) group->homes_lost = 0;
-  state_.to_review.insert(attempt.job);
+  if (Group* group = group_of(attempt.job); group != nullptr && is_progress) group->homes_lost = 0;
+  if (state_.is_ordered(attempt.job)) state_.to_review.insert(attempt.job);
 }
 
 bool NodeGroups::is_given_up(JobId job) const {
@@ -194,9 +192,9 @@ void NodeGroups::move(Group& group, std::optional<NodeId> home) {
 void NodeGroups::repeat_sources(std::vector<JobId> jobs) {
   std::erase_if(jobs, [&](JobId job) { return state_.is_idle(job); });
   for (const JobId job : with_sources(std::move(jobs))) {
-    if (!state_.is_idle(job) || !has_run(job)) continue;
+    if (!has_run(job)) continue;
     owed_.insert(job);
-    state_.enqueue({job, Purpose::repeat});
+    if (state_.is_idle(job)) state_.enqueue({job, Purpose::repeat});
   }
 }
 

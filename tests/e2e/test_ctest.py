@@ -26,7 +26,7 @@ def noted(project, name):
     return path.read_text().split() if path.exists() else []
 
 
-@pytest.mark.parametrize("seed", range(1, 13))
+@pytest.mark.parametrize("seed", [*range(1, 12), 49])
 def test_coord_agrees_with_ctest(seed):
     assert differences(seed, COORD) == []
 

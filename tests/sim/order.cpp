@@ -40,6 +40,15 @@ bool is_red_job(const RunRecord& run, JobId job) {
   return std::ranges::any_of(run.jobs[job].cases, &CaseRecord::red);
 }
 
+/// Itself, or through a job that it needs repeated on a new node.
+bool needs_failed_set_up(const RunRecord& run, JobId job) {
+  return std::ranges::any_of(run.plan.jobs[job].after, [&](const Predecessor& earlier) {
+    return (earlier.must_pass && is_red_job(run, earlier.job)) ||
+           (earlier.uses_files && !earlier.cleans_up && has_ended_on(run, earlier.job, std::nullopt) &&
+            needs_failed_set_up(run, earlier.job));
+  });
+}
+
 }  // namespace
 
 void add_ordered_jobs(Story& story, Random& random) {
@@ -94,11 +103,7 @@ void check_order(const RunRecord& run, const event::AttemptAssigned& assigned) {
 
 bool has_failed_set_up(const RunRecord& run, JobId job) {
   const auto is_unrun = [](const CaseRecord& test) { return test.result().type == error_type::not_run; };
-  const auto has_failed = [&](const Predecessor& earlier) {
-    return earlier.must_pass && is_red_job(run, earlier.job);
-  };
-  return std::ranges::any_of(run.jobs[job].cases, is_unrun) &&
-         std::ranges::any_of(run.plan.jobs[job].after, has_failed);
+  return std::ranges::any_of(run.jobs[job].cases, is_unrun) && needs_failed_set_up(run, job);
 }
 
 }  // namespace coord::sim

@@ -31,9 +31,10 @@ void select_fixtures(const CtestList& list, CandidateJobs& candidates) {
     if (candidate.selected()) open.push_back(&candidate);
   }
   while (!open.empty()) {
-    const CtestEntry& entry = list.tests.at(open.back()->job.file());
+    const Launch& launch = open.back()->job.launch;
     open.pop_back();
-    for (const std::string& fixture : entry.fixtures_required) {
+    if (launch.ctest->disabled) continue;
+    for (const std::string& fixture : list.tests.at(launch.file).fixtures_required) {
       while (const auto found = by_fixture.extract(fixture)) {
         found.mapped()->left_out.clear();
         open.push_back(found.mapped());
