@@ -199,5 +199,5 @@ def is_own_file(file: str) -> bool:
 
 
 def implementations(config: pytest.Config, hook: str) -> list[Any]:
-    caller = getattr(config.hook, f"pytest_{hook}", None)
+    caller = getattr(config.pluginmanager.hook, f"pytest_{hook}", None)
     return [each.function for each in caller.get_hookimpls()] if caller else []
