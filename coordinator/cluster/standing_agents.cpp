@@ -95,7 +95,9 @@ void StandingAgents::review(const schedule::Scheduler* scheduler, const Handover
   if (settings_.launched || agents_.empty()) return;
   const Situation situation{admission_.members().size(), link_server_.has_room(), scheduler != nullptr,
                             scheduler != nullptr && scheduler->running()};
-  if (std::exchange(reviewed_, situation) == situation && now < review_at_) {
+  // A run in which nothing runs may end on this answer, so it must be fresh.
+  const bool may_end = situation.started && !situation.running;
+  if (std::exchange(reviewed_, situation) == situation && now < review_at_ && !may_end) {
     if (now > reviewed_at_) wake_at_ = review_at_;
     return;
   }

@@ -13,6 +13,7 @@ add_test(NAME sim.ordered_seeds COMMAND simulate 1 ${seeds} --ordered)
 math(EXPR shared_seeds "${seeds} / 4")  # Each has five runs or so.
 add_test(NAME sim.shared_seeds COMMAND simulate 1 ${shared_seeds} --shared)
 add_test(NAME sim.ordered_elastic_seeds COMMAND simulate 1 500 --ordered --elastic)
+add_test(NAME sim.last_seat_goes_to_a_small_agent COMMAND simulate 220 1 --shared)
 add_test(NAME sim.reset_of_a_retired_gpu COMMAND simulate 140825 1)
 add_test(NAME sim.torn_journal_at_a_collection COMMAND simulate 1374 1)
 add_test(NAME sim.agent_returns_during_a_trial COMMAND simulate 6403 1)
