@@ -53,6 +53,17 @@ std::map<std::string, Load> loads_to_pack_by(const std::map<std::string, GpuUse>
   return loads;
 }
 
+bool GpuSharing::fills_gpu(const Needs& needs) const {
+  if (!needs_gpu(needs)) return false;
+  // From the record, since the first work is queued before the pool has any node.
+  const auto& nodes = state_.run.nodes;
+  const auto first =
+      std::ranges::find_if(nodes, [](const auto& node) { return !node.second.joined.offer.devices.empty(); });
+  if (first == nodes.end() || first->second.joined.offer.slots_per_gpu == 1) return false;
+  const Offer& offer = first->second.joined.offer;
+  return workers_with(claim_of(needs, offer, offer.devices.front()), offer, offer.devices.front()) == 1;
+}
+
 void GpuSharing::on_assigned(Attempt& attempt, Seconds now) {
   const Lease& lease = attempt.place.lease;
   if (lease.devices.size() != 1 || state_.run.nodes.at(attempt.place.node).joined.offer.slots_per_gpu == 1)

@@ -20,6 +20,9 @@ class GpuSharing {
  public:
   explicit GpuSharing(SchedulerState& state) : state_(state) {}
 
+  /// Whether the job leaves no room for another like it, where other jobs share GPUs.
+  bool fills_gpu(const Needs& needs) const;
+
   /// Call it before the assignment is journaled.
   void on_assigned(Attempt& attempt, Seconds now);
   void on_collected(const Attempt& attempt);

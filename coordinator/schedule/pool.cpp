@@ -343,12 +343,6 @@ void Pool::cancel_reservation() {
   reserved_gpu_.reset();
 }
 
-bool Pool::fills_shared_gpu(const Needs& needs) const {
-  if (sharing_nodes_.empty() || !needs_gpu(needs)) return false;
-  const Offer& offer = nodes_.at(*sharing_nodes_.begin()).offer;
-  return workers_with(claim_of(needs, offer, offer.devices.front()), offer, offer.devices.front()) == 1;
-}
-
 bool Pool::may_keep(const Place& place) const {
   if (closed_.contains(place.node) || !nodes_.at(place.node).present) return false;
   if ((reserved_ && reserved_->node == place.node) ||

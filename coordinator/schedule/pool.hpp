@@ -105,8 +105,6 @@ class Pool {
 
   bool has_free_slot() const { return !with_free_gpu_.empty() || !with_free_cpu_.empty(); }
   bool shares_gpus() const { return !sharing_nodes_.empty(); }
-  /// Whether the job leaves no room for another like it, where other jobs share GPUs.
-  bool fills_shared_gpu(const Needs& needs) const;
   /// Grows whenever a job that fitted nowhere may have come to fit.
   std::uint64_t changes() const { return changes_; }
   /// How many such jobs could run at once.

@@ -529,7 +529,7 @@ Strings Scheduler::why_waiting() const {
                            state_.run.nodes.at(*last_reserved_).name());
     } else if (!needs.locks.empty()) {
       reason = "it needs a slot on a node where nothing holds " + join(needs.locks, " or ");
-    } else if (state_.pool.fills_shared_gpu(needs)) {
+    } else if (state_.sharing.fills_gpu(needs)) {
       reason = "it waits for a GPU to itself";
     } else if (!line->first.avoid.empty()) {
       reason = "it waits for a place where it has not failed";

@@ -156,7 +156,7 @@ void SchedulerState::enqueue_now(WorkItem item) {
   const Priority priority{.minus_rank = -run.plan.jobs[item.job].rank,
                           .can_wait = job.successors.empty() && (item.purpose == Purpose::first ||
                                                                  item.purpose == Purpose::repeat || isolated),
-                          .narrow = !is_wide(needs_[needs]) && !pool.fills_shared_gpu(needs_[needs]),
+                          .narrow = !is_wide(needs_[needs]) && !sharing.fills_gpu(needs_[needs]),
                           .minus_work = -((is_doubtful ? mean_work_ : work) + job.pace.startup()),
                           .work = work + job.pace.startup()};
   ++job.waiting;

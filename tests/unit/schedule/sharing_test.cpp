@@ -58,6 +58,13 @@ TEST(Sharing, AJobThatWasNotMeasuredOnThisArchitectureRunsAlone) {
   EXPECT_EQ(workers_on(packed_node(), measured(9, {.device_bytes = gib}, "gfx90a")), 1U);
 }
 
+TEST(Sharing, AJobThatNeedsAWholeGpuStartsWhileOneIsEmpty) {
+  const Estimate light = measured(9, {.device_bytes = gib});
+  Rig rig({packed_node(2)}, numbered_jobs(3), {light, light, measured(1, {.device_bytes = 14 * gib})});
+  EXPECT_EQ(rig.orders(),
+            (Strings{"0: f2 on node 0, GPU 0", "1: f0 on node 0, GPU 1", "2: f1 on node 0, GPU 1"}));
+}
+
 TEST(Sharing, NoMoreWorkersStartAtOnceThanThereAreCores) {
   Rig rig({packed_node(1, 2)}, numbered_jobs(4), std::vector(4, measured(9, {})));
   EXPECT_EQ(rig.orders().size(), 2U);
