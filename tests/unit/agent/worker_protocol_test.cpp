@@ -61,7 +61,9 @@ TEST(WorkerProtocol, EveryKindOfEventSurvivesEncoding) {
       event::Tied{},
       event::Unshared{.reason = "changed"},
       event::SharedTeardown{.position = 2},
-      event::Failing{}};
+      event::Failing{},
+      event::WantsMore{.count = 3},
+      event::OtherTestBegan{}};
   ASSERT_EQ(events.size(), std::variant_size_v<WorkerEvent>);
   for (const WorkerEvent& sent : events) {
     const std::string line = encode(sent);
