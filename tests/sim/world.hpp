@@ -17,7 +17,10 @@ class World {
 
   void add_ordered_jobs() { sim::add_ordered_jobs(story_, random_); }
   void make_elastic() { story_.make_elastic(random_); }
-  void add_groups() { story_.add_groups(random_); }
+  void add_groups() {
+    story_.add_groups(random_);
+    machines_.resize(story_.offers.size());  // A crowd has no spare one.
+  }
   /// Throws an `Error` if a check fails.
   void play();
 
