@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import urllib.error
 import urllib.request
 from pathlib import Path
@@ -135,6 +136,17 @@ class Pod:
                 os.kill(int(child), signal.SIGTERM)
 
 
+def changed_pods():
+    """A server may refuse or end a watch, above all while its caches fill."""
+    while True:
+        with contextlib.suppress(urllib.error.HTTPError):
+            for line in call("GET", f"pods?watch=true&resourceVersion=0&fieldSelector=spec.nodeName={NODE}"):
+                event = json.loads(line)
+                if event["type"] != "ERROR":
+                    yield event["object"]
+        time.sleep(0.2)
+
+
 def main():
     status = {"capacity": ROOM, "allocatable": ROOM, "conditions": [{"type": "Ready", "status": "True"}]}
     call(
@@ -143,8 +155,7 @@ def main():
         {"metadata": {"name": NODE, "labels": {"kubernetes.io/arch": "amd64"}}, "status": status},
     )
     pods = {}
-    for line in call("GET", f"pods?watch=true&fieldSelector=spec.nodeName={NODE}"):
-        pod = json.loads(line)["object"]
+    for pod in changed_pods():
         uid = pod["metadata"]["uid"]
         if uid not in pods:
             pods[uid] = Pod(pod)
