@@ -66,6 +66,7 @@ class Recorder {
 
   void operator()(const event::AttemptStarted& started) {
     known(run_.nodes, started.node, "node");
+    for (const event::Peer& peer : started.peers) known(run_.nodes, peer.node, "node");
     JobRecord& record = job(started.job);
     const auto open = run_.open_attempts.find(started.attempt);
     if (open == run_.open_attempts.end() ||

@@ -38,14 +38,17 @@ std::vector<Lane> lanes_of(const RunRecord& run) {
   for (const auto& [id, node] : run.nodes) {
     for (const Device& device : node.joined.offer.devices) lane_at(lanes, node.joined.offer, device.index, 0);
   }
-  for (const auto& [id, attempt] : run.attempts) {
-    const Offer& offer = run.node_of(id).joined.offer;
-    const Lease& lease = attempt.started.lease;
+  const auto add = [&](AttemptId id, NodeId node, const Lease& lease) {
+    const Offer& offer = run.nodes.at(node).joined.offer;
     if (lease.devices.empty()) {
       lane_at(lanes, offer, LaneKey::cpu, lease.slot - offer.gpu_slots()).attempts.push_back(id);
     }
     const int share = lease.slot % std::max(offer.slots_per_gpu, 1);
     for (const int device : lease.devices) lane_at(lanes, offer, device, share).attempts.push_back(id);
+  };
+  for (const auto& [id, attempt] : run.attempts) {
+    add(id, attempt.started.node, attempt.started.lease);
+    for (const event::Peer& peer : attempt.started.peers) add(id, peer.node, peer.lease);
   }
 
   std::vector<Lane> ordered;

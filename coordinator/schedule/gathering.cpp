@@ -14,7 +14,8 @@ constexpr double share_of_a_newcomer = 0.1;
 }  // namespace
 
 Resources Gathering::avoid_of(const Backlog::LineKey& line) const {
-  return state_.pool.could_fit(state_.needs_at(line.needs), line.avoid) ? line.avoid : Resources{};
+  return !line.avoid.empty() && state_.pool.could_fit(state_.needs_at(line.needs), line.avoid) ? line.avoid
+                                                                                               : Resources{};
 }
 
 std::vector<Gathering::Choice> Gathering::choose(const Backlog::LineKey& line,
@@ -45,7 +46,7 @@ std::vector<Gathering::Choice> Gathering::choose(const Backlog::LineKey& line,
 }
 
 bool Gathering::start(const Backlog::LineKey& line, Seconds now) {
-  if (!state_.pool.has_free_slot()) return false;
+  if (!state_.pool.has_enough_open_nodes(state_.needs_at(line.needs))) return false;
   const std::vector<Choice> choices = choose(line, {}, now);
   if (choices.empty() || !choices.back().lease) return false;
   std::vector<Place> places;
@@ -88,7 +89,10 @@ void Gathering::release() {
 }
 
 bool Gathering::backfill(Seconds now) {
-  if (!line_ || (held_.empty() && !state_.pool.has_free_slot())) return false;
+  const auto is_of_one_node = [&](const auto& line) { return state_.needs_at(line.first.needs).nodes == 1; };
+  if (!line_ || wait_ == Seconds(0) || std::ranges::none_of(state_.backlog.lines(), is_of_one_node))
+    return false;
+  if (held_.empty() && !state_.pool.has_free_slot()) return false;
   const Backlog::LineKey waiting = *line_;
   release();
   for (const auto* line : state_.backlog.by_priority()) {

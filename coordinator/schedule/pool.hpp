@@ -111,6 +111,8 @@ class Pool {
   int capacity(const Needs& needs) const;
 
   // For jobs with `nodes`, which `find` and `reserve` do not serve. In pool_teams.cpp.
+  /// A quick test, which any job that could start now passes.
+  bool has_enough_open_nodes(const Needs& needs) const;
   /// Those that are large enough.
   std::vector<Team> teams(const Needs& needs, const Resources& avoid) const;
   std::optional<Lease> free_lease(NodeId id, const Needs& needs, const Resources& avoid) const;
@@ -147,7 +149,9 @@ class Pool {
   std::optional<Lease> free_gpus(NodeId id, const Needs& needs, const std::vector<int>& devices) const;
   void hold(const Place& place, const Needs& needs, int change);
   void refresh(NodeId id);
-  std::vector<Team> all_teams(const Needs& needs, const Resources& avoid, Horizon horizon) const;
+  /// By vendor and architecture.
+  using NodesByKind = std::map<std::pair<std::string_view, std::string_view>, std::vector<NodeId>>;
+  NodesByKind nodes_by_kind(const Needs& needs, const Resources& avoid, Horizon horizon) const;
   bool has_team(const Needs& needs, const Resources& avoid, Horizon horizon, bool must_be_present) const;
   bool is_closed(NodeId node, const Needs& needs) const;
   /// Nothing if no node at all could take the job.

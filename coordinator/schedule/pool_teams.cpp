@@ -6,39 +6,42 @@
 
 namespace coord::schedule {
 
-/// One for each kind of GPU, however small, since the ranks of a job cannot mix kinds.
-std::vector<Team> Pool::all_teams(const Needs& needs, const Resources& avoid, Horizon horizon) const {
-  std::map<Strings, Team> by_kind;
+/// The ranks of a job cannot mix kinds of GPU.
+Pool::NodesByKind Pool::nodes_by_kind(const Needs& needs, const Resources& avoid, Horizon horizon) const {
+  NodesByKind kinds;
   for (const auto& [id, node] : nodes_) {
     for (const std::vector<int>& devices : candidates(id, needs, avoid, horizon)) {
-      Condition kind;
+      NodesByKind::key_type kind;
       if (!devices.empty()) {
         const Device& device = node.offer.devices[devices.front()];
-        kind = {.vendor = {std::string(name_of(device.vendor))}, .arch = {device.arch}};
+        kind = {name_of(device.vendor), device.arch};
       }
-      const auto [team, is_new] =
-          by_kind.try_emplace({join(kind.vendor, ""), join(kind.arch, "")}, Team{needs});
-      if (is_new) team->second.needs.when.all_of.push_back(std::move(kind));
-      team->second.nodes.push_back(id);
+      kinds[kind].push_back(id);
     }
   }
-  std::vector<Team> teams;
-  teams.reserve(by_kind.size());
-  for (auto& [kind, team] : by_kind) teams.push_back(std::move(team));
-  return teams;
+  return kinds;
 }
 
 bool Pool::has_team(const Needs& needs, const Resources& avoid, Horizon horizon, bool must_be_present) const {
-  return std::ranges::any_of(all_teams(needs, avoid, horizon), [&](const Team& team) {
-    const auto counts = [&](NodeId id) { return nodes_.at(id).present || !must_be_present; };
-    return std::ranges::count_if(team.nodes, counts) >= needs.nodes;
+  const auto counts = [&](NodeId id) { return nodes_.at(id).present || !must_be_present; };
+  return std::ranges::any_of(nodes_by_kind(needs, avoid, horizon), [&](const auto& kind) {
+    return std::ranges::count_if(kind.second, counts) >= needs.nodes;
   });
 }
 
 std::vector<Team> Pool::teams(const Needs& needs, const Resources& avoid) const {
-  std::vector<Team> teams = all_teams(needs, avoid, Horizon::now);
-  std::erase_if(teams, [&](const Team& team) { return std::ssize(team.nodes) < needs.nodes; });
+  std::vector<Team> teams;
+  for (auto& [kind, nodes] : nodes_by_kind(needs, avoid, Horizon::now)) {
+    if (std::ssize(nodes) < needs.nodes) continue;
+    Condition& when = teams.emplace_back(Team{needs, std::move(nodes)}).needs.when;
+    if (needs_gpu(needs))
+      when.all_of.push_back({.vendor = {std::string(kind.first)}, .arch = {std::string(kind.second)}});
+  }
   return teams;
+}
+
+bool Pool::has_enough_open_nodes(const Needs& needs) const {
+  return std::ssize(needs_gpu(needs) ? with_free_gpu_ : with_free_cpu_) >= needs.nodes;
 }
 
 void Pool::close(NodeId node, const Needs& needs) {
@@ -54,7 +57,8 @@ bool Pool::is_closed(NodeId node, const Needs& needs) const {
 
 std::optional<std::string> Pool::explain_small_team(const Needs& needs) const {
   std::size_t most = 0;
-  for (const Team& team : all_teams(needs, {}, Horizon::now)) most = std::max(most, team.nodes.size());
+  for (const auto& [kind, nodes] : nodes_by_kind(needs, {}, Horizon::now))
+    most = std::max(most, nodes.size());
   if (most == 0) return std::nullopt;
   return fmt::format(
       "it needs {} at once{}, and the run has {} that can take it. Raise --nodes, or lower `nodes`",

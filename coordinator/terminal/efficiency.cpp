@@ -50,6 +50,10 @@ void count_gpu_time(const RunRecord& run, Efficiency& efficiency) {
   for (const auto& [id, attempt] : run.attempts) {
     for (const int device : attempt.started.lease.devices)
       uses[{attempt.started.node, device}].emplace(attempt.started.at, attempt.ended->at);
+    for (const event::Peer& peer : attempt.started.peers) {
+      for (const int device : peer.lease.devices)
+        uses[{peer.node, device}].emplace(attempt.started.at, attempt.ended->at);
+    }
   }
   for (const auto& [gpu, spans] : uses) {
     Seconds counted_until = -never;

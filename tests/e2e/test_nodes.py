@@ -52,6 +52,7 @@ def cluster(project):
 def configure(project, request):
     settings = '[suite]\nfiles = ["test_*.py"]\nnodes = 2\n'
     if request.param == "gloo":
+        project.env["PYTHONDONTWRITEBYTECODE"] = "1"
         settings += f'python = "{TORCH}"\nwrapper = ["{Path(TORCH).with_name("torchrun")}"]\n'
     project.write("together.py", GLOO if request.param == "gloo" else SOCKETS)
     return lambda more="": project.write("coord.toml", settings + more)

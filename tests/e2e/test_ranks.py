@@ -37,6 +37,7 @@ def test_each_mishap_of_a_googletest_program_under_mpiexec_costs_one_case(projec
         "Pass": "passed",
         "Skip": "skipped",
         "Fail": "failed",
+        "FailBeforeTearDown": "failed",
         "Crash": "error",
         "Hang": "error",
         "Last": "passed",
@@ -91,15 +92,31 @@ def test_a_failure_on_one_rank_is_retried_on_all(project):
     assert [(project.scratch / rank).read_text() for rank in "01"] == ["xx", "xx"]
 
 
-def test_a_failure_is_known_before_a_teardown_that_waits_for_ever(project):
-    source = """
-        @pytest.fixture
-        def group():
-            yield
-            threading.Event().wait()
-        def test_a(group): assert RANK == 0
-    """
-    assert run_on_two(project, source).case("test_a").message.startswith("rank 1: assert 1 == 0")
+FIXTURE = """
+    @pytest.fixture
+    def group():
+        yield
+        threading.Event().wait()
+    def test_b(group): assert RANK == 0, "alone"
+"""
+TEAR_DOWN = """
+    import unittest
+    class Test(unittest.TestCase):
+        def tearDown(self): threading.Event().wait()
+        def test_b(self): assert RANK == 0, "alone"
+    if __name__ == "__main__": unittest.main()
+"""
+
+
+@pytest.mark.parametrize(
+    ("source", "runner"),
+    [(FIXTURE, "pytest"), (TEAR_DOWN, "pytest"), (TEAR_DOWN, "script")],
+    ids=["fixture", "unittest", "script"],
+)
+def test_a_failure_is_known_before_a_teardown_that_waits_for_ever(project, source, runner):
+    run = run_on_two(project, source, config=f'runner = "{runner}"')
+    assert run.outcomes == {"test_b": "failed"}
+    assert run.case("test_b").message.startswith("rank 1: AssertionError: alone")
 
 
 @pytest.mark.parametrize(

@@ -150,10 +150,9 @@ void tell_of_a_crowd(Story& story, Random& random) {
   story.repeat = 1;
   story.first_gpu_is_sick = false;
   story.driver_notices = never;
-  story.min_nodes = story.nodes;
+  story.min_nodes = story.nodes = static_cast<int>(story.offers.size());
   story.plan = {};
   story.estimates.clear();
-  story.offers.resize(story.nodes);
   for (Offer& offer : story.offers)
     offer = {.name = offer.name, .devices = {{.index = 0, .arch = "gfx942"}, {.index = 1, .arch = "gfx942"}}};
   for (int number = 0; number < 50 * story.nodes; ++number) {

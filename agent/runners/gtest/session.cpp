@@ -73,6 +73,11 @@ void GtestSession::on(const gtest_news::TestBegan& began) {
   tests_.add_output(began.output_so_far);
 }
 
+void GtestSession::on(gtest_news::TestFailing failing) {
+  if (due_test() != nullptr && streamed_name(*due_test()) == failing.name)
+    tests_.note_failure(std::move(failing.result));
+}
+
 void GtestSession::on(gtest_news::TestEnded ended) {
   const bool failed = is_red(ended.result.outcome);
   saw_failure_ |= failed;
@@ -102,7 +107,8 @@ void GtestSession::resolve(const std::vector<DoubtfulSkip>& doubts) {
   std::map<std::string, bool> skips_at;
   const auto did_skip = [&](const DoubtfulSkip& doubt) {
     if (report) return report->skipped.contains(doubt.name);
-    if (!tests_.may_start_again()) return true;  // It has died, and a retry runs these tests again.
+    // Had it failed, the program has died or exits with 1, and a retry runs these tests again.
+    if (!tests_.may_start_again()) return true;
     if (!skips_at.contains(doubt.place)) skips_at[doubt.place] = skips_again(doubt.name);
     return skips_at[doubt.place];
   };

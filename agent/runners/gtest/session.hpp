@@ -27,6 +27,7 @@ class GtestSession {
   void on(const gtest_news::Printed& printed);
   void on(const gtest_news::SuiteBegan& began);
   void on(const gtest_news::TestBegan& began);
+  void on(gtest_news::TestFailing failing);
   void on(gtest_news::TestEnded ended);
   void on(const gtest_news::SuiteEnded& ended);
   void on(gtest_news::FailedOutside failed);

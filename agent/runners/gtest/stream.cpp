@@ -118,6 +118,8 @@ void GtestStream::on_part(Fields& fields) {
             .message = head_and_tail(fields["message"], limits::result_text_bytes)};
   if (opens_with_line(part.message, "Succeeded")) return;
   if (!test_ && is_failure(part)) return fail_outside({part});
+  if (test_ && test_parts_.empty() && is_failure(part))
+    news_.emplace_back(gtest_news::TestFailing{*test_, result_of(Outcome::failed, {part}, "")});
   std::vector<Part>& parts = test_ ? test_parts_ : suite_ ? suite_->parts : program_.parts;
   if (parts.size() == most_parts) parts.pop_back();
   parts.push_back(std::move(part));

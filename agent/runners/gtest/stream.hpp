@@ -28,6 +28,12 @@ struct TestBegan {
   std::string output_so_far;
 };
 
+/// The running test has had a failure, and goes on.
+struct TestFailing {
+  std::string name;
+  Result result;
+};
+
 struct TestEnded {
   std::string name;
   Result result;
@@ -48,9 +54,9 @@ struct Finished {
 
 }  // namespace gtest_news
 
-using GtestNews =
-    std::variant<gtest_news::Printed, gtest_news::SuiteBegan, gtest_news::TestBegan, gtest_news::TestEnded,
-                 gtest_news::SuiteEnded, gtest_news::FailedOutside, gtest_news::Finished>;
+using GtestNews = std::variant<gtest_news::Printed, gtest_news::SuiteBegan, gtest_news::TestBegan,
+                               gtest_news::TestEnded, gtest_news::SuiteEnded, gtest_news::FailedOutside,
+                               gtest_news::Finished, gtest_news::TestFailing>;
 
 /// The stream does not escape names, so a line break ends one.
 std::string streamed_name(const GtestCase& test);

@@ -37,6 +37,10 @@ class TestList {
 
   /// Starts the clock of the test that is due, unless it runs already.
   void begin();
+  /// Before the running test's tear-down, in which a rank may wait for the others for ever.
+  void note_failure(Result failure) {
+    if (request_.rank) send_(event::Failing{std::move(failure)});
+  }
   /// A result that is not due yet waits for its turn.
   void settle(std::size_t position, Result result);
   /// Only the first of a process is reported.

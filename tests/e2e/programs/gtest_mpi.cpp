@@ -34,6 +34,14 @@ TEST(Ranks, Fail) {
   sum_of(1);
 }
 
+struct Together : testing::Test {
+  void TearDown() override {
+    if (HasFailure()) sum_of(0);
+  }
+};
+
+TEST_F(Together, FailBeforeTearDown) { EXPECT_EQ(rank, 0); }
+
 TEST(Ranks, Crash) {
   if (rank == 1) std::raise(SIGSEGV);
   sum_of(1);

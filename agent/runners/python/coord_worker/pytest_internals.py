@@ -106,3 +106,20 @@ def captured_descriptors(config: pytest.Config) -> dict[str, Any]:
     capture = getattr(config.pluginmanager.get_plugin("capturemanager"), "_global_capturing", None)
     streams = {"stdout": getattr(capture, "out", None), "stderr": getattr(capture, "err", None)}
     return {name: stream for name, stream in streams.items() if hasattr(stream, "targetfd_save")}
+
+
+def on_unittest_failure(item: Any, hear: Callable[[BaseException], None]) -> None:
+    """The item of a `TestCase` is also the result object that unittest reports to."""
+
+    def add_listener(name: str) -> None:
+        add = getattr(item, name)
+
+        def add_and_tell(test: object, error: Any, **options: Any) -> None:
+            add(test, error, **options)
+            hear(error[1])
+
+        setattr(item, name, add_and_tell)
+
+    for name in ("addFailure", "addError"):
+        if hasattr(item, name):
+            add_listener(name)

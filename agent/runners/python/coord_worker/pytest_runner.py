@@ -240,6 +240,18 @@ class Runner(Setup):
         return tries
 
     @first
+    def pytest_runtest_call(self, item: pytest.Item) -> None:
+        """unittest's `tearDown` is part of the call, so pytest tells of a failure only after that."""
+        if self.job.request.rank is not None and not item.get_closest_marker("xfail"):
+            internals.on_unittest_failure(item, self._note_exception)
+
+    def _note_exception(self, error: BaseException) -> None:
+        if isinstance(error, Exception):  # pytest's skips and xfails are not.
+            result = Result.of_exception(type(error).__name__, error)
+            result.outcome = Outcome.FAILED
+            self.job.note_failure(result)
+
+    @first
     def pytest_runtest_teardown(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
         if self._looping and (nextitem is None or nextitem.parent is not item.parent):
             self._sequence.begin_shared_teardown()
