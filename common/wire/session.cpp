@@ -37,7 +37,9 @@ Strings Session::receive(Frame frame, Seconds now) {
     rewind();
   }
   if (frame.first > received_) {
-    saw_gap_ = owes_answer_ = true;
+    saw_gap_ = true;
+    // With a gap in each direction, answers to mere answers would never end. The next frame tells of it.
+    owes_answer_ = owes_answer_ || !frame.missing || !frame.messages.empty();
     return {};
   }
   owes_answer_ = owes_answer_ || !frame.messages.empty();
