@@ -58,7 +58,7 @@ Json write(const T& value) {
     return object;
   } else {
     Json object = Json::object();
-    auto visitor = [&](std::string_view names, const auto&... fields) {
+    auto visitor = [&]([[maybe_unused]] std::string_view names, const auto&... fields) {
       ((object[pop_name(names)] = write(fields)), ...);
     };
     value.fields(visitor);
@@ -109,7 +109,7 @@ void read(const Json& json, T& value) {
     for (const auto& entry : json.items()) read(entry.value(), value[entry.key()]);
   } else {
     expect(json.is_object(), "a table");
-    auto visitor = [&](std::string_view names, auto&... fields) {
+    auto visitor = [&]([[maybe_unused]] std::string_view names, auto&... fields) {
       (read_field(json, pop_name(names), fields), ...);
     };
     value.fields(visitor);
