@@ -14,15 +14,20 @@ void Attempt::run_ctest(const JobContext& job_context) {
   // The poller outlives this function, and reads its last output later.
   const auto judge = std::make_shared<runners::CtestJudge>(test, launch_.timeouts.test);
   poller_.tap([judge](std::string_view bytes) { return judge->on_output(bytes); });
-  const runners::CommandEnd end =
-      poller_.run(job_context.spawn(job_context.start.command), launch_.timeouts.test);
+  const Seconds started = poller_.now();
+  runners::CommandEnd end = poller_.run(job_context.spawn(job_context.start.command), launch_.timeouts.test);
+  // To CTest, a test lasts for as long as any of its processes can print.
+  const bool is_held_open = end.status && !poller_.wait_for_end_of_log();
+  if (end.status) end.duration = poller_.now() - started;
+  if (is_held_open) end.status.reset();
   sweep(end.status ? Leftovers::unexpected : Leftovers::expected);
   if (!end.status && poller_.cancelled()) {
     finished_.ending = msg::Ending::interrupted;
     return;
   }
-  poller_.drain_log();  // What its children have printed since counts too.
+  poller_.drain_log();
   Result result = judge->verdict(end);
+  if (is_held_open) result.message += ": it had exited, but a process of its own kept its output open";
   result.duration = end.duration;
   if (is_red(result.outcome) || run_.setup.keep_all_output) result.out = poller_.log().excerpt();
   report_file(std::move(result));

@@ -72,6 +72,13 @@ runners::CommandEnd AttemptPoller::run(process::Spawn spawn, Seconds timeout) {
   return {.status = escalation ? std::nullopt : status, .duration = duration, .output = log_.excerpt()};
 }
 
+bool AttemptPoller::wait_for_end_of_log() {
+  pipe_.writer.close();
+  drain_log();
+  while (pipe_.reader && !cancelled_ && now() < command_deadline_) wait(command_deadline_);
+  return !pipe_.reader;
+}
+
 void AttemptPoller::send(msg::ToCoordinator message) {
   // If the device or the machine is to blame, the coordinator must know that before it judges the result.
   const Result* result = result_in(message);
@@ -119,7 +126,9 @@ void AttemptPoller::finish_log() {
 
 bool AttemptPoller::read_log() {
   std::string bytes;
-  if (read_some(pipe_.reader.get(), bytes) != ReadStatus::data) return false;
+  const ReadStatus status = read_some(pipe_.reader.get(), bytes);
+  if (status == ReadStatus::closed) pipe_.reader.close();
+  if (status != ReadStatus::data) return false;
   if (const auto left = tap_ ? tap_(bytes) : std::nullopt) command_deadline_ = now() + *left;
   send_output(log_.add(bytes));
   return true;

@@ -37,6 +37,10 @@ class AttemptPoller {
   /// cannot start. Unless `spawn` says otherwise, its output goes to the log.
   runners::CommandEnd run(process::Spawn spawn, Seconds timeout);
 
+  /// After `run`: waits until the command's children have closed the log too, which nothing can write to
+  /// from then on. False if the command's time runs out first, or on a cancel.
+  bool wait_for_end_of_log();
+
   /// It gets all output from now on, and may answer with the time that the running command has left.
   using Tap = std::function<std::optional<Seconds>(std::string_view)>;
   void tap(Tap reader) { tap_ = std::move(reader); }

@@ -12,7 +12,10 @@ namespace coord::runners {
 namespace {
 
 Result judge_status(const Launch& launch, const CommandEnd& end) {
+  constexpr int pytest_selected_nothing = 5;
   if (end.status && end.status->ok()) return {};
+  if (launch.runner == Runner::pytest && end.status && end.status->code() == pytest_selected_nothing)
+    return skipped_result("pytest selected no test");
   const std::string message = "the command " + describe_end(end, launch.timeouts.test);
   if (!end.status) return error_result(error_type::timeout, message);
   if (end.status->signal()) return error_result(error_type::crash, message);

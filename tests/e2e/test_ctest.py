@@ -52,6 +52,8 @@ def test_each_verdict_says_why(project):
         add_test("should fail", "true", WILL_FAIL="ON"),
         add_test("unmatched", "echo no", PASS_REGULAR_EXPRESSION="yes"),
         add_test("late", "(sleep 0.05; echo yes) &", PASS_REGULAR_EXPRESSION="yes"),
+        add_test("late error", "(sleep 1.2; echo BAD) &", FAIL_REGULAR_EXPRESSION="BAD"),
+        add_test("held open", "sleep 600 &", TIMEOUT=1),
         add_test("cut short", "echo go; sleep 60", TIMEOUT_AFTER_MATCH="0.1;go"),
         add_test(
             "long", "yes | head -c 3000000; echo BAD; yes | head -c 3000000", FAIL_REGULAR_EXPRESSION=".*BAD"
@@ -66,6 +68,8 @@ def test_each_verdict_says_why(project):
     assert "status 3" in run.case("exits").message and "last words" in run.case("exits").text
     assert "WILL_FAIL" in run.case("should fail").message
     assert '"yes"' in run.case("unmatched").message
+    assert "FAIL_REGULAR_EXPRESSION" in run.case("late error").message
+    assert run.case("held open").type == "timeout" and "output open" in run.case("held open").message
     assert run.case("cut short").type == "timeout"
     assert "FAIL_REGULAR_EXPRESSION" in run.case("long").message
     assert (

@@ -155,6 +155,26 @@ def test_a_wrapper_that_ends_badly_is_never_green(project, script, tests, messag
     assert run.outcomes == tests | {"test_a": "error"} and message in run.case("test_a").message
 
 
+def test_a_report_that_the_wrapper_or_its_script_writes_counts(project):
+    project.write("red.xml", '<testsuite><testcase name="leak"><failure/></testcase></testsuite>')
+    project.write("test_a.py", "def test_b(): pass")
+    project.write("copy_report.py", "import shutil, sys\nshutil.copy('red.xml', sys.argv[1])")
+    for config in (
+        """wrapper = ["sh", "-c", '"$@" && cp red.xml "$0"', "{junit}"]""",
+        'files = ["copy_report.py"]\nrunner = "script"\nwrapper = ["env"]\nargs = ["{junit}"]',
+    ):
+        project.write("coord.toml", "[suite]\n" + config)
+        assert project.run().outcomes == {"leak": "failed"}
+
+
+def test_a_wrapper_with_its_own_report_may_select_nothing_in_a_file(project):
+    project.write("coord.toml", """[suite]\nwrapper = ["sh", "-c", '"$@" --junitxml "$0"', "{junit}"]""")
+    project.write("test_a.py", "def test_wanted(): pass")
+    project.write("test_b.py", "def test_other(): assert False")
+    run = project.run("-k", "wanted")
+    assert (run.code, run.outcomes["test_wanted"]) == (0, "passed")
+
+
 def test_a_tool_gets_the_googletest_program_itself_and_its_status_counts(project):
     (project.root / "sample").symlink_to(BUILD / "tests/fakes/gtest_sample")
     project.write(

@@ -40,6 +40,10 @@ JobBuilder cook(const std::vector<const Setting*>& settings, const Request& requ
   const bool may_be_command = !builder.runner_stated || launch.runner == Runner::ctest;
   if (may_be_command && !launch.command.empty()) launch.runner = Runner::command;
   if (launch.runner == Runner::pytest || launch.runner == Runner::script) launch.command.clear();
+  // A script without a test framework never gets past its start, and a wrapper's scripts mostly have none.
+  if (launch.runner == Runner::script && !launch.wrapper.empty() &&
+      std::ranges::count(settings, "start_timeout", &Setting::key) == 0)
+    launch.timeouts.start = std::max(launch.timeouts.start, launch.timeouts.test);
   return builder;
 }
 

@@ -59,6 +59,14 @@ TEST_F(Configuration, AByteOrderMarkAndCrlfChangeNothing) {
   EXPECT_THAT(labels(), ElementsAre("test_é.py"));
 }
 
+TEST_F(Configuration, AWrappedScriptMayTakeItsTimeoutUnlessItsStartHasALimit) {
+  const std::string wrapped = "runner = 'script'\nwrapper = ['env']\ntimeout = '1h'\n";
+  configure({"a.py"}, wrapped);
+  EXPECT_EQ(plan().jobs.at(0).launch.timeouts.start, Seconds(3600));
+  configure({"a.py"}, wrapped + "start_timeout = '5s'");
+  EXPECT_EQ(plan().jobs.at(0).launch.timeouts.start, Seconds(5));
+}
+
 TEST_F(Configuration, ProfilesApplyInOrderAndOnlyEnvMerges) {
   configure({"a.py"}, R"(env = { A = "0", B = "0" }
     args = ["-x"]
