@@ -46,7 +46,7 @@ class Matcher {
     for (JobId job = 0; job < run_.jobs.size(); ++job) {
       for (const CaseRecord& record : run_.jobs[job].cases) add({&run_.plan.jobs[job], &record});
     }
-    match_.is_related |= suites_are_files_;
+    match_.is_related |= suites_are_files_ || baseline_.has_file_of_suite;
     if (!match_.is_related) return std::move(match_);
     for (const BaselineClass& group : baseline_.classes) add_missing(group);
     return std::move(match_);
@@ -96,7 +96,9 @@ class Matcher {
     const auto closeness = [&](const auto& each) {
       return std::pair(each.second.group->suite == suite, each.second.test->name == name);
     };
-    return std::ranges::max_element(first, last, {}, closeness)->second.test;
+    const Entry& closest = std::ranges::max_element(first, last, {}, closeness)->second;
+    const bool is_of_other_file = closest.group->suite != suite && files_.contains(closest.group->suite);
+    return is_of_other_file ? nullptr : closest.test;
   }
 
   const FileState* file_of(const BaselineClass& group) const {

@@ -40,17 +40,20 @@ std::string describe_counterpart(const BaselineCase* entry, const Result& now) {
   return words.at(static_cast<std::size_t>(entry->outcome));
 }
 
+/// A flaky test that happened to fail last time is still that. One that keeps failing is not.
+bool is_known_flaky(const TestPast* past) {
+  return past != nullptr && past->flaky_since && past->failing_runs <= 1;
+}
+
 Standing standing_by_baseline(const BaselineCase* entry, const TestPast* past) {
   if (entry != nullptr && entry->outcome == BaselineOutcome::failed) return Standing::already_failing;
   const bool flaked = entry != nullptr && entry->outcome == BaselineOutcome::flaky;
-  return flaked || (past != nullptr && past->flaky_since) ? Standing::known_flaky : Standing::is_new;
+  return flaked || is_known_flaky(past) ? Standing::known_flaky : Standing::is_new;
 }
 
-/// A flaky test that happened to fail last time is still that.
 Standing standing_by_history(const TestPast* past) {
-  if (past == nullptr) return Standing::is_new;
-  if (past->flaky_since && past->failing_runs <= 1) return Standing::known_flaky;
-  return past->failing_since ? Standing::already_failing : Standing::is_new;
+  if (is_known_flaky(past)) return Standing::known_flaky;
+  return past != nullptr && past->failing_since ? Standing::already_failing : Standing::is_new;
 }
 
 bool history_knows_a_failure(const RunRecord& run) {

@@ -79,9 +79,20 @@ void note_selection(Baseline& baseline, const cli::Arguments& arguments) {
                                !options.first.is_set() && !options.last.is_set();
 }
 
+/// coord names a suite after its file. pytest starts a class name with the module's path.
+bool has_file_below(const fs::path& root, const BaselineClass& group) {
+  std::error_code ignored;
+  if (fs::is_regular_file(root / group.suite.substr(0, group.suite.rfind('@')), ignored)) return true;
+  fs::path module = root;
+  return std::ranges::any_of(split(group.classname, '.'), [&](const std::string& word) {
+    return fs::is_regular_file((module /= word).string() + ".py", ignored);
+  });
+}
+
 }  // namespace
 
-Baseline read_baseline(const cli::RawValue& option, const fs::path& state, const cli::Arguments& arguments) {
+Baseline read_baseline(const cli::RawValue& option, const fs::path& state, const fs::path& root,
+                       const cli::Arguments& arguments) {
   Baseline baseline{.name = option.texts.back()};
   constexpr std::string_view kinds = "a JUnit file, a run's output folder or a run's id";
   if (baseline.name.empty()) option.refuse(kinds);
@@ -97,12 +108,14 @@ Baseline read_baseline(const cli::RawValue& option, const fs::path& state, const
   if (std::ranges::none_of(baseline.classes, has_run_a_test))
     throw Error("{}: {} has no test that ran. Name a run that got further", option.origin, baseline.name);
   note_selection(baseline, arguments);
+  baseline.has_file_of_suite = std::ranges::any_of(
+      baseline.classes, [&](const BaselineClass& group) { return has_file_below(root, group); });
   return baseline;
 }
 
 void require_same_suite(const Baseline& baseline, const Strings& files) {
   // Only Python's tests are named after their files.
-  if (files.empty() ||
+  if (baseline.has_file_of_suite || files.empty() ||
       !std::ranges::all_of(files, [](const std::string& file) { return file.ends_with(".py"); }))
     return;
   std::set<std::string> modules;
@@ -115,8 +128,7 @@ void require_same_suite(const Baseline& baseline, const Strings& files) {
   const BaselineClass& first = baseline.classes.front();
   throw Error(
       "the baseline {} is of another suite: none of its tests, such as {}, is in a file of this one, such as "
-      "{}. "
-      "Name a run or a JUnit file of the same suite",
+      "{}. Name a run or a JUnit file of the same suite",
       baseline.name, printable(first.classname + "::" + first.cases.front().name), files.front());
 }
 

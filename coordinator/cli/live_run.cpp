@@ -81,7 +81,8 @@ fs::path LiveRun::open_output(report::Opening opening) {
 
 std::optional<Baseline> LiveRun::chosen_baseline() const {
   if (!options_.report.baseline.is_set()) return std::nullopt;
-  Baseline baseline = read_baseline(options_.report.baseline, planner_.state(), arguments_);
+  Baseline baseline =
+      read_baseline(options_.report.baseline, planner_.state(), planner_.suite().root(), arguments_);
   require_same_suite(baseline, planner_.suite().expected_files());
   return baseline;
 }

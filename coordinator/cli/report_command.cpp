@@ -49,7 +49,8 @@ struct ReportCommandOptions {
 
 /// Returns what there is to say of the comparison.
 std::string compare(RunRecord& run, const cli::RawValue& option, const fs::path& state) {
-  run.apply(event::BaselineRead{read_baseline(option, state, run.started.arguments)});
+  const fs::path root = fs::path(run.started.setup.base) / run.started.setup.root;
+  run.apply(event::BaselineRead{read_baseline(option, state, root, run.started.arguments)});
   const analysis::Findings findings = analysis::findings_of(run);
   if (!findings.baseline_error.empty()) throw Error("{}", findings.baseline_error);
   const terminal::Settings settings = terminal::settings_from({}, own_environment(), terminal::Target::file);

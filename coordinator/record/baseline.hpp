@@ -31,7 +31,8 @@ struct Baseline {
   std::vector<BaselineClass> classes;
   bool run_has_all_files = false;  ///< No option leaves out a file below the run's paths.
   bool run_has_all_tests = false;  ///< Nothing on the command line leaves out a test of the run's files.
-  COORD_FIELDS(name, classes, run_has_all_files, run_has_all_tests)
+  bool has_file_of_suite = false;  ///< Whether or not the run has selected that file.
+  COORD_FIELDS(name, classes, run_has_all_files, run_has_all_tests, has_file_of_suite)
 };
 
 }  // namespace coord

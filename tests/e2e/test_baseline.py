@@ -139,6 +139,40 @@ def test_a_missing_or_foreign_baseline_is_refused(project, content, cause):
         assert "PASSED" not in refused.output
 
 
+@pytest.mark.parametrize("baseline", ["main", "main.xml"])
+def test_a_run_of_only_new_files_has_the_same_suite(project, baseline):
+    project.write("sub/test_a.py", "def test_a(): pass")
+    project.run("--out", "main")
+    project.spawn(sys.executable, "-m", "pytest", "--junitxml=main.xml").wait()
+    project.write("test_new.py", "def test_new(): assert False")
+    expected = f"Against the baseline {baseline}: 1 new\n"
+    assert expected in project.run("test_new.py", "--baseline", baseline).output
+    assert expected in project.coord("report", "--baseline", baseline).output
+
+
+def test_a_namesake_in_another_program_is_no_counterpart(project):
+    def write_jobs(**verdicts):
+        for name, cases in verdicts.items():
+            project.write(f"{name}.xml", f"<testsuite>{cases}</testsuite>")
+        jobs = (f'[[job]]\nname = "{name}"\ncommand = ["cp", "{name}.xml", "{{junit}}"]' for name in verdicts)
+        project.write("coord.toml", "\n".join(jobs))
+
+    failure = '<testcase classname="Sum" name="Works"><failure/></testcase>'
+    write_jobs(old=failure)
+    project.run("--out", "main")
+    write_jobs(old=failure, added=failure)
+    assert "main: 1 new, 1 already failing\n" in project.run("--baseline", "main").output
+
+
+def test_a_once_flaky_test_that_keeps_failing_is_new_against_a_green_baseline(project):
+    project.write("test_a.py", f"    import os, pathlib\n{FLAKY}")
+    project.run("--retries", "1")
+    project.run("--out", "main")
+    project.write("test_a.py", "def test_flaky(): assert False")
+    seen = [standings(project.run("--baseline", "main"))["test_flaky"] for _ in range(3)]
+    assert seen == ["known flaky", "known flaky", "new"]
+
+
 def test_a_baseline_in_coord_toml_is_found_from_another_folder(project):
     project.write("sub/test_a.py", "def test_a(): assert False")
     project.write("coord.toml", "")
