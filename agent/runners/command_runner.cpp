@@ -1,6 +1,7 @@
 #include "agent/runners/command_runner.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "agent/runners/worker_protocol.hpp"
 #include "common/base/error.hpp"
@@ -37,6 +38,21 @@ std::vector<msg::Reported> junit_cases(const msg::Assign& assign, const fs::path
   return cases;
 }
 
+/// Whether the failures in its report can stand for all that is wrong with a command.
+bool failures_explain(const Launch& launch, const CommandEnd& end) {
+  // What runners exit with after a failed test: most of them, CTest, Catch2 and nextest.
+  constexpr std::array statuses{0, 1, 8, 42, 100};
+  constexpr std::array stopping_options{"fail_fast",         "--fail-fast", "-failfast",
+                                        "--stop-on-failure", "--abort",     "--bail"};
+  const std::string words = fmt::format("{} {} {}", join(launch.command, " "), join(launch.args, " "),
+                                        join(launch.extra_args, " "));
+  // pytest may have its -x from a file or a variable, so what it prints counts.
+  const bool may_have_stopped =
+      contains(end.output, "! stopping after ") ||
+      std::ranges::any_of(stopping_options, [&](const char* option) { return contains(words, option); });
+  return !may_have_stopped && end.status && std::ranges::count(statuses, end.status->code().value_or(0)) > 0;
+}
+
 }  // namespace
 
 std::string describe_end(const CommandEnd& end, Seconds timeout) {
@@ -56,6 +72,9 @@ std::vector<msg::Reported> judge_command(const msg::Assign& assign, const Comman
     }
   }
   const bool has_red = std::ranges::any_of(cases, [](const auto& one) { return is_red(one.result.outcome); });
+  if (own.outcome != Outcome::error && !failures_explain(assign.launch, end)) {
+    for (msg::Reported& reported : cases) reported.result.rerun = Rerun::never;
+  }
   if (cases.empty() || own.outcome == Outcome::error || (own.outcome == Outcome::failed && !has_red)) {
     own.duration = cases.empty() ? end.duration : Seconds(0);
     own.out = end.output;

@@ -69,7 +69,11 @@ std::string_view why_not_its_own(const Job& job, bool is_file, const Result& res
   if (is_file && !is_verdict_of_single_test(job, result)) return "this error is that of the whole file";
   if (result.rerun == Rerun::behind_earlier)
     return "the error may be that of what it shares with other tests";
-  if (result.rerun == Rerun::never) return "a plugin judges its session as a whole";
+  if (result.rerun == Rerun::never) {
+    return job.launch.runner == Runner::command
+               ? "the command may have stopped at it, or its exit status tells of more than failed tests"
+               : "a plugin judges its session as a whole";
+  }
   return {};
 }
 

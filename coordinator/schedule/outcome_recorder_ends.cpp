@@ -17,6 +17,22 @@ std::vector<TestIndex> tests_run_by(const Attempt& attempt) {
   return {attempt.tests.begin(), attempt.tests.begin() + static_cast<std::ptrdiff_t>(attempt.done)};
 }
 
+/// A program exits with 1 for a failed test as for a leak or a check in its `main`. So if a quarantined test
+/// has failed, these have to show the exit without it.
+std::vector<TestIndex> tests_with_hidden_exit(const RunRecord& run, const Attempt& attempt) {
+  const std::vector<CaseRecord>& cases = run.jobs[attempt.job].cases;
+  const auto is_quarantined = [&](TestIndex test) {
+    return cases[test].last_failed() && cases[test].tries.back().quarantine;
+  };
+  if (!is_native(run.plan.jobs[attempt.job].launch.runner)) return {};
+  std::vector<TestIndex> tests = tests_run_by(attempt);
+  if (std::ranges::none_of(tests, is_quarantined)) return {};
+  std::erase_if(tests, [&](TestIndex test) {
+    return cases[test].tries.empty() || !is_pass(cases[test].result().outcome);
+  });
+  return tests;
+}
+
 /// The same work again, less the tests that have a result.
 WorkItem rest_of(const Attempt& attempt) {
   WorkItem rest = static_cast<const WorkItem&>(attempt);
@@ -94,6 +110,10 @@ std::vector<WorkItem> OutcomeRecorder::close_ran(Attempt& attempt, Seconds now) 
 
   std::vector<WorkItem> items;
   if (attempt.has_rest()) items.push_back(rest_of(attempt));
+  if (auto tests = tests_with_hidden_exit(run_, attempt); !red && !tests.empty()) {
+    sink_.emit(event::ExitJudged{attempt.job, attempt.id, ExitState::unseen, std::move(tests)});
+    items.push_back(exit_check(attempt.job, attempt.id));
+  }
   if (again && !red) items.push_back({attempt.job, Purpose::repeat});
   if (again && red) {
     items.push_back(collects ? exit_check(attempt.job, attempt.id) : rerun({attempt.job}));

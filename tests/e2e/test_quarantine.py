@@ -2,10 +2,12 @@
 
 import json
 import signal
+import sys
 
 import pytest
 from harness.gpus import amd_machine
 from harness.junit import read_cases
+from harness.project import BUILD
 
 EVERYTHING = '[[quarantine]]\nfiles = ["*"]\n'
 
@@ -141,6 +143,67 @@ def test_it_covers_commands_and_the_cases_of_their_reports(project):
     assert run.code == 1
     red = {name for name, outcome in run.outcomes.items() if outcome != "skipped"}
     assert (red, set(run.outcomes) - red) == ({"missing", "silent"}, {"plain", "crashing", "bad"})
+
+
+@pytest.mark.parametrize(
+    "ending, code", [("", 0), ("-x", 1), ("-o addopts=--maxfail=1", 1), ("; exit 3", 1), ("; true", 0)]
+)
+def test_it_does_not_cover_a_command_that_stopped_or_tells_of_more(project, ending, code):
+    project.write("checks.py", "def test_bad(): assert False\ndef test_later(): pass")
+    line = f"{sys.executable} -m pytest -q checks.py --junitxml={{junit}} {ending}"
+    project.write(
+        "coord.toml",
+        f'[[job]]\nname = "a"\ncommand = ["sh", "-c", "{line}"]\n[[quarantine]]\ntests = ["test_bad"]',
+    )
+    run = project.run()
+    assert (run.code, run.outcomes["test_bad"]) == (code, "failed" if code else "skipped")
+
+
+@pytest.mark.parametrize("leaks", [False, True])
+@pytest.mark.parametrize(
+    "failed", ["not unittest.main(exit=False).result.wasSuccessful()", "pytest.main([__file__, '-x'])"]
+)
+def test_it_hides_no_second_cause_of_a_scripts_exit(project, failed, leaks):
+    project.write("coord.toml", '[suite]\nrunner = "script"\n[[quarantine]]\ntests = ["test_bad"]')
+    project.write(
+        "test_a.py",
+        f"""
+        import sys, unittest, pytest
+        class T(unittest.TestCase):
+            def test_bad(self): assert False
+            def test_good(self): pass
+        if __name__ == "__main__":
+            sys.exit({failed} or {leaks})
+        """,
+    )
+    run = project.run()
+    assert (run.outcomes["test_bad"], run.outcomes["test_good"]) == ("skipped", "passed")
+    assert run.code == leaks
+    assert ("only quarantined tests failed, but the script exited" in run.output) == leaks
+
+
+@pytest.mark.parametrize("quirks, code", [("", 0), ("last-word", 1)])
+@pytest.mark.parametrize("bad", ["Plain.Fails", "Rough.Aborts"])
+def test_it_hides_no_second_cause_of_a_programs_exit(project, bad, quirks, code):
+    (project.root / "sample").symlink_to(BUILD / "tests/fakes/gtest_sample")
+    project.write(
+        "coord.toml",
+        f"""
+        [suite]
+        files = ["sample"]
+        runner = "gtest"
+        args = ["--gtest_filter=Plain.Passes:{bad}"]
+
+        [[quarantine]]
+        tests = ["{bad}"]
+        """,
+    )
+    run = project.run(env={"QUIRKS": quirks})
+    assert (run.code, run.outcomes["Passes"], run.outcomes[bad.partition(".")[2]]) == (
+        code,
+        "passed",
+        "skipped",
+    )
 
 
 def test_a_failure_where_it_does_not_hold_stands(project):

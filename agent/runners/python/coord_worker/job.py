@@ -99,7 +99,7 @@ class Job:
         self._unsent: list[str] = []
         self.collected = False
         self.before_tests: Callable[[], None] = lambda: None
-        self.any_red = self.any_passed = False
+        self.any_red = self.any_passed = self.hid_failure = False
         self.poisoned = False
         self.testing = False
         self.withdrawn = False  # It runs nothing, and how its session ends means nothing.
@@ -183,6 +183,16 @@ class Job:
 
     def warn(self, text: str, of_run: bool = False) -> None:
         self.send("Warning", text=cut(text), of_run=of_run)
+
+    def hides_failure_of(self, case: Case) -> bool:
+        """A script is not told of a quarantined failure, so that its exit status shows any other cause."""
+        return self.request.task == Task.SCRIPT and bool(case.get("quarantines"))
+
+    def count_failure(self, case: Case) -> None:
+        if self.hides_failure_of(case):
+            self.hid_failure = True
+        else:
+            self.any_red = True
 
     def note_failure(self, result: Result) -> None:
         """Before the teardown, in which a rank may wait for the others for ever."""

@@ -219,6 +219,7 @@ class Runner(Setup):
 
     def _run_test(self, session: pytest.Session, item: Item, following: Item | None) -> list[Result]:
         self._reports, self._shared_teardown = [], False
+        failed_before = session.testsfailed
         try:
             session.config.hook.pytest_runtest_protocol(item=item.node, nextitem=following and following.node)
             tries = tries_of(self._reports)
@@ -227,6 +228,8 @@ class Runner(Setup):
             tries = [result_of(self._reports) if self._reports else Result(Outcome.PASSED)]
             tries[0].add(Result.of_exception(type(error).__name__, error))
         result = tries[-1]
+        if result.red and self.job.hides_failure_of(item.case):
+            session.testsfailed = failed_before
         if cause := session.shouldstop or session.shouldfail:
             self._sequence.stop()
             if not result.red:

@@ -143,4 +143,5 @@ def run_script(worker: Worker) -> None:
             Result(Outcome.ERROR, "collection", f"the script {message} before its tests were collected")
         )
     elif status != 0 and (status != NO_TESTS or job.any_passed):
-        job.report(Result(Outcome.ERROR, "exit", f"no test failed, but the script {message}"))
+        failed = "only quarantined tests" if job.hid_failure else "no test"
+        job.report(Result(Outcome.ERROR, "exit", f"{failed} failed, but the script {message}"))

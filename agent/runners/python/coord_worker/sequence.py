@@ -202,7 +202,7 @@ class TestSequence(Generic[Test]):
             self._job.queue("TestEnded", position=position, result=result, earlier=earlier)
             self._job.any_passed |= tries[-1].outcome == Outcome.PASSED
             if tries[-1].red:
-                self._after_failure(tries[-1])
+                self._after_failure(entry.case, tries[-1])
             position += 1
         del self._entries[position:]
         self._may_ask = False
@@ -214,7 +214,8 @@ class TestSequence(Generic[Test]):
         """Their own shards report them. A failure here only explains the session's exit status."""
         for test, following in zip(others, [*others[1:], own]):
             self._job.send("OtherTestBegan")
-            self._job.any_red |= run_test(test, following)[-1].red
+            if run_test(test, following)[-1].red:
+                self._job.count_failure(test.case)
 
     def begin_shared_teardown(self) -> None:
         """From here on, a crash of the running test may come of a fixture that an earlier one set up."""
@@ -250,8 +251,8 @@ class TestSequence(Generic[Test]):
         self._taken += 1
         return True
 
-    def _after_failure(self, result: Result) -> None:
-        self._job.any_red = True
+    def _after_failure(self, case: Case, result: Result) -> None:
+        self._job.count_failure(case)
         texts = (result.message, result.text, result.err)
         if any(sign in text for sign in self._job.request.poison for text in texts):
             self._job.poisoned = self._stopped = True

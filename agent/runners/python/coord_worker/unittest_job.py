@@ -141,6 +141,7 @@ class Session:
     """unittest's own handling of class and module fixtures, one test at a time."""
 
     def __init__(self, job: Job, capture: Capture, sequence: TestSequence[Method], result: Any) -> None:
+        self._job = job
         self._sequence = sequence
         self._result = result
         self.recorder = Recorder(result, job)
@@ -150,6 +151,8 @@ class Session:
 
     def run_test(self, method: Method, following: Method | None) -> list[Result]:
         result = Result(Outcome.PASSED)
+        lists = [getattr(self._result, name, []) for name in ("failures", "errors", "unexpectedSuccesses")]
+        lengths = list(map(len, lists))
         start = perf_counter()
         with self._capture.into(result):
             ready = self._enter(method.test)
@@ -165,6 +168,9 @@ class Session:
                 if len(self.recorder.errors) > errors:
                     result.rerun = Rerun.BEHIND_EARLIER
         result.duration = perf_counter() - start
+        if self._job.hides_failure_of(method.case):
+            for entries, length in zip(lists, lengths):
+                del entries[length:]
         return [result]
 
     def leave(self, following: object) -> None:
