@@ -414,8 +414,8 @@ bool RunController::replace_missed_nodes(Seconds now) {
 void RunController::wait_or_give_up(const LaunchStatus& launch_status, Seconds now) {
   if (!settings_.launched && !standing_.all_have_asked(now)) return;
   const int present = admission_.count(Stage::working);
-  const bool help_may_come =
-      scheduler_->could_go_on_later() || std::max(most_present_, standing_.count()) < settings_.nodes;
+  const int seen = standing_.misses_one() ? most_present_ : std::max(most_present_, standing_.count());
+  const bool help_may_come = scheduler_->could_go_on_later() || seen < settings_.nodes;
   // Where no agent is missing, the wait is for an occupied GPU.
   const int wanted = present == most_present_ && scheduler_->could_go_on_later() ? present : present + 1;
   if (help_may_come && !out_of_patience(launch_status, wanted, now)) {

@@ -198,6 +198,10 @@ void StandingAgents::describe_queue(Seconds now) {
   io_.say(queue_text_);
 }
 
+bool StandingAgents::misses_one() const {
+  return std::ranges::any_of(agents_, [](const auto& agent) { return agent.second.due_by.has_value(); });
+}
+
 bool StandingAgents::all_have_asked(Seconds now) const { return now >= listening_since_ + time_to_ask; }
 
 const wire::Claim* StandingAgents::first_rival(NodeId node) const {

@@ -42,6 +42,8 @@ class StandingAgents {
   int busy_like_members() const { return busy_like_members_; }
   /// Whether the run cannot start or end without an agent that will come in its turn.
   bool awaits_one() const { return awaits_one_; }
+  /// Whether it needs one that it has seen, even if that is overdue.
+  bool misses_one() const;
   /// Whether the run has listened long enough to know them all.
   bool all_have_asked(Seconds now) const;
   /// Whom it waits for, or else nothing.
