@@ -67,6 +67,10 @@ struct Result {
   COORD_FIELDS(outcome, duration, type, message, text, out, err, properties, rerun)
 };
 
+inline bool never_ran(const Result& result) {
+  return is_red(result.outcome) && result.type == error_type::not_run;
+}
+
 inline Result error_result(std::string type, std::string message) {
   return {.outcome = Outcome::error, .type = std::move(type), .message = std::move(message)};
 }

@@ -15,10 +15,6 @@ struct CaseRef {
   std::string file() const { return job->file_of(record->test.id); }
 };
 
-inline bool never_ran(const Result& result) {
-  return result.outcome == Outcome::error && result.type == error_type::not_run;
-}
-
 /// `--fail-fast` reports such tests as skipped.
 inline bool was_not_reached(const Result& result) {
   return never_ran(result) || (result.outcome == Outcome::skipped && result.message.starts_with("not run: "));

@@ -6,7 +6,7 @@
 
 namespace coord::terminal {
 
-using analysis::never_ran;
+using never_ran;
 
 /// A headline of the analysis, cut short and made safe.
 std::string short_line(std::string_view headline);

@@ -25,9 +25,7 @@ constexpr std::size_t try_bytes = 40;
 /// What a test or a try is shown as. The numbers go on from those of `Outcome`, as in assets/data.js.
 enum Status : std::uint8_t { not_run = static_cast<int>(last_of(Outcome{})) + 1, flaky, quarantined };
 
-int status_of(const Result& result) {
-  return analysis::never_ran(result) ? not_run : static_cast<int>(result.outcome);
-}
+int status_of(const Result& result) { return never_ran(result) ? not_run : static_cast<int>(result.outcome); }
 
 std::int64_t milliseconds(Seconds time) { return std::llround(time.count() * 1e3); }
 

@@ -13,8 +13,6 @@ constexpr Seconds selection_lifetime{30 * 24 * 3600};
 /// Less says more about noise than about a node.
 constexpr Seconds least_work_for_a_speed{2};
 
-bool never_ran(const Result& result) { return is_red(result.outcome) && result.type == error_type::not_run; }
-
 /// Whether the time says more about an accident or a rule than about the test.
 bool was_cut_short(const Result& result) {
   if (!is_red(result.outcome)) return result.type == skipped_result("").type;
