@@ -105,7 +105,9 @@ std::optional<ExitCode> serve_until_stopped(const cli::ServeOptions& options) {
 
   serve::AgentContext context{.machine = machine, .env = environment_for_workers()};
   if (options.workdir) context.workdir = fs::absolute(*options.workdir);
-  wire::AgentLink link(addresses, std::move(key), options.once);
+  // --once alone is a user's, whose agent must not be taken by a run that starts its own.
+  const bool is_launched = options.once && (options.until_eof || options.key == "-");
+  wire::AgentLink link(addresses, std::move(key), is_launched);
   serve::AgentOptions own{.name = options.name.value_or(host_name()),
                           .once = options.once,
                           .until_eof = options.until_eof,

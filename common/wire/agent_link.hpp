@@ -18,7 +18,7 @@ namespace coord::wire {
 /// An agent's end of the link. It connects and reconnects by itself. For one thread only.
 class AgentLink {
  public:
-  /// TCP needs a key. It finds all runs on the machines of `addresses`. `once` is the agent's `--once`.
+  /// TCP needs a key. It finds all runs on the machines of `addresses`. `once` is for one that a run started.
   AgentLink(const std::vector<Address>& addresses, std::optional<ClusterKey> key, bool once);
   ~AgentLink();
 

@@ -94,12 +94,15 @@ void Listener::take_port(const ClusterKey& key) {
     claims_.emplace(key.coordinator_public, first_port_).claim(first_port_);
     return;
   }
-  const bool is_launched = served_by_ == ServedBy::launched_agents;
+  const bool is_launched = served_by_ != ServedBy::standing_agents;
+  const bool has_own_key = served_by_ == ServedBy::agents_with_own_key;
+  // There it could not tell standing agents of other runs, and would keep those from starting.
+  const bool avoids_first = has_own_key && first_port_ == default_port;
   claims_.emplace(key.coordinator_public, first_port_);
   // A run that was killed may lose its claim a moment before its port.
-  for (int tries = 1; claims_->claim(first_port_); ++tries) {
+  for (int tries = 1; !avoids_first && claims_->claim(first_port_); ++tries) {
     if (bind(first_port_)) return;
-    if (errno == EADDRINUSE && is_launched && first_port_ == default_port) break;
+    if (errno == EADDRINUSE && (has_own_key || (is_launched && first_port_ == default_port))) break;
     if (errno != EADDRINUSE || tries == 10) refuse_port();
     claims_->release(first_port_);
     std::this_thread::sleep_for(Seconds(0.03));

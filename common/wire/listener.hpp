@@ -15,7 +15,8 @@
 namespace coord::wire {
 
 /// Who serves a run: agents that look for runs at a known port, or agents that are told where this one is.
-enum class ServedBy { standing_agents, launched_agents };
+/// Those may have a key that no other run or agent has.
+enum class ServedBy { standing_agents, launched_agents, agents_with_own_key };
 
 /// The coordinator's socket. Over TCP it admits only holders of the cluster's key. The runs of one machine
 /// take the ports from the given one upwards. One of them always listens on that first port as well, and

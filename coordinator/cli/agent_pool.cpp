@@ -23,9 +23,10 @@ AgentPool::AgentPool(const RunOptions& options, Say say)
   key_ = kind_ == launch::Kind::kubernetes
              ? wire::ClusterKey::parse(wire::ClusterKey::generate(), "a new key")
              : load_key(options.cluster.link, say_);
-  listener_.emplace(
-      address, key_,
-      kind_ == launch::Kind::none ? wire::ServedBy::standing_agents : wire::ServedBy::launched_agents);
+  listener_.emplace(address, key_,
+                    kind_ == launch::Kind::none         ? wire::ServedBy::standing_agents
+                    : kind_ == launch::Kind::kubernetes ? wire::ServedBy::agents_with_own_key
+                                                        : wire::ServedBy::launched_agents);
 }
 
 void AgentPool::start(const Strings& offer, NodeId first_node, const std::string& id, Seconds since) {

@@ -425,7 +425,8 @@ void RunController::wait_or_give_up(const LaunchStatus& launch_status, Seconds n
   }
   if (present == 0 && standing_.count() == 0) return stop(Stop::incomplete, "no agent was left", now);
   if (scheduler_->use_retired_suspects()) return;
-  scheduler_->give_up(now, [this](JobId job) { return skip_on_every_node(run_, job); });
+  scheduler_->give_up(
+      now, [this](JobId job) { return skip_on_every_node(run_, job); }, standing_.offers());
   if (scheduler_->done()) stop(Stop::finished, "", now);
 }
 

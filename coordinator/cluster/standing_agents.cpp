@@ -9,6 +9,8 @@ using wire::Demand;
 
 /// An agent connects within a second of a run's start, or of its own.
 constexpr Seconds time_to_ask{3};
+/// From a drained agent's last word to its successor's first. It looks at its GPUs in between.
+constexpr Seconds time_to_restart{30};
 /// An offer does not tell all, so two agents might otherwise take turns for ever.
 constexpr int most_invitations = 5;
 constexpr std::size_t most_refusals_said = 5;
@@ -46,7 +48,7 @@ void StandingAgents::on_seen(wire::AgentSeen seen, Seconds now) {
   agent.presence = std::move(seen.presence);
   agent.seen_at = now;
   agent.suits = !gpus.refusal();
-  if (agent.suits) return;
+  if (agent.suits) return note_offer(agent.hello.offer);
   last_refusal_ = fmt::format("{}: {}", agent.hello.offer.name, *gpus.refusal());
   if (!reviewed_.started && refusals_.size() < most_refusals_said && refusals_.insert(*gpus.refusal()).second)
     io_.say("Passing over " + last_refusal_);
@@ -54,6 +56,7 @@ void StandingAgents::on_seen(wire::AgentSeen seen, Seconds now) {
 
 void StandingAgents::on_hello(NodeId node, const msg::Hello& hello, Seconds now) {
   Agent& agent = agents_[wire::agent_of(hello.session)];
+  note_offer(hello.offer);
   agent.node = node;
   agent.joined_at = now;
   if (agent.invited) ++agent.invitations_taken;
@@ -65,6 +68,15 @@ void StandingAgents::on_ready(NodeId node, Seconds now) {
   time_to_join_ = std::min(time_to_join_, now - agent.joined_at);
 }
 
+void StandingAgents::note_offer(const Offer& offer) { offers_[offer.name] = offer; }
+
+std::vector<Offer> StandingAgents::offers() const {
+  std::vector<Offer> all;
+  all.reserve(offers_.size());
+  for (const auto& [name, offer] : offers_) all.push_back(offer);
+  return all;
+}
+
 bool StandingAgents::is_member(const Agent& agent) const {
   return agent.node && admission_.members().contains(*agent.node);
 }
@@ -72,6 +84,13 @@ bool StandingAgents::is_member(const Agent& agent) const {
 bool StandingAgents::serves_another(const Agent& agent) const {
   const std::string& served = agent.presence.serving.id;
   return !is_member(agent) && !served.empty() && served != link_server_.ticket().id;
+}
+
+/// One that drains is as good as busy, since it comes back as a new agent.
+bool StandingAgents::could_serve(const std::string& id, const Agent& agent, Seconds now) const {
+  if (!agent.suits) return false;
+  if (draining_.contains(id)) return !agent.presence.once && now < agent.seen_at + time_to_restart;
+  return now < agent.seen_at + wire::presence_lifetime && !link_server_.is_barred(id);
 }
 
 std::vector<const StandingAgents::Agent*> StandingAgents::candidates(Seconds now) const {
@@ -83,9 +102,7 @@ std::vector<const StandingAgents::Agent*> StandingAgents::candidates(Seconds now
   std::vector<const Agent*> found;
   for (const auto& [id, agent] : agents_) {
     // One that has been silent since another of its name came may have been restarted as that one.
-    const bool is_alive = now < agent.seen_at + wire::presence_lifetime &&
-                          agent.seen_at >= newest_of_name[agent.hello.offer.name];
-    if (is_alive && agent.suits && !draining_.contains(id) && !link_server_.is_barred(id))
+    if (could_serve(id, agent, now) && agent.seen_at >= newest_of_name[agent.hello.offer.name])
       found.push_back(&agent);
   }
   return found;
@@ -123,8 +140,8 @@ void StandingAgents::review(const schedule::Scheduler* scheduler, const Handover
   awaits_one_ = false;
   for (auto& [id, agent] : agents_) {
     if (agent.seen_at == -never) continue;  // It has only greeted.
-    const bool may_come = agent.suits && !is_member(agent) && now < agent.seen_at + wire::presence_lifetime &&
-                          !draining_.contains(id) && !link_server_.is_barred(id);
+    const bool has_restarted = draining_.contains(id) && std::ranges::count(usable, &agent) == 0;
+    const bool may_come = could_serve(id, agent, now) && !is_member(agent) && !has_restarted;
     announce(id, agent, may_come ? need_for(agent, scheduler, handovers, now) : Need::none, now);
   }
   if (scheduler == nullptr && count_ < settings_.min_nodes) awaits_one_ = false;
@@ -163,7 +180,8 @@ void StandingAgents::announce(const std::string& id, Agent& agent, Need need, Se
   }
   if (need < Need::awaited) return agent.due_by.reset();
   // One that is free and yet does not come is not waited for without end.
-  if (!agent.due_by || serves_another(agent)) agent.due_by = now + wire::presence_lifetime;
+  if (!agent.due_by || serves_another(agent) || draining_.contains(id))
+    agent.due_by = now + wire::presence_lifetime;
   awaits_one_ = awaits_one_ || now < *agent.due_by;
 }
 

@@ -46,6 +46,8 @@ class StandingAgents {
   bool misses_one() const;
   /// Whether the run has listened long enough to know them all.
   bool all_have_asked(Seconds now) const;
+  /// Of every agent that the run could have used, also of those that never got ready for it.
+  std::vector<Offer> offers() const;
   /// Whom it waits for, or else nothing.
   const std::string& queue_text() const { return queue_text_; }
   /// "gpu1: it has...", for the latest agent that the run's options rule out.
@@ -83,7 +85,9 @@ class StandingAgents {
   };
   enum class Need { none, if_spare, has_work, awaited, awaited_even_if_full };
 
+  void note_offer(const Offer& offer);
   bool is_member(const Agent& agent) const;
+  bool could_serve(const std::string& id, const Agent& agent, Seconds now) const;
   bool serves_another(const Agent& agent) const;
   const wire::Claim* first_rival(NodeId node) const;
   std::vector<const Agent*> candidates(Seconds now) const;
@@ -99,6 +103,7 @@ class StandingAgents {
   Seconds listening_since_;
   Seconds newest_at_;  ///< When an agent last appeared.
   std::map<std::string, Agent> agents_;
+  std::map<std::string, Offer> offers_;  ///< By name.
   std::set<std::string> draining_;
   std::set<std::string> refusals_;
   std::string last_refusal_;

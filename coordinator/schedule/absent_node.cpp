@@ -41,4 +41,18 @@ bool AbsentNode::may_fit(Needs needs) const {
   return alone_.suits(0, needs);
 }
 
+const Offer* only_absent_match(const Condition& when, const RunRecord& run,
+                               const std::vector<Offer>& offers) {
+  const Condition part = about_offers(when);
+  const auto matches = [&](const Offer& offer) {
+    Facts facts;
+    facts.labels = offer.labels;
+    return holds(part, {facts, offer.devices});
+  };
+  if (std::ranges::any_of(run.nodes, [&](const auto& node) { return matches(node.second.joined.offer); }))
+    return nullptr;
+  const auto found = std::ranges::find_if(offers, matches);
+  return found == offers.end() ? nullptr : &*found;
+}
+
 }  // namespace coord::schedule

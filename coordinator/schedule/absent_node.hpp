@@ -18,4 +18,7 @@ class AbsentNode {
   bool is_known_ = false;
 };
 
+/// One of `offers` whose GPUs and labels meet the condition, if those of no node of the run do.
+const Offer* only_absent_match(const Condition& when, const RunRecord& run, const std::vector<Offer>& offers);
+
 }  // namespace coord::schedule

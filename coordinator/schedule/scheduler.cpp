@@ -420,21 +420,25 @@ void Scheduler::stop() {
     state_.withdraw(attempt->second);
 }
 
-void Scheduler::give_up(Seconds now, const std::function<std::optional<std::string>(JobId)>& why_skipped) {
+void Scheduler::give_up(Seconds now, const std::function<std::optional<std::string>(JobId)>& why_skipped,
+                        const std::vector<Offer>& offers) {
   const std::vector<WorkItem> items = state_.dequeue_all();
   std::set<JobId> jobs;
   for (const WorkItem& item : items) {
     const Needs& needs = state_.needs_of(item.job);
     std::optional<std::string> skip;
-    if (item.purpose == Purpose::first && !held_on_any_node(needs.when, state_.run)) {
+    std::string misfit;
+    if (const Offer* absent = only_absent_match(needs.when, state_.run, offers)) {
+      misfit = fmt::format("it needs an agent with {}, and {} could not serve this run",
+                           describe_condition(needs.when), absent->name);
+    } else if (item.purpose == Purpose::first && !held_on_any_node(needs.when, state_.run)) {
       skip = fmt::format("{}{}", no_agent_has, describe_condition(needs.when));
     } else if (item.purpose == Purpose::first && why_skipped) {
       skip = why_skipped(item.job);
     }
+    if (!skip && misfit.empty()) misfit = explain_misfit(item);
     recorder_.abandon(
-        item,
-        skip ? skipped_result(*skip) : error_result(error_type::not_run, "not run: " + explain_misfit(item)),
-        now);
+        item, skip ? skipped_result(*skip) : error_result(error_type::not_run, "not run: " + misfit), now);
     jobs.insert(item.job);
   }
   for (const JobId job : jobs) state_.end_if_done(job);

@@ -54,8 +54,10 @@ class Scheduler {
   /// A last resort for a stranded run. Returns whether that lets it go on.
   bool use_retired_suspects() { return gpu_health_.use_retired_suspects(); }
   /// Gives the waiting work its outcome: skipped where `when` holds nowhere or `why_skipped` knows a reason,
-  /// and otherwise not run. The run goes on if other jobs have only waited for that work to end.
-  void give_up(Seconds now, const std::function<std::optional<std::string>(JobId)>& why_skipped = {});
+  /// and otherwise not run. The run goes on if other jobs have only waited for that work to end. `offers` are
+  /// of agents that exist, whether or not they have joined.
+  void give_up(Seconds now, const std::function<std::optional<std::string>(JobId)>& why_skipped = {},
+               const std::vector<Offer>& offers = {});
 
   bool running() const { return !state_.attempts.empty(); }
   bool has_waiting_work() const { return !state_.backlog.empty() || !rule_parts_.empty(); }

@@ -204,19 +204,72 @@ def test_require_chooses_agents_by_label(head):
     assert set(head.nodes_of("fast")) == {"near"}
 
 
-def test_a_job_waits_for_the_one_busy_agent_with_its_label(head):
+def wait_for_a_busy_label(head):
+    """The agent with the label, and a run that has nothing left but a job for it."""
     head.write_jobs({"job0": "", "licensed": 'when = { label = { licence = "yes" } }'})
     head.agent("plain")
-    head.agent("special", "--label", "licence=yes")
+    special = head.agent("special", "--label", "licence=yes")
     head.start("holder", 1, "--require", "licence=yes")
     head.wait_for_jobs("holder", 1)
     head.open("mixed")
     mixed = head.start("mixed", 1, jobs=["job0", "licensed"])
     head.wait_for_jobs("mixed", 1)
     mixed.wait_for_output("The agents are busy")
+    return special, mixed
+
+
+def test_a_job_waits_for_the_one_busy_agent_with_its_label(head):
+    _, mixed = wait_for_a_busy_label(head)
     head.open("holder")
     assert mixed.outcomes == {"job0": "passed", "licensed": "passed"}
     assert head.nodes_of("mixed") == ["plain", "special"]
+
+
+def test_runs_wait_for_an_agent_that_drains_as_for_a_busy_one(head):
+    special, mixed = wait_for_a_busy_label(head)
+    special.signal(signal.SIGHUP)
+    special.wait_for_output("draining")
+    head.open("later")
+    later = head.start("later", 1, "--require", "licence=yes", "--wait", "4s")
+    later.wait_for_output("The agents are busy")
+    head.open("holder")
+    assert mixed.outcomes == {"job0": "passed", "licensed": "passed"}
+    assert later.outcomes == {"job0": "passed"}
+
+
+def test_a_job_is_not_skipped_because_the_agent_with_its_label_was_lost(head):
+    special, mixed = wait_for_a_busy_label(head)
+    special.signal(signal.SIGKILL)
+    assert mixed.code != 0
+    assert mixed.outcomes == {"job0": "passed", "licensed": "error"}
+    assert "special could not serve this run" in mixed.output
+
+
+def stalling(project, program):
+    """The variables of a launcher whose program never starts an agent."""
+    path = project.home / "stalling" / program
+    path.parent.mkdir()
+    path.write_text('#!/bin/sh\necho yes > "$SCRATCH/asked"\nwhile kill -0 $PPID; do sleep 0.1; done\n')
+    path.chmod(0o755)
+    return {"PATH": f"{path.parent}:{project.env['PATH']}"}
+
+
+def test_a_run_with_a_launcher_leaves_an_agent_that_was_started_with_once(head, project):
+    project.start("run", "--hosts", "node", "--listen", head.address, env=stalling(project, "ssh"))
+    project.wait_for_note("asked")
+    agent = head.agent("mine", "--once")
+    head.open("run")
+    assert head.start("run", 1).outcomes == {"job0": "passed"}
+    assert agent.code == 0
+
+
+def test_a_run_on_kubernetes_finds_a_free_port_beside_other_runs(head, project):
+    head.start("run", 1).wait_for_output("--connect")
+    options = ["--nodes", 1, "--launcher", "kubernetes", "--image", "any", "--listen", head.address]
+    run = project.start("run", *options, env=stalling(project, "kubectl"))
+    project.wait_for_note("asked")
+    run.signal(signal.SIGKILL)
+    assert "cannot listen" not in run.output
 
 
 def test_a_malformed_label_is_refused(head):
