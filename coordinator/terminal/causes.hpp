@@ -6,7 +6,6 @@
 
 namespace coord::terminal {
 
-using never_ran;
 
 /// A headline of the analysis, cut short and made safe.
 std::string short_line(std::string_view headline);
