@@ -75,6 +75,7 @@ class RunController : private schedule::Sink {
   void give_back(NodeId node, Seconds now);
   /// Asks again for the nodes that have left and are missed. Returns whether there were any.
   bool replace_missed_nodes(Seconds now);
+  void finish(Seconds now);
   void wait_or_give_up(const LaunchStatus& launch_status, Seconds now);
   /// Whether waiting for more agents has become pointless, or has lasted long enough.
   bool out_of_patience(const LaunchStatus& launch_status, int wanted, Seconds now);

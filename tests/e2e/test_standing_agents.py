@@ -245,6 +245,19 @@ def test_a_job_is_not_skipped_because_the_agent_with_its_label_was_lost(head):
     assert "special could not serve this run" in mixed.output
 
 
+def test_a_run_does_not_pass_on_cpus_because_the_agent_with_gpus_was_lost(head, project):
+    with_gpus = head.agent("gpus", *amd_machine(project.home / "gpus", 1))
+    head.start("holder", 1)
+    head.wait_for_jobs("holder", 1)
+    head.agent("plain")
+    head.open("run")
+    run = head.start("run", 1)
+    head.wait_for_jobs("run", 1)
+    run.wait_for_output("The agents are busy")
+    with_gpus.signal(signal.SIGKILL)
+    assert run.code == 3 and "gpus has GPUs and could not serve" in run.output
+
+
 def stalling(project, program):
     """The variables of a launcher whose program never starts an agent."""
     path = project.home / "stalling" / program
