@@ -47,10 +47,10 @@ class RunChooser {
   /// Whether the line leads to an address that the agent was given, rather than to one that it has heard of.
   bool is_given(const Line& line) const { return line.port == ports_[line.address]; }
   void on_connected(LineId line);
-  void on_disconnected(LineId line, Seconds now);
+  void on_disconnected(LineId id, Seconds now);
 
   void receive(LineId line, std::string_view bytes, Seconds now, std::vector<LinkEvent>& events);
-  void receive(LineId line, Frame frame, Seconds now, std::vector<LinkEvent>& events);
+  void receive(LineId id, Frame frame, Seconds now, std::vector<LinkEvent>& events);
   /// Gives up a session or lines that lead nowhere, and adds lines to new runs.
   void expire(Seconds now, std::vector<LinkEvent>& events);
   /// The frames that are due.

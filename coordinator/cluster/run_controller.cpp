@@ -258,10 +258,8 @@ void RunController::gather(const LaunchStatus& launch_status, Seconds now) {
     wait_deadline_ = never;
     scheduler_.emplace(run_, static_cast<Sink&>(*this), std::move(estimates_),
                        schedule::Policy{settings_.repeat, settings_.max_failures});
-  } else if (admission_.count(Stage::greeted) >= settings_.min_nodes) {
-    wait_deadline_ = never;  // Preparing has time limits of its own.
-  } else if (standing_.awaits_one()) {
-    wait_deadline_ = never;
+  } else if (admission_.count(Stage::greeted) >= settings_.min_nodes || standing_.awaits_one()) {
+    wait_deadline_ = never;  // Preparing has time limits of its own, and a queue has none.
   } else if (out_of_patience(launch_status, settings_.min_nodes, now)) {
     std::string advice = launch_status.obstacle.empty() ? last_setback_ : launch_status.obstacle;
     if (advice.empty()) advice = standing_.last_refusal();

@@ -93,9 +93,9 @@ class Summary {
 
   /// "Against the history: 2 new, 500 already failing".
   std::string comparison() const {
-    const std::string error = findings_.baseline_error.empty()
-                                  ? ""
-                                  : fmt::format("error: {}\n", one_line(findings_.baseline_error));
+    std::string error = findings_.baseline_error.empty()
+                            ? ""
+                            : fmt::format("error: {}\n", one_line(findings_.baseline_error));
     if (findings_.compared_with.empty() || (findings_.failed.empty() && !run_.baseline)) return error;
     Strings parts;
     if (findings_.count(Standing::is_new) == 0) parts.emplace_back("no new failure");

@@ -98,10 +98,11 @@ void rank_by_cost(const CtestList& list, std::vector<Job>& jobs) {
 void order_ctest_jobs(const CtestList& list, std::vector<Job>& jobs) {
   link_jobs(list, jobs);
   rank_by_cost(list, jobs);
-  const std::vector<JobId> order = in_order(jobs);
-  for (auto job = order.rbegin(); job != order.rend(); ++job) {
-    for (const Predecessor& earlier : jobs[*job].after)
-      jobs[earlier.job].rank = std::max(jobs[earlier.job].rank, jobs[*job].rank);
+  std::vector<JobId> order = in_order(jobs);
+  std::ranges::reverse(order);
+  for (const JobId job : order) {
+    for (const Predecessor& earlier : jobs[job].after)
+      jobs[earlier.job].rank = std::max(jobs[earlier.job].rank, jobs[job].rank);
   }
 }
 
