@@ -297,7 +297,7 @@ void RunController::work(const LaunchStatus& launch_status, Seconds now) {
   // What ran on CPUs runs again if an agent that is still preparing has GPUs.
   if (scheduler_->done() && !standing_.awaits_one() &&
       !(admission_.expects_gpus() && scheduler_->lacks_gpus()))
-    return finish(now);
+    return finish(launch_status, now);
   most_present_ = std::max(most_present_, admission_.count(Stage::working));
   give_back_nodes(now);
   if (replace_missed_nodes(now)) return;  // `launch_status` does not know of them yet.
@@ -425,19 +425,22 @@ void RunController::wait_or_give_up(const LaunchStatus& launch_status, Seconds n
   if (scheduler_->use_retired_suspects()) return;
   scheduler_->give_up(
       now, [this](JobId job) { return skip_on_every_node(run_, job); }, standing_.offers());
-  if (scheduler_->done()) finish(now);
+  if (scheduler_->done()) finish(launch_status, now);
 }
 
-void RunController::finish(Seconds now) {
-  for (const Offer& offer : scheduler_->lacks_gpus() ? standing_.offers() : std::vector<Offer>{}) {
-    if (offer.devices.empty()) continue;
+void RunController::finish(const LaunchStatus& launch_status, Seconds now) {
+  const std::vector<Offer> offers = scheduler_->lacks_gpus() ? standing_.offers() : std::vector<Offer>{};
+  const auto missed = std::ranges::find_if(offers, [](const Offer& offer) { return !offer.devices.empty(); });
+  if (missed == offers.end()) return stop(Stop::finished, "", now);
+  if (out_of_patience(launch_status, admission_.count(Stage::working) + 1, now)) {
     return stop(Stop::incomplete,
                 fmt::format("the tests ran on CPUs, since {} has GPUs and could not serve this run. Where "
                             "that is enough, set `gpus = 0`",
-                            offer.name),
+                            missed->name),
                 now);
   }
-  stop(Stop::finished, "", now);
+  const std::string line = "Waiting for an agent with GPUs, since the tests have only run on CPUs.";
+  if (said_.insert(line).second) io_.say(line);
 }
 
 bool RunController::out_of_patience(const LaunchStatus& launch_status, int wanted, Seconds now) {

@@ -75,7 +75,8 @@ class RunController : private schedule::Sink {
   void give_back(NodeId node, Seconds now);
   /// Asks again for the nodes that have left and are missed. Returns whether there were any.
   bool replace_missed_nodes(Seconds now);
-  void finish(Seconds now);
+  /// Results from CPUs do not stand if an agent with GPUs has been seen.
+  void finish(const LaunchStatus& launch_status, Seconds now);
   void wait_or_give_up(const LaunchStatus& launch_status, Seconds now);
   /// Whether waiting for more agents has become pointless, or has lasted long enough.
   bool out_of_patience(const LaunchStatus& launch_status, int wanted, Seconds now);

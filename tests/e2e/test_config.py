@@ -15,7 +15,7 @@ EXAMPLES = re.findall(r"```toml\n(.*?)```", MANUAL, re.DOTALL)
 def test_an_example_of_the_manual_is_accepted(project, example):
     project.write("coord.toml", example)
     project.write("disabled-tests.json", "{}")
-    for name in ("test/test_nn.py", "build/bin/ops_test"):
+    for name in ("test/test_nn.py", "build/bin/ops_test", "flaky.txt"):
         project.write(name, "")
     # The mistake is found last of all, and before an agent could run the example's steps.
     run = project.coord("list", "no-such-path")

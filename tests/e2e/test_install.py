@@ -45,7 +45,7 @@ def test_man_pages_hold_every_option(project, prefix, call):
         (["coord", "history", "ex"], ["export"]),
         (["coord", "run", "-v", "--launch"], ["--launcher"]),
         (["coord", "run", "--launcher", "s"], ["ssh", "slurm"]),
-        (["coord", "run", "--launcher", "="], ["local", "ssh", "slurm"]),
+        (["coord", "run", "--launcher", "="], ["local", "ssh", "slurm", "kubernetes"]),
         (["coord", "run", "tes"], []),
     ],
 )

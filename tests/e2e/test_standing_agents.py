@@ -251,7 +251,7 @@ def test_a_run_does_not_pass_on_cpus_because_the_agent_with_gpus_was_lost(head, 
     head.wait_for_jobs("holder", 1)
     head.agent("plain")
     head.open("run")
-    run = head.start("run", 1)
+    run = head.start("run", 1, "--wait", "4s")
     head.wait_for_jobs("run", 1)
     run.wait_for_output("The agents are busy")
     with_gpus.signal(signal.SIGKILL)
