@@ -136,7 +136,7 @@ def parse_arguments() -> tuple[list[str], Bench]:
         "--work", type=Path, default=BUILD / "bench", metavar="DIR", help="gets the suites, logs and results/"
     )
     add("--rounds", type=int, default=3, metavar="N")
-    add("--slow-rounds", type=int, metavar="N", help="for a process per file and --cold")
+    add("--slow-rounds", type=int, metavar="N", help="for serial pytest, a process per file and --cold")
     add(
         "--xdist-modes",
         default="load,worksteal",

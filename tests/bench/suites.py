@@ -155,7 +155,9 @@ def race(bench: Bench, workload: Workload) -> Iterator[Row]:
         ),
     }
     slow = slow if bench.slow_rounds else {}
-    times = alternate(fast | slow, dict.fromkeys(fast, bench.rounds) | dict.fromkeys(slow, bench.slow_rounds))
+    rounds = dict.fromkeys(fast, bench.rounds) | dict.fromkeys(slow, bench.slow_rounds)
+    rounds["serial pytest"] = max(bench.slow_rounds, 1)  # Its outcomes are the reference.
+    times = alternate(fast | slow, rounds)
     for side, seconds in times.items():
         yield Row(side, spread(seconds))
 
