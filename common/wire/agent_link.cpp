@@ -98,7 +98,7 @@ class AgentLink::Connection {
   }
 
   ~Connection() {
-    chooser.drain();
+    chooser.leave();
     send_due();
   }
 

@@ -162,7 +162,7 @@ std::optional<LineId> RunChooser::choose(Seconds now) const {
 }
 
 void RunChooser::update_presence() {
-  Presence presence{.once = presence_.once, .draining = draining_};
+  Presence presence{.once = presence_.once, .draining = draining_, .restarts = restarts_ && !presence_.once};
   if (const Run* run = client_.established() ? run_on(lines_.at(*session_line_)) : nullptr)
     presence.serving = run->notice.claim.run;
   for (const auto& [coordinator, run] : runs_) {

@@ -40,7 +40,9 @@ class RunChooser {
   void open(const msg::Hello& hello, Seconds now);
   void send(const msg::ToCoordinator& message) { client_.send(message); }
   /// Asks the present run to give it no more work, and joins no other.
-  void drain() { draining_ = true; }
+  void leave() { draining_ = true; }
+  /// The same, for an agent that will start again.
+  void drain() { draining_ = restarts_ = true; }
 
   /// The lines that there should be. Only `expire` changes which they are.
   const std::map<LineId, Line>& lines() const { return lines_; }
@@ -86,6 +88,7 @@ class RunChooser {
   std::map<std::string, Run> runs_;  ///< By coordinator, since several lines may lead to one.
   std::optional<LineId> session_line_;
   bool draining_ = false;
+  bool restarts_ = false;
   Presence presence_;  ///< What the runs were last told, with this session's number.
   std::uint64_t presence_session_ = 0;
 };

@@ -61,9 +61,10 @@ struct RunNotice {
 struct Presence {
   bool once = false;
   bool draining = false;
+  bool restarts = false;      ///< Once it has drained. Otherwise it is ending.
   Ticket serving;             ///< Without an id if it is free.
   std::vector<Claim> claims;  ///< The first few, in order.
-  COORD_FIELDS(once, draining, serving, claims)
+  COORD_FIELDS(once, draining, restarts, serving, claims)
 
   bool operator==(const Presence&) const = default;
 };

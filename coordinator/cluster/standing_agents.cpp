@@ -89,7 +89,7 @@ bool StandingAgents::serves_another(const Agent& agent) const {
 /// One that drains is as good as busy, since it comes back as a new agent.
 bool StandingAgents::could_serve(const std::string& id, const Agent& agent, Seconds now) const {
   if (!agent.suits) return false;
-  if (draining_.contains(id)) return !agent.presence.once && now < agent.seen_at + time_to_restart;
+  if (draining_.contains(id)) return agent.presence.restarts && now < agent.seen_at + time_to_restart;
   return now < agent.seen_at + wire::presence_lifetime && !link_server_.is_barred(id);
 }
 

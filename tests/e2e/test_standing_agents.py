@@ -258,6 +258,15 @@ def test_a_run_does_not_pass_on_cpus_because_the_agent_with_gpus_was_lost(head, 
     assert run.code == 3 and "gpus has GPUs and could not serve" in run.output
 
 
+def test_an_agent_that_is_ended_is_not_waited_for_as_one_that_restarts(head):
+    agent = head.agent("only")
+    run = head.start("run", 1, "--wait", "4s")
+    head.wait_for_jobs("run", 1)
+    agent.signal(signal.SIGTERM)
+    assert run.code == 3 and "no agent was left" in run.output
+    assert "The agents are busy" not in run.output
+
+
 def stalling(project, program):
     """The variables of a launcher whose program never starts an agent."""
     path = project.home / "stalling" / program
