@@ -264,6 +264,15 @@ def test_the_warning_of_a_shared_import_meets_the_filters_of_the_job(pytest_suit
     assert set(suite.run()[0].outcomes.values()) == {"error"}
 
 
+def test_a_package_is_shared_though_a_helper_comes_before_one_of_its_modules(suite):
+    suite.project.write("package/__init__.py", f"{SLOW}from . import part")
+    for name in ("part", "testing"):
+        suite.project.write(f"package/{name}.py", "print(end='')")
+    suite.users("import package.testing, package.part")
+
+    assert suite.passes_twice() == ["package"]
+
+
 def test_a_module_of_the_suite_is_shared_unless_it_uses_pytest(pytest_suite):
     suite = pytest_suite
     suite.project.write("package/__init__.py", SLOW)

@@ -56,16 +56,19 @@ class ImportGraph:
 
     def fitting(self, stages: list[Imported], wanted: list[Wanted], path: Path) -> list[Imported]:
         """Those that have only what the job imports, in an order that makes no difference."""
-        names = {each.name for each in wanted}
-        if any(each.name not in names for stage in stages for each in stage.modules):
-            names = reachable(self._modules, names)
+        names: set[str] = set()
+        loads = []  # An import of what an earlier one has brought does nothing, so its place does not count.
+        for each in wanted:
+            if each.name not in names:
+                loads.append(each)
+                names = reachable(self._modules, [each.name], names)
 
         def is_imported(module: Wanted) -> bool:
             spec = find(module.name, path) if module.name in names else None
             return spec is not None and (spec.origin or "") == module.origin
 
         return [
-            each for each in stages if all(map(is_imported, each.modules)) and self._in_order(each, wanted)
+            each for each in stages if all(map(is_imported, each.modules)) and self._in_order(each, loads)
         ]
 
     def next_imports(self, stage: Imported, wanted: list[Wanted], slow: set[str]) -> list[Wanted]:
@@ -111,8 +114,8 @@ class ImportGraph:
         return reachable(self._packages, [package])
 
 
-def reachable(graph: Mapping[str, set[str]], start: Iterable[str]) -> set[str]:
-    found, fresh = set(start), set(start)
+def reachable(graph: Mapping[str, set[str]], start: Iterable[str], known: Iterable[str] = ()) -> set[str]:
+    found, fresh = {*start, *known}, set(start)
     while fresh:
         fresh = set().union(*(graph[name] for name in fresh if name in graph)) - found
         found |= fresh
