@@ -6,7 +6,6 @@
 
 namespace coord::terminal {
 
-
 /// A headline of the analysis, cut short and made safe.
 std::string short_line(std::string_view headline);
 /// Why a test is red or skipped, in such a line: "KeyError: 'x'".
