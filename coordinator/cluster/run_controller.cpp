@@ -97,9 +97,7 @@ void RunController::on_message(NodeId node, msg::ToCoordinator message, Seconds 
           [&](msg::Leaving& leaving) {
             emit(event::Warning{
                 .text = fmt::format("{} left and handed its work back: {}", name_of(node), leaving.reason)});
-            link_server_.send(node, msg::End{});
-            link_server_.dismiss(node);
-            remove(node, AttemptEnd::interrupted, now);
+            release({{.node = node, .may_return = false}}, now);
           },
           [&](msg::Warning& warning) {
             const auto job =
@@ -193,7 +191,7 @@ void RunController::send_away(NodeId node, const std::string& reason, std::strin
   last_setback_ = name_of(node) + ": " + reason;
   emit(event::Fault{.at = now, .node = name_of(node), .text = reason, .output = std::move(output)});
   remove(node, AttemptEnd::interrupted, now);
-  replaceable_.erase(node);
+  retention_.on_sent_away(node);
 }
 
 void RunController::on_agent_ended(const std::string& name, const std::string& cause, Seconds now) {
@@ -210,10 +208,22 @@ void RunController::on_agent_ended(const std::string& name, const std::string& c
   remove(member->first, AttemptEnd::lost, now);
 }
 
+void RunController::release(const Releases& releases, Seconds now) {
+  for (const auto& [node, reason, may_return] : releases) {
+    link_server_.send(node, msg::End{reason});
+    if (may_return) {
+      link_server_.release(node);
+    } else {
+      link_server_.dismiss(node);
+    }
+    remove(node, AttemptEnd::interrupted, now);
+  }
+}
+
 void RunController::remove(NodeId node, AttemptEnd how, Seconds now) {
   if (admission_.members().at(node).stage == Stage::working) {
     scheduler_->remove_node(node, how, now);
-    if (settings_.gives_back) replaceable_.insert(node);
+    retention_.on_left(node);
   }
   if (run_.nodes.contains(node)) emit(event::NodeLeft{node, now});
   admission_.remove(node);
@@ -226,10 +236,10 @@ void RunController::advance(const LaunchStatus& launch_status, Seconds now) {
          now);
   }
   try {
-    if (!stopping_) drain_agents(now);
+    if (!stopping_) release(retention_.drained(scheduler_if_any()), now);
     if (!stopping_ && !scheduler_) gather(launch_status, now);
     if (!stopping_ && scheduler_) work(launch_status, now);
-    if (!stopping_) yield_to_runs_ahead(now);
+    if (!stopping_) release(retention_.wanted_ahead(scheduler_if_any()), now);
     if (!stopping_) review_standing_agents(now);
   } catch (const schedule::Refusal& refusal) {
     stop(Stop::misconfigured, refusal.what(), now);
@@ -280,7 +290,7 @@ void RunController::plan(Seconds now) {
 }
 
 void RunController::work(const LaunchStatus& launch_status, Seconds now) {
-  give_back_latecomers(now);
+  release(retention_.latecomers(*scheduler_), now);
   for (auto& [node, unfit] : admission_.advance()) on_unfit(node, std::move(unfit), now);
   for (const NodeId node : admission_.take_fit()) {
     scheduler_->add_node(node, io_.speed_of(name_of(node)));
@@ -288,7 +298,7 @@ void RunController::work(const LaunchStatus& launch_status, Seconds now) {
     for (msg::ToCoordinator& early : admission_.take_aside(node))
       on_event(wire::Heard{node, std::move(early)}, now);
   }
-  release_surplus(now);
+  release(retention_.displaced(*scheduler_), now);
   scheduler_->advance(now);
   review_standing_agents(now);
 
@@ -296,11 +306,11 @@ void RunController::work(const LaunchStatus& launch_status, Seconds now) {
     return stop(Stop::failure_limit, "the run stopped at its limit of failures", now);
   // What ran on CPUs runs again if an agent that is still preparing has GPUs.
   if (scheduler_->done() && !standing_.awaits_one() &&
-      !(admission_.expects_gpus() && scheduler_->lacks_gpus()))
+      !(admission_.expects_gpus() && scheduler_->node_needs().lacks_gpus()))
     return finish(launch_status, now);
   most_present_ = std::max(most_present_, admission_.count(Stage::working));
-  give_back_nodes(now);
-  if (replace_missed_nodes(now)) return;  // `launch_status` does not know of them yet.
+  release(retention_.unneeded(*scheduler_, now), now);
+  if (retention_.replace_missed(*scheduler_, now)) return;  // `launch_status` does not know of them yet.
   if (scheduler_->stranded() && !standing_.awaits_one() &&
       admission_.count(Stage::greeted) == admission_.count(Stage::working)) {
     wait_or_give_up(launch_status, now);
@@ -309,118 +319,20 @@ void RunController::work(const LaunchStatus& launch_status, Seconds now) {
   }
 }
 
-/// An agent that was invited takes the place of the one with the fewest GPUs, once that is idle.
-void RunController::release_surplus(Seconds now) {
-  while (admission_.count(Stage::working) > settings_.nodes) {
-    std::vector<std::pair<std::size_t, NodeId>> working;
-    for (const auto& [node, member] : admission_.members()) {
-      if (member.stage == Stage::working) working.emplace_back(member.hello.offer.devices.size(), node);
-    }
-    working.pop_back();
-    const NodeId node = std::ranges::min(working).second;
-    if (is_at_work(node)) return;
-    release(node, "the run's remaining jobs need another agent", now);
-  }
-}
-
-bool RunController::is_at_work(NodeId node) const { return scheduler_ && scheduler_->is_at_work(node); }
-
-void RunController::release(NodeId node, const std::string& reason, Seconds now) {
-  link_server_.send(node, msg::End{reason});
-  link_server_.release(node);
-  remove(node, AttemptEnd::interrupted, now);
-}
-
 void RunController::review_standing_agents(Seconds now) {
-  standing_.review(scheduler_ ? &*scheduler_ : nullptr, handovers_ ? &*handovers_ : nullptr, now);
-}
-
-void RunController::drain_agents(Seconds now) {
-  for (const NodeId node : standing_.draining()) {
-    if (is_at_work(node)) {
-      scheduler_->drain_node(node);
-      continue;
-    }
-    io_.say(fmt::format("{} is being restarted, and has left.", name_of(node)));
-    link_server_.send(node, msg::End{});
-    link_server_.dismiss(node);
-    remove(node, AttemptEnd::interrupted, now);
-  }
-}
-
-void RunController::yield_to_runs_ahead(Seconds now) {
-  const int present = admission_.count(Stage::greeted);
-  const bool is_held_up = scheduler_ ? !scheduler_->running() && present == admission_.count(Stage::working)
-                                     : present < settings_.min_nodes;
-  if (settings_.launched || !is_held_up) return;
-  std::vector<NodeId> wanted;
-  for (const auto& [node, member] : admission_.members()) {
-    if (standing_.is_wanted_ahead(node)) wanted.push_back(node);
-  }
-  for (const NodeId node : wanted) {
-    if (scheduler_) scheduler_->let_go(node);
-    release(node, "another run goes first", now);
-  }
-}
-
-/// A standing agent costs nothing to keep, unless another run has work for it.
-void RunController::give_back_nodes(Seconds now) {
-  if (!settings_.gives_back && !standing_.has_rivals()) return;
-  const auto gpus_of = [](const auto& node) { return node.second.joined.offer.devices.size(); };
-  const auto comeback = settings_.gives_back ? schedule::Comeback::slow : schedule::Comeback::quick;
-  for (const NodeId node : scheduler_->unneeded_nodes(now, comeback)) {
-    if (!settings_.gives_back && !standing_.is_wanted_elsewhere(node)) continue;
-    const std::size_t gpus = run_.nodes.at(node).joined.offer.devices.size();
-    const bool is_largest =
-        std::ranges::none_of(run_.nodes, [&](const auto& other) { return gpus_of(other) > gpus; });
-    if (settings_.launched && is_largest && !scheduler_->has_waiting_work()) {
-      surplus_gpus_ = gpus;
-      io_.withdraw_requests();
-    }
-    scheduler_->let_go(node);
-    give_back(node, now);
-  }
-}
-
-/// A machine that is granted after all need not prepare first.
-void RunController::give_back_latecomers(Seconds now) {
-  if (scheduler_->has_waiting_work()) surplus_gpus_.reset();
-  if (!surplus_gpus_) return;
-  std::vector<NodeId> latecomers;
-  for (const auto& [node, member] : admission_.members()) {
-    if (member.stage != Stage::working && member.hello.offer.devices.size() <= *surplus_gpus_)
-      latecomers.push_back(node);
-  }
-  for (const NodeId node : latecomers) give_back(node, now);
-}
-
-void RunController::give_back(NodeId node, Seconds now) {
-  if (settings_.gives_back) io_.give_back(name_of(node));
-  release(node, "the run's remaining work cannot use it", now);
-}
-
-bool RunController::replace_missed_nodes(Seconds now) {
-  const auto missed =
-      std::ranges::find_if(replaceable_, [&](NodeId node) { return scheduler_->misses(node, now); });
-  if (missed == replaceable_.end()) return false;
-  io_.replace(run_.nodes.at(*missed).name());
-  replaceable_.erase(missed);
-  surplus_gpus_.reset();
-  return true;
+  standing_.review(scheduler_if_any(), handovers_ ? &*handovers_ : nullptr, now);
 }
 
 void RunController::wait_or_give_up(const LaunchStatus& launch_status, Seconds now) {
   if (!settings_.launched && !standing_.all_have_asked(now)) return;
   const int present = admission_.count(Stage::working);
   const int seen = standing_.misses_one() ? most_present_ : std::max(most_present_, standing_.count());
-  const bool help_may_come = scheduler_->could_go_on_later() || seen < settings_.nodes;
+  const bool could_go_on = scheduler_->node_needs().could_go_on_later();
+  const bool help_may_come = could_go_on || seen < settings_.nodes;
   // Where no agent is missing, the wait is for an occupied GPU.
-  const int wanted = present == most_present_ && scheduler_->could_go_on_later() ? present : present + 1;
-  if (help_may_come && !out_of_patience(launch_status, wanted, now)) {
-    const std::string line = "Waiting for an agent or a GPU that can take the remaining work.";
-    if (said_.insert(line).second) io_.say(line);
-    return;
-  }
+  const int wanted = present == most_present_ && could_go_on ? present : present + 1;
+  if (help_may_come && !out_of_patience(launch_status, wanted, now))
+    return say_once("Waiting for an agent or a GPU that can take the remaining work.");
   if (present == 0 && standing_.count() == 0) return stop(Stop::incomplete, "no agent was left", now);
   if (scheduler_->use_retired_suspects()) return;
   scheduler_->give_up(
@@ -429,7 +341,8 @@ void RunController::wait_or_give_up(const LaunchStatus& launch_status, Seconds n
 }
 
 void RunController::finish(const LaunchStatus& launch_status, Seconds now) {
-  const std::vector<Offer> offers = scheduler_->lacks_gpus() ? standing_.offers() : std::vector<Offer>{};
+  const std::vector<Offer> offers =
+      scheduler_->node_needs().lacks_gpus() ? standing_.offers() : std::vector<Offer>{};
   const auto missed = std::ranges::find_if(offers, [](const Offer& offer) { return !offer.devices.empty(); });
   if (missed == offers.end()) return stop(Stop::finished, "", now);
   if (out_of_patience(launch_status, admission_.count(Stage::working) + 1, now)) {
@@ -439,7 +352,10 @@ void RunController::finish(const LaunchStatus& launch_status, Seconds now) {
                             missed->name),
                 now);
   }
-  const std::string line = "Waiting for an agent with GPUs, since the tests have only run on CPUs.";
+  say_once("Waiting for an agent with GPUs, since the tests have only run on CPUs.");
+}
+
+void RunController::say_once(const std::string& line) {
   if (said_.insert(line).second) io_.say(line);
 }
 

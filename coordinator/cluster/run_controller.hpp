@@ -6,6 +6,7 @@
 #include <string>
 
 #include "coordinator/cluster/admission.hpp"
+#include "coordinator/cluster/agent_retention.hpp"
 #include "coordinator/cluster/handovers.hpp"
 #include "coordinator/cluster/quarantine.hpp"
 #include "coordinator/cluster/standing_agents.hpp"
@@ -54,27 +55,17 @@ class RunController : private schedule::Sink {
   void on_message(NodeId node, msg::ToCoordinator message, Seconds now);
   void on_work_message(NodeId node, msg::ToCoordinator message, Seconds now);
   void on_unfit(NodeId node, msg::Unfit unfit, Seconds now);
+  void release(const Releases& releases, Seconds now);
   void remove(NodeId node, schedule::AttemptEnd how, Seconds now);
   void send_away(NodeId node, const std::string& reason, std::string output, Seconds now);
   const std::string& name_of(NodeId node) const { return admission_.members().at(node).hello.offer.name; }
+  schedule::Scheduler* scheduler_if_any() { return scheduler_ ? &*scheduler_ : nullptr; }
+  void say_once(const std::string& line);
 
   void gather(const LaunchStatus& launch_status, Seconds now);
   void plan(Seconds now);
   void work(const LaunchStatus& launch_status, Seconds now);
-  void release_surplus(Seconds now);
-  void release(NodeId node, const std::string& reason, Seconds now);
-  bool is_at_work(NodeId node) const;
   void review_standing_agents(Seconds now);
-  /// Lets each draining agent go once its jobs have ended.
-  void drain_agents(Seconds now);
-  /// While it cannot go on, a run keeps no agent from one that goes before it. So none waits for another.
-  void yield_to_runs_ahead(Seconds now);
-  /// Lets go of the nodes that the remaining work cannot use.
-  void give_back_nodes(Seconds now);
-  void give_back_latecomers(Seconds now);
-  void give_back(NodeId node, Seconds now);
-  /// Asks again for the nodes that have left and are missed. Returns whether there were any.
-  bool replace_missed_nodes(Seconds now);
   /// Results from CPUs do not stand if an agent with GPUs has been seen.
   void finish(const LaunchStatus& launch_status, Seconds now);
   void wait_or_give_up(const LaunchStatus& launch_status, Seconds now);
@@ -89,6 +80,7 @@ class RunController : private schedule::Sink {
   RunIo& io_;
   Admission admission_;
   StandingAgents standing_;
+  AgentRetention retention_{settings_, run_, admission_, standing_, io_};
   Quarantine quarantine_{run_};
   std::optional<Handovers> handovers_;
   std::vector<Estimate> estimates_;
@@ -97,14 +89,11 @@ class RunController : private schedule::Sink {
   std::map<AttemptId, Selection> skips_in_force_;
   std::set<std::string> ids_found_;
   std::set<std::string> said_;
-  std::set<NodeId> replaceable_;  ///< They worked and have left, and nobody was asked for another yet.
 
   Seconds run_deadline_;
   Seconds wait_deadline_ = never;
   Seconds stop_deadline_ = never;
   int most_present_ = 0;
-  /// Set while a node of so many GPUs, as many as any other has, would find nothing to do.
-  std::optional<std::size_t> surplus_gpus_;
   int misconfigured_nodes_ = 0;
   std::string last_setback_;  ///< Why the latest agent could not serve.
   std::optional<event::RunEnded> stopping_;

@@ -155,16 +155,17 @@ StandingAgents::Need StandingAgents::need_for(const Agent& agent, const schedule
   if (scheduler == nullptr)
     return !link_server_.has_room() ? Need::none : can_start_ ? Need::awaited : Need::if_spare;
 
-  const bool brings_first_gpus = !offer.devices.empty() && scheduler->lacks_gpus();
+  const schedule::NodeNeeds needs = scheduler->node_needs();
+  const bool brings_first_gpus = !offer.devices.empty() && needs.lacks_gpus();
   if (!link_server_.has_room()) {
     const bool all_work = admission_.count(Admission::Stage::working) == std::ssize(admission_.members());
     const bool may_replace_one =
         all_work && agent.invitations_taken < most_invitations &&
-        (brings_first_gpus || (scheduler->stranded() && scheduler->has_work_only_for(offer)));
+        (brings_first_gpus || (scheduler->stranded() && needs.has_work_only_for(offer)));
     return may_replace_one ? Need::awaited_even_if_full : Need::none;
   }
   if (brings_first_gpus) return Need::awaited;
-  if (scheduler->has_work_for(offer, time_to_join_, now))
+  if (needs.has_work_for(offer, time_to_join_, now))
     return scheduler->stranded() ? Need::awaited : Need::has_work;
   return agent.node ? Need::none : Need::if_spare;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "coordinator/schedule/absent_node.hpp"
 #include "coordinator/schedule/gpu_health.hpp"
 #include "coordinator/schedule/split_point.hpp"
 
@@ -72,10 +73,18 @@ bool suits_held_work(const SchedulerState& state, NodeId node) {
 
 }  // namespace
 
-std::vector<NodeId> unneeded_nodes(const SchedulerState& state, Comeback comeback, Seconds now) {
-  const Pool& pool = state.pool;
+bool NodeNeeds::is_at_work(NodeId node) const {
+  return std::ranges::any_of(state_.attempts, [&](const auto& entry) {
+    return entry.second.place.node == node || std::ranges::count(entry.second.peers, node, &Place::node) > 0;
+  });
+}
+
+std::vector<NodeId> NodeNeeds::unneeded(Seconds now, Comeback comeback) const {
+  // What a session needs is known only once it has all its files.
+  if (state_.stopped || sessions_.holds_any()) return {};
+  const Pool& pool = state_.pool;
   std::set<NodeId> kept;
-  for (const auto& [id, attempt] : state.attempts) {
+  for (const auto& [id, attempt] : state_.attempts) {
     kept.insert(attempt.place.node);
     for (const Place& peer : attempt.peers) kept.insert(peer.node);
   }
@@ -85,23 +94,23 @@ std::vector<NodeId> unneeded_nodes(const SchedulerState& state, Comeback comebac
     std::erase_if(idle, [&](NodeId node) { return is_needed(node) && kept.insert(node).second; });
   };
 
-  keep_if([&](NodeId node) { return suits_waiting_work(state, node, now); });
-  keep_if([&](NodeId node) { return !state.attempts.empty() && suits_held_work(state, node); });
-  for (const auto& [id, attempt] : state.attempts) {
+  keep_if([&](NodeId node) { return suits_waiting_work(state_, node, now); });
+  keep_if([&](NodeId node) { return !state_.attempts.empty() && suits_held_work(state_, node); });
+  for (const auto& [id, attempt] : state_.attempts) {
     if (idle.empty()) return {};
     // What was sent ahead to a busy slot is recalled for an idle one.
-    if (!attempt.leader && !may_spread(attempt, state, comeback, now)) continue;
-    const Needs& needs = state.needs_of(attempt.job);
+    if (!attempt.leader && !may_spread(attempt, state_, comeback, now)) continue;
+    const Needs& needs = state_.needs_of(attempt.job);
     const WorkItem part{.job = attempt.job, .purpose = Purpose::steal, .giver = id};
-    keep_if([&](NodeId node) { return pool.suits(node, needs) && state.end_times.allows(part, node, now); });
+    keep_if([&](NodeId node) { return pool.suits(node, needs) && state_.end_times.allows(part, node, now); });
   }
   // One other place does for all retries, and the smallest costs least.
   std::ranges::stable_sort(idle, {}, [&](NodeId node) {
-    return std::pair(state.run.nodes.at(node).joined.offer.devices.size(), -pool.end_of(node));
+    return std::pair(state_.run.nodes.at(node).joined.offer.devices.size(), -pool.end_of(node));
   });
-  for (const auto& [id, attempt] : state.attempts) {
-    if (idle.empty() || !may_run_elsewhere(attempt, state.run)) continue;
-    const Needs& needs = state.needs_of(attempt.job);
+  for (const auto& [id, attempt] : state_.attempts) {
+    if (idle.empty() || !may_run_elsewhere(attempt, state_.run)) continue;
+    const Needs& needs = state_.needs_of(attempt.job);
     const Resources failed_on = attempt.place.resources();
     const auto is_other_place = [&](NodeId node) { return pool.suits(node, needs, failed_on); };
     if (std::ranges::any_of(kept, is_other_place)) continue;
@@ -109,34 +118,71 @@ std::vector<NodeId> unneeded_nodes(const SchedulerState& state, Comeback comebac
     if (other != idle.end()) keep_if([chosen = *other](NodeId node) { return node == chosen; });
   }
   // Where nothing runs and nothing fits, one node stays unless a new allocation would do better.
-  const auto would_help_anew = [&](NodeId node) { return is_missed(state, node, now); };
+  const auto would_help_anew = [&](NodeId node) { return misses(node, now); };
   if (kept.empty() && !idle.empty() && std::ranges::none_of(idle, would_help_anew)) idle.pop_back();
   return idle;
 }
 
-bool is_missed(const SchedulerState& state, NodeId node, Seconds now) {
-  const Pool& pool = state.pool;
+bool NodeNeeds::misses(NodeId node, Seconds now) const {
+  if (state_.stopped) return false;
+  const Pool& pool = state_.pool;
   Seconds work{};
-  for (const auto& [key, line] : state.backlog.lines()) {
-    const Needs& needs = state.needs_at(key.needs);
+  for (const auto& [key, line] : state_.backlog.lines()) {
+    const Needs& needs = state_.needs_at(key.needs);
     if (!pool.suits(node, needs)) continue;
     if (needs.nodes > 1 && !pool.could_fit_present_nodes(needs) && pool.could_fit_later(needs)) return true;
     const Seconds latest_end = pool.latest_end(needs);
     for (const auto& [priority, item] : line) {
-      if (!state.end_times.would_allow_anew(item, node, now)) continue;
+      if (!state_.end_times.would_allow_anew(item, node, now)) continue;
       work += priority.work;
-      if (work > worth_a_node || latest_end == -never || latest_end < state.end_times.needed_until(item, now))
+      if (work > worth_a_node || latest_end == -never ||
+          latest_end < state_.end_times.needed_until(item, now))
         return true;
     }
   }
-  return std::ranges::any_of(state.attempts, [&](const auto& entry) {
+  return std::ranges::any_of(state_.attempts, [&](const auto& entry) {
     const Attempt& giver = entry.second;
-    const SchedulerState::JobState& job = state.jobs[giver.job];
-    return job.splittable && gain_from_taker(giver, state, now) > worth_a_node &&
-           pool.suits(node, state.needs_of(giver.job)) && has_tests_to_spare(giver, state, now) &&
-           state.end_times.would_allow_anew({.job = giver.job, .purpose = Purpose::steal, .giver = giver.id},
-                                            node, now);
+    const SchedulerState::JobState& job = state_.jobs[giver.job];
+    return job.splittable && gain_from_taker(giver, state_, now) > worth_a_node &&
+           pool.suits(node, state_.needs_of(giver.job)) && has_tests_to_spare(giver, state_, now) &&
+           state_.end_times.would_allow_anew({.job = giver.job, .purpose = Purpose::steal, .giver = giver.id},
+                                             node, now);
   });
+}
+
+bool NodeNeeds::could_go_on_later() const {
+  return std::ranges::any_of(state_.backlog.lines(), [&](const auto& line) {
+    return state_.pool.could_fit_later(state_.needs_at(line.first.needs));
+  });
+}
+
+bool NodeNeeds::has_work_for(const Offer& offer, Seconds time_to_join, Seconds now) const {
+  const AbsentNode node(state_.run, offer);
+  const auto waits = [&](const auto& line) { return node.may_fit(state_.needs_at(line.first.needs)); };
+  const auto could_share = [&](const auto& entry) {
+    const Attempt& giver = entry.second;
+    const SchedulerState::JobState& job = state_.jobs[giver.job];
+    if (giver.leader) return node.may_fit(state_.needs_of(giver.job));  // It can still be recalled.
+    return job.splittable && gain_from_taker(giver, state_, now) > time_to_join &&
+           node.may_fit(state_.needs_of(giver.job)) && has_tests_to_spare(giver, state_, now);
+  };
+  return std::ranges::any_of(state_.backlog.lines(), waits) ||
+         std::ranges::any_of(state_.attempts, could_share);
+}
+
+bool NodeNeeds::has_work_only_for(const Offer& offer) const {
+  const AbsentNode node(state_.run, offer);
+  return std::ranges::any_of(state_.backlog.lines(), [&](const auto& line) {
+    const Needs& needs = state_.needs_at(line.first.needs);
+    // The agent would take another's place, so the run would have no more than now.
+    return !state_.pool.could_fit_present_nodes(needs) &&
+           needs.nodes <= std::max<long>(std::ssize(state_.pool.present_nodes()), 1) && node.may_fit(needs);
+  });
+}
+
+bool NodeNeeds::lacks_gpus() const {
+  const auto is_automatic = [](const Job& job) { return job.needs.gpus == GpuCount::automatic; };
+  return !state_.has_gpus && std::ranges::any_of(state_.run.plan.jobs, is_automatic);
 }
 
 }  // namespace coord::schedule

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "coordinator/schedule/absent_node.hpp"
 #include "coordinator/schedule/split_point.hpp"
 
 namespace coord::schedule {
@@ -11,15 +10,6 @@ namespace {
 /// Earlier tests run again for a failure's sake, unless they take longer than both of these.
 constexpr Seconds longest_lead_in{60};
 constexpr double longest_lead_in_share = 0.05;  ///< Of the run.
-
-/// Nodes that have left count, also those from before a resume.
-bool held_on_any_node(const Condition& when, const RunRecord& run) {
-  return std::ranges::any_of(run.nodes, [&](const auto& node) {
-    return holds(when, {node.second.joined.facts, node.second.joined.offer.devices});
-  });
-}
-
-bool is_automatic(const Job& job) { return job.needs.gpus == GpuCount::automatic; }
 
 }  // namespace
 
@@ -51,7 +41,7 @@ void Scheduler::restart_on_gpus() {
   const auto on_cpu = [&](AttemptId id) { return run.attempts.at(id).started.lease.devices.empty(); };
   std::set<JobId> again;
   for (JobId job = 0; job < run.jobs.size(); ++job) {
-    if (!is_automatic(run.plan.jobs[job])) continue;
+    if (run.plan.jobs[job].needs.gpus != GpuCount::automatic) continue;
     state_.read_job(job);
     const bool begun =
         !state_.jobs[job].attempts.empty() || std::ranges::any_of(run.jobs[job].attempts, on_cpu);
@@ -331,7 +321,7 @@ void Scheduler::close(AttemptId id, AttemptEnd how, Usage usage, Seconds now) {
     lookahead_.on_job_ran(attempt, took);
     gathering_.on_job_ran(attempt, took);
   }
-  if (stopped_ || reached_failure_limit()) return;
+  if (state_.stopped || reached_failure_limit()) return;
   gpu_health_.on_closed(attempt, how, now);
   order_.groups().on_closed(attempt, how);
   enforce_limit(attempt.job, now);
@@ -340,7 +330,7 @@ void Scheduler::close(AttemptId id, AttemptEnd how, Usage usage, Seconds now) {
 
 void Scheduler::advance(Seconds now) {
   if (reached_failure_limit()) stop();
-  if (stopped_) return;
+  if (state_.stopped) return;
   if (state_.pool.has_free_slot()) takers_.review(now);
   do {
     place_backlog(now);
@@ -414,90 +404,21 @@ bool Scheduler::place_one(Seconds now) {
 }
 
 void Scheduler::stop() {
-  if (std::exchange(stopped_, true)) return;
+  if (std::exchange(state_.stopped, true)) return;
   // Newest first, or a job that was sent ahead would start in the place of the one before it.
   for (auto attempt = state_.attempts.rbegin(); attempt != state_.attempts.rend(); ++attempt)
     state_.withdraw(attempt->second);
 }
 
-void Scheduler::give_up(Seconds now, const std::function<std::optional<std::string>(JobId)>& why_skipped,
-                        const std::vector<Offer>& offers) {
+void Scheduler::give_up(Seconds now, const WhySkipped& why_skipped, const std::vector<Offer>& offers) {
   const std::vector<WorkItem> items = state_.dequeue_all();
   std::set<JobId> jobs;
   for (const WorkItem& item : items) {
-    const Needs& needs = state_.needs_of(item.job);
-    std::optional<std::string> skip;
-    std::string misfit;
-    if (const Offer* absent = only_absent_match(needs.when, state_.run, offers)) {
-      misfit = fmt::format("it needs an agent with {}, and {} could not serve this run",
-                           describe_condition(needs.when), absent->name);
-    } else if (item.purpose == Purpose::first && !held_on_any_node(needs.when, state_.run)) {
-      skip = fmt::format("{}{}", no_agent_has, describe_condition(needs.when));
-    } else if (item.purpose == Purpose::first && why_skipped) {
-      skip = why_skipped(item.job);
-    }
-    if (!skip && misfit.empty()) misfit = explain_misfit(item);
-    recorder_.abandon(
-        item, skip ? skipped_result(*skip) : error_result(error_type::not_run, "not run: " + misfit), now);
+    recorder_.abandon(item, result_of_stranded(state_, item, why_skipped, offers), now);
     jobs.insert(item.job);
   }
   for (const JobId job : jobs) state_.end_if_done(job);
   for (const JobId job : jobs) rule_parts_.on_untold(job);
-}
-
-std::string Scheduler::explain_misfit(const WorkItem& item) const {
-  const Needs& needs = state_.needs_of(item.job);
-  if (item.only_on.empty() || !state_.pool.could_fit(needs)) return state_.pool.explain_misfit(needs);
-  return "no node suits both it and the tests whose files it may need. If it needs none, set `same_node = "
-         "false`";
-}
-
-bool Scheduler::could_go_on_later() const {
-  return std::ranges::any_of(state_.backlog.lines(), [&](const auto& line) {
-    return state_.pool.could_fit_later(state_.needs_at(line.first.needs));
-  });
-}
-
-bool Scheduler::is_at_work(NodeId node) const {
-  return std::ranges::any_of(state_.attempts, [&](const auto& entry) {
-    return entry.second.place.node == node || std::ranges::count(entry.second.peers, node, &Place::node) > 0;
-  });
-}
-
-bool Scheduler::has_work_only_for(const Offer& offer) const {
-  const AbsentNode node(state_.run, offer);
-  return std::ranges::any_of(state_.backlog.lines(), [&](const auto& line) {
-    const Needs& needs = state_.needs_at(line.first.needs);
-    // The agent would take another's place, so the run would have no more than now.
-    return !state_.pool.could_fit_present_nodes(needs) &&
-           needs.nodes <= std::max<long>(std::ssize(state_.pool.present_nodes()), 1) && node.may_fit(needs);
-  });
-}
-
-bool Scheduler::has_work_for(const Offer& offer, Seconds time_to_join, Seconds now) const {
-  const AbsentNode node(state_.run, offer);
-  const auto waits = [&](const auto& line) { return node.may_fit(state_.needs_at(line.first.needs)); };
-  const auto could_share = [&](const auto& entry) {
-    const Attempt& giver = entry.second;
-    const SchedulerState::JobState& job = state_.jobs[giver.job];
-    if (giver.leader) return node.may_fit(state_.needs_of(giver.job));  // It can still be recalled.
-    return job.splittable && gain_from_taker(giver, state_, now) > time_to_join &&
-           node.may_fit(state_.needs_of(giver.job)) && has_tests_to_spare(giver, state_, now);
-  };
-  return std::ranges::any_of(state_.backlog.lines(), waits) ||
-         std::ranges::any_of(state_.attempts, could_share);
-}
-
-std::vector<NodeId> Scheduler::unneeded_nodes(Seconds now, Comeback comeback) const {
-  // What a session needs is known only once it has all its files.
-  if (stopped_ || sessions_.holds_any()) return {};
-  return schedule::unneeded_nodes(state_, comeback, now);
-}
-
-bool Scheduler::misses(NodeId node, Seconds now) const { return !stopped_ && is_missed(state_, node, now); }
-
-bool Scheduler::lacks_gpus() const {
-  return !state_.has_gpus && std::ranges::any_of(state_.run.plan.jobs, is_automatic);
 }
 
 Seconds Scheduler::forecast(Seconds now) const {
@@ -514,35 +435,6 @@ Seconds Scheduler::forecast(Seconds now) const {
   return speed > 0 ? std::max(work / speed, longest_whole) : work;
 }
 
-Strings Scheduler::why_waiting() const {
-  Strings reasons;
-  for (const auto* line : state_.backlog.by_priority()) {
-    const JobId job = line->second.begin()->second.job;
-    const Needs& needs = state_.needs_at(line->first.needs);
-    std::string reason = "every slot that suits is busy";
-    if (!state_.pool.could_fit(needs)) {
-      reason = state_.pool.explain_misfit(needs);
-    } else if (needs.nodes > 1) {
-      reason = fmt::format("it needs room on {} at once", counted(needs.nodes, "node"));
-    } else if (needs.whole_run) {
-      reason = "it runs when nothing else does";
-    } else if (!needs.run_locks.empty()) {
-      reason = "it needs a slot while nothing holds " + join(needs.run_locks, " or ");
-    } else if (is_wide(needs) && last_reserved_) {
-      reason = fmt::format("it needs several slots at once, and {} is being emptied",
-                           state_.run.nodes.at(*last_reserved_).name());
-    } else if (!needs.locks.empty()) {
-      reason = "it needs a slot on a node where nothing holds " + join(needs.locks, " or ");
-    } else if (state_.sharing.fills_gpu(needs)) {
-      reason = "it waits for a GPU to itself";
-    } else if (!line->first.avoid.empty()) {
-      reason = "it waits for a place where it has not failed";
-    }
-    const std::size_t others = line->second.size() - 1;
-    reasons.push_back(fmt::format("{}{}: {}", state_.run.plan.jobs[job].label(),
-                                  others > 0 ? fmt::format(" and {} more", others) : "", reason));
-  }
-  return reasons;
-}
+Strings Scheduler::why_waiting() const { return explain_backlog(state_, last_reserved_); }
 
 }  // namespace coord::schedule

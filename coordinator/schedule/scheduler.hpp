@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <vector>
 
@@ -16,6 +15,7 @@
 #include "coordinator/schedule/scheduler_state.hpp"
 #include "coordinator/schedule/splitter.hpp"
 #include "coordinator/schedule/taker_planner.hpp"
+#include "coordinator/schedule/waiting_reasons.hpp"
 
 namespace coord::schedule {
 
@@ -39,7 +39,8 @@ class Scheduler {
   }
   /// It finishes what it has started, and gets no more.
   void drain_node(NodeId node) { state_.pool.remove(node); }
-  bool is_at_work(NodeId node) const;
+  /// Call this before an idle node is removed that the run has not lost, but has no use for.
+  void let_go(NodeId node) { state_.pool.let_go(node); }
   /// Its work goes back to the backlog.
   void remove_node(NodeId node, AttemptEnd how, Seconds now);
 
@@ -53,32 +54,18 @@ class Scheduler {
   void stop();
   /// A last resort for a stranded run. Returns whether that lets it go on.
   bool use_retired_suspects() { return gpu_health_.use_retired_suspects(); }
-  /// Gives the waiting work its outcome: skipped where `when` holds nowhere or `why_skipped` knows a reason,
-  /// and otherwise not run. The run goes on if other jobs have only waited for that work to end. `offers` are
-  /// of agents that exist, whether or not they have joined.
-  void give_up(Seconds now, const std::function<std::optional<std::string>(JobId)>& why_skipped = {},
-               const std::vector<Offer>& offers = {});
+  /// Gives the waiting work its `result_of_stranded`. The run goes on if other jobs have only waited for that
+  /// work to end.
+  void give_up(Seconds now, const WhySkipped& why_skipped = {}, const std::vector<Offer>& offers = {});
 
   bool running() const { return !state_.attempts.empty(); }
   bool has_waiting_work() const { return !state_.backlog.empty() || !rule_parts_.empty(); }
   bool done() const { return !running() && !has_waiting_work() && state_.to_review.empty(); }
   /// After `advance`: work is left that none of the present nodes can take.
   bool stranded() const { return !running() && !state_.backlog.empty(); }
-  /// Whether some of it would fit a node that has left, or a device that is occupied.
-  bool could_go_on_later() const;
-  /// Whether an agent that is not in the run may take waiting work that fits none of those that are.
-  bool has_work_only_for(const Offer& offer) const;
-  /// Whether it may take any waiting work, or save a running file more time than it takes to join.
-  bool has_work_for(const Offer& offer, Seconds time_to_join, Seconds now) const;
-  /// After `advance`: the idle nodes that the remaining work cannot use.
-  std::vector<NodeId> unneeded_nodes(Seconds now, Comeback comeback = Comeback::slow) const;
-  /// Call this before one of those is removed.
-  void let_go(NodeId node) { state_.pool.let_go(node); }
-  /// Whether it is worth asking for a node like this one, which has left.
-  bool misses(NodeId node, Seconds now) const;
-  /// Whether jobs with `gpus = "auto"` run on CPUs, since no node has had a GPU.
-  bool lacks_gpus() const;
   bool reached_failure_limit() const { return limits_.stop_run(); }
+  /// Ask it after `advance`.
+  NodeNeeds node_needs() const { return {state_, sessions_}; }
 
   /// The job of one of the node's attempts, while that is under way.
   std::optional<JobId> job_of(NodeId node, AttemptId attempt) const;
@@ -107,7 +94,6 @@ class Scheduler {
   void wind_up(JobId job, Seconds now);
   void enforce_limit(JobId job, Seconds now);
   EarlierTests weigh_earlier_tests(const Attempt& attempt, Seconds now) const;
-  std::string explain_misfit(const WorkItem& item) const;
   /// Returns whether there were any.
   bool enqueue_jobs(const std::vector<JobId>& jobs, Seconds now);
   void place_backlog(Seconds now);
@@ -127,7 +113,6 @@ class Scheduler {
   std::map<NodeId, double> speeds_;
   std::optional<NodeId> last_reserved_;
   std::uint64_t changes_when_placed_ = 0;
-  bool stopped_ = false;
 };
 
 }  // namespace coord::schedule

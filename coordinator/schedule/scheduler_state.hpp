@@ -98,6 +98,7 @@ class SchedulerState {
   Attempts attempts;
   std::vector<JobState> jobs;
   bool has_gpus;
+  bool stopped = false;       ///< Nothing more will start.
   std::set<JobId> to_review;  ///< Ordered jobs that have ended, or got work, since `JobOrder` last looked.
   GpuSharing sharing{*this};
 

@@ -7,7 +7,7 @@ namespace {
 
 using Nodes = std::vector<NodeId>;
 
-Nodes unneeded(const Rig& rig) { return rig.scheduler->unneeded_nodes(rig.now); }
+Nodes unneeded(const Rig& rig) { return rig.scheduler->node_needs().unneeded(rig.now); }
 
 Job whole(std::string file, int retries = 0) {
   Job job = job_of(std::move(file), retries);
@@ -56,26 +56,26 @@ TEST(NodeNeeds, NodesStayWhileAFileMayYetBeSplit) {
   Rig rig({gpu_node(1), gpu_node(1)}, {job_of("unknown")});
   EXPECT_EQ(unneeded(rig), Nodes{});
   rig.collect(0, 8);
-  EXPECT_EQ(rig.scheduler->unneeded_nodes(rig.now, Comeback::quick), Nodes{});
+  EXPECT_EQ(rig.scheduler->node_needs().unneeded(rig.now, Comeback::quick), Nodes{});
   rig.test(0, 0, Outcome::passed, 0.1);
   EXPECT_EQ(unneeded(rig), Nodes{});
-  EXPECT_EQ(rig.scheduler->unneeded_nodes(rig.now, Comeback::quick), Nodes{1});
+  EXPECT_EQ(rig.scheduler->node_needs().unneeded(rig.now, Comeback::quick), Nodes{1});
   for (std::uint32_t position = 1; position < 4; ++position) rig.test(0, position, Outcome::passed, 0.1);
   EXPECT_EQ(unneeded(rig), Nodes{1});
 
   give_back(rig, 1);
-  EXPECT_FALSE(rig.scheduler->misses(1, rig.now));
+  EXPECT_FALSE(rig.scheduler->node_needs().misses(1, rig.now));
   rig.test(0, 4, Outcome::passed, 900);
-  EXPECT_TRUE(rig.scheduler->misses(1, rig.now));
+  EXPECT_TRUE(rig.scheduler->node_needs().misses(1, rig.now));
 }
 
 TEST(NodeNeeds, ANodeIsMissedWhenTheLastGpuFails) {
   Rig rig({gpu_node(1), gpu_node(1)}, {whole("a")});
   give_back(rig, 1);
-  EXPECT_FALSE(rig.scheduler->misses(1, rig.now));
+  EXPECT_FALSE(rig.scheduler->node_needs().misses(1, rig.now));
   rig.tell(0, msg::DeviceHealth{0, msg::Health::sick});
   rig.tell(0, msg::Finished{0, msg::Ending::interrupted});
-  EXPECT_TRUE(rig.scheduler->misses(1, rig.now));
+  EXPECT_TRUE(rig.scheduler->node_needs().misses(1, rig.now));
 }
 
 /// Both nodes are busy with a short job at first, and then get their limits.
@@ -110,7 +110,7 @@ TEST(EndTimes, AJobWaitsForANewAllocationThatCanHoldIt) {
   EXPECT_EQ(rig.orders(), Strings{"2: short on node 0, GPU 0"});
   EXPECT_EQ(unneeded(rig), (Nodes{0, 1}));
   give_back(rig, 0);
-  EXPECT_TRUE(rig.scheduler->misses(0, rig.now));
+  EXPECT_TRUE(rig.scheduler->node_needs().misses(0, rig.now));
 }
 
 TEST(EndTimes, AJobThatNoAllocationCanHoldGetsTheLongestAndAWarning) {

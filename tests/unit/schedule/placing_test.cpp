@@ -54,7 +54,7 @@ TEST(Placing, AJobThatFitsNowhereSaysWhatItNeeds) {
   job.needs = gpus(8, 8);
   Rig rig({gpu_node(4)}, {job});
   ASSERT_TRUE(rig.scheduler->stranded());
-  EXPECT_FALSE(rig.scheduler->could_go_on_later());
+  EXPECT_FALSE(rig.scheduler->node_needs().could_go_on_later());
   rig.scheduler->give_up(rig.now);
   EXPECT_EQ(rig.run.jobs[0].cases.at(0).result().message,
             "not run: it needs 8 GPUs on one node; the largest has 4 in service. Lower `gpus` or add a node");

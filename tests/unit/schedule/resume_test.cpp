@@ -82,7 +82,7 @@ void reset_hive(Rig& rig, const std::vector<AttemptId>& running) {
     rig.finish(attempt);
   }
   rig.orders();
-  EXPECT_TRUE(rig.scheduler->done() || rig.scheduler->could_go_on_later());
+  EXPECT_TRUE(rig.scheduler->done() || rig.scheduler->node_needs().could_go_on_later());
   for (const int device : {0, 1}) rig.tell(running[0], msg::DeviceHealth{device, msg::Health::ready});
 }
 
