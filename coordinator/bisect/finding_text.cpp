@@ -41,6 +41,10 @@ std::string headline(const Subject& subject, const Finding& finding) {
                          place.empty() ? "" : ", but " + place);
     case Cause::chance:
       return fmt::format("{} fails at random, so no earlier test can be blamed.", label);
+    case Cause::not_reached:
+      return fmt::format(
+          "{} could not be tried after all of its earlier tests{}", label,
+          subject.left_out.empty() && !subject.obstacle.empty() ? ": " + subject.obstacle : ".");
     case Cause::not_seen:
     case Cause::not_run:
       break;
@@ -50,9 +54,10 @@ std::string headline(const Subject& subject, const Finding& finding) {
 
 std::string evidence(const Subject& subject, const Finding& finding) {
   std::string text = fmt::format("It failed in {} tries alone", score_text(finding.alone));
-  if (!finding.earlier.empty()) {
-    text += fmt::format(", and in {} after {}", score_text(finding.after_earlier),
-                        counted(finding.earlier.size(), "earlier test"));
+  if (!finding.earlier.empty() && finding.after_earlier.tries > 0) {
+    text += fmt::format(
+        ", and in {} after {}", score_text(finding.after_earlier),
+        finding.cause == Cause::not_reached ? "the others" : counted(finding.earlier.size(), "earlier test"));
   }
   text += ".\n";
   std::vector<std::pair<std::string, Score>> places(finding.by_place.begin(), finding.by_place.end());
@@ -60,6 +65,8 @@ std::string evidence(const Subject& subject, const Finding& finding) {
   for (std::size_t at = 0; at < std::min(places.size(), most_listed); ++at)
     text += fmt::format("  on {}: {}\n", places[at].first, score_text(places[at].second));
   if (!subject.failure.empty()) text += fmt::format("The failure: {}\n", subject.failure);
+  for (const auto& [id, failure] : subject.left_out)
+    text += fmt::format("Tries were repeated without {}, since it ended their process: {}\n", id, failure);
   if (!subject.missing_place.empty() && finding.cause == Cause::not_seen)
     text += fmt::format("In its run it failed on {}, which no agent offered now.\n", subject.missing_place);
   if (finding.cause == Cause::chance)
@@ -91,7 +98,7 @@ Strings showing_command(const Subject& subject, const Finding& finding) {
 
 std::string finding_text(const Subject& subject, const Finding& finding) {
   std::string text = printable(fmt::format("{}\n{}", headline(subject, finding), evidence(subject, finding)));
-  if (finding.cause == Cause::not_seen) return text;
+  if (finding.cause == Cause::not_seen || finding.cause == Cause::not_reached) return text;
   return text + fmt::format("To see it{}:\n  {}\n", finding.only_on.empty() ? "" : ", there",
                             without_ci_markers(shell_join(showing_command(subject, finding)), "''"));
 }

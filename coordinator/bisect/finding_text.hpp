@@ -14,6 +14,8 @@ struct Subject {
   Strings repro_options;      ///< Those by which `coord repro` finds the same run and suite.
   std::string missing_place;  ///< Where it failed in its run, if no agent has offered that place.
   std::string failure;        ///< What its latest failure said.
+  std::string obstacle;       ///< Why a trial last had no result.
+  std::map<std::string, std::string> left_out;  ///< Earlier tests that ended a trial's process, and how.
 };
 
 /// What was found, the evidence, and the command that shows it.

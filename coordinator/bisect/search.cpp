@@ -103,7 +103,11 @@ class Search {
           (shortest == nullptr || trial.earlier.size() < shortest->earlier.size()))
         shortest = &trial;
     }
-    if (shortest == nullptr) return finding(Cause::not_seen, joined(needed_, suspects_));
+    if (shortest == nullptr) {
+      const Tests all = joined(needed_, suspects_);
+      const auto ran_all = [&](const Trial& trial) { return trial.earlier == all && trial.is_whole; };
+      return finding(std::ranges::any_of(trials_, ran_all) ? Cause::not_seen : Cause::not_reached, all);
+    }
     only_on_.clear();
     by_place_ = pattern_of(shortest->earlier).by_place;
     return finding(Cause::chance, shortest->earlier);

@@ -21,6 +21,7 @@ struct Trial {
   Strings places;             ///< Where it may run, as in "node-1, GPU 2". None means anywhere.
   std::string place;          ///< Where it ran.
   Seen seen = Seen::nothing;  ///< That stays if the test was skipped or not reached, or the trial not needed.
+  bool is_whole = true;       ///< False if it had to do without some of `earlier`, which ended its process.
 };
 
 struct Round {
@@ -49,8 +50,9 @@ enum class Cause {
   many_earlier_tests,  ///< More of them than are worth singling out.
   itself,
   chance,
-  not_seen,  ///< It never failed.
-  not_run,   ///< It neither passed nor failed.
+  not_seen,     ///< It never failed.
+  not_run,      ///< It neither passed nor failed.
+  not_reached,  ///< It never failed, but neither did it pass after all of `Finding::earlier`.
 };
 
 struct Finding {

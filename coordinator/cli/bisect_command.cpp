@@ -74,9 +74,12 @@ ExitCode bisect_test(cli::Arguments arguments) {
   if (finding.cause == bisect::Cause::not_run)
     throw Error("{} does not run here: {}", label, trials.obstacle());
   fmt::print("\n{}", bisect::finding_text({target.id, target.job.variant, trials.earlier(), location,
-                                           has_its_place ? "" : target.place, trials.failure()},
+                                           has_its_place ? "" : target.place, trials.failure(),
+                                           trials.obstacle(), trials.left_out()},
                                           finding));
-  return finding.cause == bisect::Cause::not_seen ? ExitCode::tests_failed : ExitCode::success;
+  const bool has_failed =
+      finding.cause != bisect::Cause::not_seen && finding.cause != bisect::Cause::not_reached;
+  return has_failed ? ExitCode::success : ExitCode::tests_failed;
 }
 
 ExitCode run_bisect(cli::Arguments arguments) {

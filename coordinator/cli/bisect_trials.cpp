@@ -8,6 +8,9 @@
 namespace coord::commands {
 namespace {
 
+/// A test that ends a trial's process gets a second chance, since it may be the one that spoils.
+constexpr int most_stops = 2;
+
 /// A trial has its GPUs to itself, since a failure beside neighbours would prove nothing.
 Needs needs_of_trial(const repro::Target& target, bool has_gpus) {
   Needs needs = target.job.needs;
@@ -81,6 +84,7 @@ void BisectTrials::run(bisect::Round& round) {
   fmt::print("{}\n", round.purpose);
   std::fflush(stdout);
   restarts_ = 0;
+  stops_.clear();
   for (bisect::Trial& trial : round.trials) waiting_.push_back(&trial);
   for (std::size_t busy = ~std::size_t{0}; !waiting_.empty() || !running_.empty();) {
     if (running_.size() != busy && !waiting_.empty()) start_what_fits();
@@ -134,12 +138,18 @@ void BisectTrials::start(bisect::Trial& trial, const Slot& slot) {
   assignment.launch.selection = std::move(applied.selection);
   for (auto job = jobs.begin() + 1; job != jobs.end(); ++job)
     assignment.companions->push_back({job->file(), applied_to(*job).selection});
-  for (const std::size_t test : trial.earlier) assignment.tests.push_back(earlier_[test]);
+  bisect::Tests earlier = trial.earlier;
+  std::erase_if(earlier, [&](std::size_t test) {
+    const auto stops = stops_.find({&trial, test});
+    return stops != stops_.end() && stops->second >= most_stops;
+  });
+  trial.is_whole = earlier.size() == trial.earlier.size();
+  for (const std::size_t test : earlier) assignment.tests.push_back(earlier_[test]);
   if (!is_collecting_) assignment.tests.push_back(target_.id);
   assignment.only_first = is_collecting_;
   assignment.imports = imports_;
   trial.place = slot.place;
-  running_[assignment.attempt] = {&trial, slot.node->node, slot.lease};
+  running_[assignment.attempt] = {&trial, slot.node->node, slot.lease, std::move(earlier)};
   agents_.assign(slot.node->node, std::move(assignment));
 }
 
@@ -160,10 +170,9 @@ void BisectTrials::on_news(BisectAgents::News& news) {
             if (is_collecting_ && trial_of(collected.attempt) != nullptr) on_collected(collected.cases);
           },
           [&](const msg::TestEnded& ended) {
-            const Running* attempt = trial_of(ended.attempt);
-            if (attempt != nullptr && !attempt->void_result && !attempt->cancelled &&
-                ended.position == attempt->trial->earlier.size())
-              on_result(*attempt->trial, ended.result);
+            Running* attempt = trial_of(ended.attempt);
+            if (attempt != nullptr && !attempt->void_result && !attempt->cancelled)
+              on_test_ended(*attempt, ended);
           },
           [&](const msg::Reported& reported) { obstacle_ = headline_of(reported.result); },
           [&](const msg::Refused& refused) { throw Error("{}: {}", target_.job.label(), refused.reason); },
@@ -197,6 +206,14 @@ void BisectTrials::on_collected(const std::vector<TestCase>& cases) {
                  [](const TestCase& test) { return test.id; });
   is_collecting_ = false;
   cancel_all();
+}
+
+void BisectTrials::on_test_ended(Running& attempt, const msg::TestEnded& ended) {
+  attempt.stopper.reset();
+  if (ended.position >= attempt.earlier.size()) return on_result(*attempt.trial, ended.result);
+  if (!is_red(ended.result.outcome)) return;
+  attempt.stopper = attempt.earlier[ended.position];
+  attempt.stopper_failure = headline_of(ended.result);
 }
 
 void BisectTrials::on_result(bisect::Trial& trial, const Result& result) {
@@ -234,9 +251,12 @@ void BisectTrials::on_health(NodeId node, const msg::DeviceHealth& health) {
 
 void BisectTrials::end(AttemptId attempt, bool run_again) {
   const Running ended = running_.extract(attempt).mapped();
-  if (!run_again || ended.cancelled || ended.trial->seen != bisect::Seen::nothing) return;
+  if (ended.cancelled || ended.trial->seen != bisect::Seen::nothing || !(run_again || ended.stopper)) return;
   constexpr int most_restarts = 100;
-  if (++restarts_ > most_restarts) throw BisectStopped(ExitCode::incomplete, "its tries keep being cut off");
+  if (run_again && ++restarts_ > most_restarts)
+    throw BisectStopped(ExitCode::incomplete, "its tries keep being cut off");
+  if (!run_again && ++stops_[{ended.trial, *ended.stopper}] == most_stops)
+    left_out_[earlier_[*ended.stopper]] = ended.stopper_failure;
   waiting_.push_front(ended.trial);
 }
 

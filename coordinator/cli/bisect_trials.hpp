@@ -23,12 +23,17 @@ class BisectTrials : public bisect::TrialRunner {
   /// What the test said when it last failed, and why it last neither passed nor failed.
   const std::string& failure() const { return failure_; }
   const std::string& obstacle() const { return obstacle_; }
+  /// The earlier tests that some trials had to do without, each with how it ended their process.
+  const std::map<std::string, std::string>& left_out() const { return left_out_; }
 
  private:
   struct Running {
     bisect::Trial* trial = nullptr;
     NodeId node = 0;
     Lease lease;
+    bisect::Tests earlier;               ///< Those of the trial that it runs.
+    std::optional<std::size_t> stopper;  ///< The last test that it ran, if that is an earlier one and failed.
+    std::string stopper_failure;
     bool cancelled = false;
     bool void_result = false;  ///< Its GPU has failed.
   };
@@ -45,6 +50,7 @@ class BisectTrials : public bisect::TrialRunner {
   void start(bisect::Trial& trial, const Slot& slot);
   void on_news(BisectAgents::News& news);
   void on_collected(const std::vector<TestCase>& cases);
+  void on_test_ended(Running& attempt, const msg::TestEnded& ended);
   void on_result(bisect::Trial& trial, const Result& result);
   void on_health(NodeId node, const msg::DeviceHealth& health);
   void end(AttemptId attempt, bool run_again);
@@ -63,6 +69,9 @@ class BisectTrials : public bisect::TrialRunner {
   std::set<std::pair<NodeId, int>> stuck_slots_;
   AttemptId next_attempt_ = 0;
   int restarts_ = 0;  ///< In this round.
+  /// How often an earlier test has ended the process of a trial of this round.
+  std::map<std::pair<const bisect::Trial*, std::size_t>, int> stops_;
+  std::map<std::string, std::string> left_out_;
   std::string failure_;
   std::string obstacle_;
 };

@@ -59,6 +59,26 @@ def test_it_says_that_a_test_fails_at_random(project):
     assert (found.code, "fails at random" in found.output) == (0, True)
 
 
+def test_an_earlier_test_that_crashes_hides_no_spoiler(project):
+    tests = "def test_spoils(): seen.add(1)\ndef test_crashes(): os._exit(3)\ndef test_other(): pass\n"
+    project.write("test_a.py", f"import os\nseen = set()\n{tests}def test_victim(): assert not seen")
+    project.write("test_b.py", "import os\ndef test_crashes(): os._exit(3)\ndef test_victim(): pass")
+
+    found = project.coord("bisect", "test_a.py::test_victim", "-j", "1")
+    unreached = project.coord("bisect", "test_b.py::test_victim", "-j", "1")
+
+    assert (found.code, "by an earlier test:\n  test_a.py::test_spoils\n" in found.output) == (0, True)
+    assert unreached.code == 1 and "did not fail again" not in unreached.output
+    assert "could not be tried after all of its earlier tests" in unreached.output
+    assert "without test_b.py::test_crashes, since it ended their process: the worker" in unreached.output
+
+
+def test_it_says_that_a_test_is_skipped_after_its_earlier_tests(project):
+    write_suite(project, "import pytest; seen and pytest.skip('too late')", count=1)
+    found = project.coord("bisect", "test_a.py::test_victim", "-j", "1")
+    assert (found.code, "after all of its earlier tests: too late" in found.output) == (1, True)
+
+
 def test_it_refuses_what_is_no_test(project):
     write_suite(project, "import pytest; pytest.skip('no driver')", count=1)
     for name, message in (
