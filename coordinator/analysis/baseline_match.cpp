@@ -9,12 +9,6 @@
 namespace coord::analysis {
 namespace {
 
-/// A JUnit file tells equal names apart by " #2".
-std::string_view without_repeat_mark(std::string_view name) {
-  const auto mark = name.rfind(" #");
-  return mark != std::string_view::npos && parse_integer(name.substr(mark + 2)) ? name.substr(0, mark) : name;
-}
-
 bool passed(const BaselineCase& entry) {
   return entry.outcome == BaselineOutcome::passed || entry.outcome == BaselineOutcome::flaky;
 }
@@ -149,6 +143,18 @@ class Matcher {
 };
 
 }  // namespace
+
+std::string_view without_repeat_mark(std::string_view name) {
+  const auto mark = name.rfind(" #");
+  return mark != std::string_view::npos && parse_integer(name.substr(mark + 2)) ? name.substr(0, mark) : name;
+}
+
+std::string foreign_baseline_error(const Baseline& baseline) {
+  return fmt::format(
+      "the baseline {} shares no test and no file with this run, so nothing is compared with it. "
+      "Name a run or a JUnit file of the same suite",
+      baseline.name);
+}
 
 BaselineMatch match_baseline(const RunRecord& run, const Baseline& baseline) {
   return Matcher(run, baseline).match();

@@ -22,6 +22,11 @@ struct BaselineMatch {
   std::vector<Dropped> gone;  ///< Only those that the run would have found, if they were still there.
 };
 
+/// A JUnit file tells equal names apart by " #2".
+std::string_view without_repeat_mark(std::string_view name);
+/// For one that is not related to the run.
+std::string foreign_baseline_error(const Baseline& baseline);
+
 /// Pairs the tests of an ended run with a baseline's, by their names in JUnit.
 BaselineMatch match_baseline(const RunRecord& run, const Baseline& baseline);
 

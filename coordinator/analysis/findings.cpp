@@ -89,10 +89,7 @@ class Analysis {
       findings_.gone = std::move(match.gone);
       baseline_ = std::move(match);
     } else if (run_.counts.cases > run_.counts.not_run) {
-      findings_.baseline_error = fmt::format(
-          "the baseline {} shares no test and no file with this run, so nothing was compared with it. "
-          "Name a run or a JUnit file of the same suite",
-          run_.baseline->name);
+      findings_.baseline_error = foreign_baseline_error(*run_.baseline);
     }
   }
 

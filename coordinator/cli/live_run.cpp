@@ -335,6 +335,7 @@ void LiveRun::emit(Event event) {
   journal(event);
   if (live_results_) live_results_->note(event);
   if (!settings_.plan_only) console_.show(run_, event);
+  if (const std::string line = baseline_watch_.on_event(run_, event); !line.empty()) say(line);
   if (const auto* warning = settings_.plan_only ? std::get_if<event::Warning>(&event) : nullptr) {
     fmt::print(stderr, "warning: {}\n", printable(warning->text));
   }

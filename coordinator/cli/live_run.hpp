@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "common/base/signals.hpp"
+#include "coordinator/analysis/baseline_watch.hpp"
 #include "coordinator/cli/agent_pool.hpp"
 #include "coordinator/cli/planner.hpp"
 #include "coordinator/cli/suite_code.hpp"
@@ -90,6 +91,7 @@ class LiveRun : private cluster::RunIo {
 
   RunRecord run_;
   Strings listed_files_;
+  analysis::BaselineWatch baseline_watch_;
   std::optional<store::RunFolder> folder_;
   std::optional<store::Journal> journal_;
   std::optional<report::OutputClaim> claim_;

@@ -189,3 +189,18 @@ def test_a_baseline_that_turns_out_foreign_changes_no_exit_status(project):
     run = project.run("--baseline", "main.xml")
     assert run.code == 0 and "error: the baseline main.xml shares no test" in run.output
     assert "gone" not in run.output
+    assert run.output.index("error: the baseline") < run.output.index("PASSED")
+    assert "The run goes on" in run.output
+
+
+@pytest.mark.parametrize("classname, is_foreign", [("org.Other", True), ("Sum", False)])
+def test_a_foreign_baseline_is_told_of_while_the_run_goes_on(project, classname, is_foreign):
+    project.write("own.xml", '<testsuite><testcase classname="Sum" name="y"/></testsuite>')
+    project.write("main.xml", f'<testsuite name="x"><testcase classname="{classname}" name="y"/></testsuite>')
+    jobs = (f'[[job]]\nname = "{name}"\ncommand = ["cp", "own.xml", "{{junit}}"]' for name in "abcd")
+    project.write("coord.toml", "\n".join(jobs))
+    run = project.run("--baseline", "main.xml", "-j", "1", "-v")
+    assert run.code == 0
+    early, warned, _ = run.output.partition("the baseline main.xml has no test of the first 3 jobs")
+    assert (bool(warned), "The run goes on" in run.output) == (is_foreign, is_foreign)
+    assert early.count("::Sum::y") == (3 if is_foreign else 4)
