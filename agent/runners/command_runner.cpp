@@ -38,7 +38,7 @@ std::vector<msg::Reported> junit_cases(const msg::Assign& assign, const fs::path
   return cases;
 }
 
-/// Whether the failures in its report can stand for all that is wrong with a command.
+/// Whether the failures in its report may be all that is wrong with a command.
 bool failures_explain(const Launch& launch, const CommandEnd& end) {
   // What runners exit with after a failed test: most of them, CTest, Catch2 and nextest.
   constexpr std::array statuses{0, 1, 8, 42, 100};
@@ -72,8 +72,11 @@ std::vector<msg::Reported> judge_command(const msg::Assign& assign, const Comman
     }
   }
   const bool has_red = std::ranges::any_of(cases, [](const auto& one) { return is_red(one.result.outcome); });
-  if (own.outcome != Outcome::error && !failures_explain(assign.launch, end)) {
-    for (msg::Reported& reported : cases) reported.result.rerun = Rerun::never;
+  if (own.outcome != Outcome::error) {
+    const Rerun rerun = !failures_explain(assign.launch, end) ? Rerun::never
+                        : own.outcome == Outcome::failed      ? Rerun::whole_command
+                                                              : Rerun::alone;
+    for (msg::Reported& reported : cases) reported.result.rerun = rerun;
   }
   if (cases.empty() || own.outcome == Outcome::error || (own.outcome == Outcome::failed && !has_red)) {
     own.duration = cases.empty() ? end.duration : Seconds(0);

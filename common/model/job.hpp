@@ -99,7 +99,8 @@ struct Skip {
   bool inverted = false;  ///< By `--only-skipped`: run these and nothing else.
   /// Set for an entry of a `[[quarantine]]`, to what it names. Such a one skips nothing, and has a filter.
   std::optional<std::string> quarantine;
-  COORD_FIELDS(origin, filter, when, reason, inverted, quarantine)
+  bool may_match_elsewhere = false;  ///< In a file of another shard, or outside the run's paths.
+  COORD_FIELDS(origin, filter, when, reason, inverted, quarantine, may_match_elsewhere)
 };
 
 struct Shard {

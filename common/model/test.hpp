@@ -50,8 +50,9 @@ enum class Rerun {
   alone,
   behind_earlier,  ///< It failed while fixtures were torn down that earlier tests may have set up.
   never,           ///< Its session is judged as a whole.
+  whole_command,   ///< It is in the report of a command whose exit status may have a further cause.
 };
-constexpr Rerun last_of(Rerun) { return Rerun::never; }
+constexpr Rerun last_of(Rerun) { return Rerun::whole_command; }
 
 /// How one try of one test ended, teardown included.
 struct Result {

@@ -6,6 +6,7 @@
 #include "common/model/expression.hpp"
 #include "common/model/gtest_ids.hpp"
 #include "common/model/job_start.hpp"
+#include "coordinator/schedule/masked_exits.hpp"
 #include "coordinator/suite/config/when.hpp"
 #include "coordinator/suite/skips/skips.hpp"
 
@@ -54,7 +55,7 @@ bool filter_matches(const TestFilter& filter, const TestCase& test, const String
 bool is_verdict_of_single_test(const Job& job, const Result& result) {
   const std::string& message = result.message;
   if (job.launch.runner == Runner::ctest)
-    return !message.starts_with("the setup command") && !message.starts_with("cannot start ");
+    return result.type == "ctest.failure" || message.starts_with("the test ");
   const bool never_started = message.ends_with("status 126") || message.ends_with("status 127");
   return job.launch.runner == Runner::command && !promises_junit(job.launch) &&
          message.starts_with("the command ") && !never_started;
@@ -67,10 +68,10 @@ std::string_view why_not_its_own(const Job& job, bool is_file, const Result& res
   if (result.type == error_type::collection || result.message == "collection failure")
     return "its tests could not be collected";
   if (is_file && !is_verdict_of_single_test(job, result)) return "this error is that of the whole file";
-  if (result.rerun == Rerun::behind_earlier)
+  if (schedule::may_be_of_shared_fixture(job, result))
     return "the error may be that of what it shares with other tests";
   if (result.rerun == Rerun::never) {
-    return job.launch.runner == Runner::command
+    return !job.launch.collects()
                ? "the command may have stopped at it, or its exit status tells of more than failed tests"
                : "a plugin judges its session as a whole";
   }
@@ -179,7 +180,8 @@ Strings Quarantine::warnings() const {
   std::map<std::string, Strings> by_origin;
   for (const std::uint32_t number : unmatched) {
     const Skip& entry = run_.plan.skips[number];
-    if (!matched.contains(number)) by_origin[entry.origin].push_back(entry.quarantine.value_or(""));
+    if (!matched.contains(number) && !entry.may_match_elsewhere)
+      by_origin[entry.origin].push_back(entry.quarantine.value_or(""));
   }
   Strings lines;
   for (const auto& [origin, names] : by_origin)

@@ -15,6 +15,10 @@ bool Attempt::uses(Resource resource) const {
   return there != nullptr && there->resources().contains(resource);
 }
 
+std::vector<TestIndex> tests_run_by(const Attempt& attempt) {
+  return {attempt.tests.begin(), attempt.tests.begin() + static_cast<std::ptrdiff_t>(attempt.done)};
+}
+
 event::AttemptStarted start_of(const Attempt& attempt, Seconds now) {
   event::AttemptStarted started{attempt.id,     now, attempt.job, attempt.place.node, attempt.place.lease,
                                 attempt.purpose};

@@ -115,6 +115,7 @@ struct Attempt : WorkItem {
 
 using Attempts = std::map<AttemptId, Attempt>;
 
+std::vector<TestIndex> tests_run_by(const Attempt& attempt);
 event::AttemptStarted start_of(const Attempt& attempt, Seconds now);
 /// What the journal must know of an attempt, so that another coordinator can read its results.
 event::AttemptAssigned assignment_of(const Attempt& attempt);

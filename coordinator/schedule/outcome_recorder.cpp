@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "coordinator/schedule/lead_in.hpp"
+#include "coordinator/schedule/masked_exits.hpp"
 
 namespace coord::schedule {
 namespace {
@@ -116,10 +117,10 @@ void OutcomeRecorder::check_test(Attempt& attempt, TestIndex test, Result result
   if (check == nullptr) return;
   const CaseRecord& known = run_.jobs[attempt.job].cases[test];
   check->did_less |= !known.tries.empty() && is_pass(known.result().outcome) && !is_pass(result.outcome);
-  if (!ended_its_process(result)) return;
-  result.message = fmt::format("{} ended the process that was to show this file's exit: {}", known.test.id,
-                               result.message);
-  report(attempt, {attempt.id, file_case(run_.plan.jobs[attempt.job].file()), std::move(result)}, now);
+  auto error = error_in_check(run_, attempt, test, std::move(result));
+  const auto is_error = [](const msg::Reported& reported) { return is_red(reported.result.outcome); };
+  if (error && std::ranges::none_of(attempt.reported, is_error))
+    report(attempt, {attempt.id, file_case(run_.plan.jobs[attempt.job].file()), std::move(*error)}, now);
 }
 
 void OutcomeRecorder::report(Attempt& attempt, msg::Reported reported, Seconds now) {
@@ -212,7 +213,8 @@ void OutcomeRecorder::abandon(const WorkItem& item, const Result& result, Second
   const bool for_exit = item.is<role::CheckExit>() && is_red(result.outcome);
   if ((!item.is<role::RunTests>() && !for_exit) || item.purpose == Purpose::steal) return;
   std::vector<TestIndex> tests = for_exit ? std::vector<TestIndex>{} : item.tests;
-  if (tests.empty() && (for_exit || std::ranges::none_of(record.cases, &CaseRecord::last_failed)))
+  if (tests.empty() && (for_exit || std::ranges::none_of(record.cases, &CaseRecord::last_failed) ||
+                        fails_only_in_quarantine(record)))
     tests.push_back(unlisted_case(item.job, file_case(run_.plan.jobs[item.job].file())));
   for (const TestIndex test : tests) {
     const CaseRecord& known = record.cases[test];

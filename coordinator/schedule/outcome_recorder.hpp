@@ -88,6 +88,8 @@ class OutcomeRecorder {
   // The ends of attempts, in outcome_recorder_ends.cpp.
 
   std::vector<WorkItem> close_ran(Attempt& attempt, Seconds now);
+  /// `--repeat` goes on for the other cases of a command whose failures are all quarantined.
+  bool repeats_beside_quarantined(JobId job);
   std::vector<WorkItem> close_check(Attempt& attempt, Seconds now);
   std::vector<WorkItem> close_without_progress(Attempt& attempt, Next after_error, Seconds now);
   std::vector<WorkItem> close_unfinished(Attempt& attempt, Seconds now);

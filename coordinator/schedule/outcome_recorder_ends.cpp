@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "coordinator/schedule/lead_in.hpp"
+#include "coordinator/schedule/masked_exits.hpp"
 #include "coordinator/schedule/outcome_recorder.hpp"
 
 namespace coord::schedule {
@@ -12,26 +13,6 @@ using event::ExitState;
 
 bool is_red_report(const msg::Reported& reported) { return is_red(reported.result.outcome); }
 bool has_red_report(const Attempt& attempt) { return std::ranges::any_of(attempt.reported, is_red_report); }
-
-std::vector<TestIndex> tests_run_by(const Attempt& attempt) {
-  return {attempt.tests.begin(), attempt.tests.begin() + static_cast<std::ptrdiff_t>(attempt.done)};
-}
-
-/// A program exits with 1 for a failed test as for a leak or a check in its `main`. So if a quarantined test
-/// has failed, these have to show the exit without it.
-std::vector<TestIndex> tests_with_hidden_exit(const RunRecord& run, const Attempt& attempt) {
-  const std::vector<CaseRecord>& cases = run.jobs[attempt.job].cases;
-  const auto is_quarantined = [&](TestIndex test) {
-    return cases[test].last_failed() && cases[test].tries.back().quarantine;
-  };
-  if (!is_native(run.plan.jobs[attempt.job].launch.runner)) return {};
-  std::vector<TestIndex> tests = tests_run_by(attempt);
-  if (std::ranges::none_of(tests, is_quarantined)) return {};
-  std::erase_if(tests, [&](TestIndex test) {
-    return cases[test].tries.empty() || !is_pass(cases[test].result().outcome);
-  });
-  return tests;
-}
 
 /// The same work again, less the tests that have a result.
 WorkItem rest_of(const Attempt& attempt) {
@@ -65,6 +46,12 @@ std::vector<WorkItem> OutcomeRecorder::close(Attempt& attempt, AttemptEnd how, S
                         : how == AttemptEnd::lost ? close_lost(attempt, now)
                                                   : close_unfinished(attempt, now))
     add_items(items, std::move(next));
+  // Of a command that runs again, it is the last exit that counts.
+  const bool exit_counts = run_.plan.jobs[attempt.job].launch.collects() || items.empty();
+  if (auto tests = exit_counts ? tests_behind_masked_exit(run_, attempt) : std::nullopt) {
+    sink_.emit(event::ExitJudged{attempt.job, attempt.id, ExitState::unseen, std::move(*tests)});
+    items.push_back(exit_check(attempt.job, attempt.id));
+  }
   if (!attempt.doubted_skips.empty()) add_items(items, skips_again(attempt));
   Resources avoid = attempt.place.resources();
   avoid.insert(attempt.avoid.begin(), attempt.avoid.end());
@@ -110,11 +97,8 @@ std::vector<WorkItem> OutcomeRecorder::close_ran(Attempt& attempt, Seconds now) 
 
   std::vector<WorkItem> items;
   if (attempt.has_rest()) items.push_back(rest_of(attempt));
-  if (auto tests = tests_with_hidden_exit(run_, attempt); !red && !tests.empty()) {
-    sink_.emit(event::ExitJudged{attempt.job, attempt.id, ExitState::unseen, std::move(tests)});
-    items.push_back(exit_check(attempt.job, attempt.id));
-  }
-  if (again && !red) items.push_back({attempt.job, Purpose::repeat});
+  if ((again && !red) || (!again && red && !collects && repeats_beside_quarantined(attempt.job)))
+    items.push_back({attempt.job, Purpose::repeat});
   if (again && red) {
     items.push_back(collects ? exit_check(attempt.job, attempt.id) : rerun({attempt.job}));
     items.back().avoid = attempt.place.resources();
@@ -122,7 +106,20 @@ std::vector<WorkItem> OutcomeRecorder::close_ran(Attempt& attempt, Seconds now) 
   return items;
 }
 
+bool OutcomeRecorder::repeats_beside_quarantined(JobId job) {
+  const JobRecord& record = run_.jobs[job];
+  if (!fails_only_in_quarantine(record) || rules_.after_command_passed(job) != Next::repeat) return false;
+  bool any = false;
+  for (TestIndex test = 0; test < record.cases.size(); ++test) {
+    if (!record.cases[test].settled || !is_pass(record.cases[test].result().outcome)) continue;
+    sink_.emit(event::TestReopened{job, test});
+    any = true;
+  }
+  return any;
+}
+
 std::vector<WorkItem> OutcomeRecorder::close_check(Attempt& attempt, Seconds now) {
+  if (!run_.plan.jobs[attempt.job].launch.collects()) judge_command_check(run_, attempt);
   const role::CheckExit check = std::get<role::CheckExit>(attempt.role);
   event::ExitJudged exit = run_.jobs[attempt.job].open_exits.at(check.of);
   const bool was_unseen = exit.state == ExitState::unseen;
@@ -136,7 +133,13 @@ std::vector<WorkItem> OutcomeRecorder::close_check(Attempt& attempt, Seconds now
     return {again};
   }
   // Only a process that did the same can stand for one that died.
-  const bool is_clean = attempt.done > 0 && (was_unseen || (!attempt.has_rest() && !check.did_less));
+  const bool has_run = attempt.done > 0 || attempt.tests.empty();
+  const bool is_clean = has_run && (was_unseen || (!attempt.has_rest() && !check.did_less));
+  if (is_clean && drop_masking_tests(run_, attempt, exit.tests)) {
+    exit.state = ExitState::unseen;
+    sink_.emit(std::move(exit));
+    return {exit_check(attempt.job, check.of)};
+  }
   if (!is_clean && was_unseen) {
     abandon(attempt, error_result(error_type::not_run, "not run: no process of it was seen to exit"), now);
     return {};

@@ -31,7 +31,8 @@ std::vector<WorkItem> OutcomeRecorder::open_items(JobId job) {
     }
   }
   std::vector<WorkItem> items;
-  if (!record.digest || !rest.tests.empty()) add_items(items, continued(std::move(rest)));
+  if (record.digest ? !rest.tests.empty() : record.open_exits.empty())
+    add_items(items, continued(std::move(rest)));
   add_retries(items, job, to_retry, {});
   for (const auto& [attempt, exit] : record.open_exits) {
     if (exit.state != event::ExitState::died) items.push_back(exit_check(job, attempt));
@@ -44,7 +45,7 @@ WorkItem OutcomeRecorder::exit_check(JobId job, AttemptId of) const {
   // Any test that it ran may have caused its death, so only all of them together can clear it.
   return {.job = job,
           .purpose = exit.state == event::ExitState::unseen ? Purpose::rest : Purpose::retry,
-          .tests = exit.tests,
+          .tests = run_.plan.jobs[job].launch.collects() ? exit.tests : std::vector<TestIndex>{},
           .role = role::CheckExit{of}};
 }
 

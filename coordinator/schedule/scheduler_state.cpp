@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "coordinator/schedule/leave_out.hpp"
 #include "coordinator/schedule/split_point.hpp"
 
 namespace coord::schedule {
@@ -236,9 +237,10 @@ Attempt& SchedulerState::assign(WorkItem item, const Place& place, Seconds now, 
   if (warm.size() > servers_per_slot) warm.pop_back();
 
   const Job& job = run.plan.jobs[attempt.job];
-  const msg::Scope scope = attempt.purpose == Purpose::steal ? msg::Scope::ask
-                           : attempt.tests.empty()           ? msg::Scope::all
-                                                             : msg::Scope::listed;
+  const auto* check = std::get_if<role::CheckExit>(&attempt.role);
+  const msg::Scope scope = attempt.purpose == Purpose::steal           ? msg::Scope::ask
+                           : attempt.tests.empty() && check == nullptr ? msg::Scope::all
+                                                                       : msg::Scope::listed;
   attempt.may_continue = job_state.splittable && has_python_worker(job.launch) && attempt.shares_job();
   attempt.with_other_pieces = attempt.purpose == Purpose::behind && job.launch.selection.piece;
   Launch launch = job.launch;
@@ -246,6 +248,8 @@ Attempt& SchedulerState::assign(WorkItem item, const Place& place, Seconds now, 
   if (attempt.purpose == Purpose::retry) {
     for (const auto& [name, value] : launch.retry_env) launch.env[name] = value;
   }
+  if (const JobRecord& record = run.jobs[attempt.job]; check != nullptr && !launch.collects())
+    ask_to_leave_out(launch, record, record.open_exits.at(check->of).tests);
   sink.emit(assignment_of(attempt));
   msg::Assign assignment{
       .attempt = id,

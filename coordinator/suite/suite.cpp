@@ -35,6 +35,18 @@ std::set<fs::path> pytest_folders(const CandidateJobs& candidates) {
   return folders;
 }
 
+/// The other shards have files that this one knows only by name.
+void note_skips_of_other_shards(const CandidateJobs& candidates, Plan& plan) {
+  std::set<std::string_view> own_files;
+  for (const CandidateJob& candidate : candidates) {
+    if (candidate.selected()) own_files.insert(candidate.job.file());
+  }
+  for (const CandidateJob& candidate : candidates) {
+    if (own_files.contains(candidate.job.file())) continue;
+    for (const std::uint32_t number : candidate.job.skips) plan.skips[number].may_match_elsewhere = true;
+  }
+}
+
 Outline make_outline(const Config& config, const Request& request, const PlanInputs& inputs) {
   Outline outline{.catalog = make_catalog(config, request, inputs.listed)};
   auto& [catalog, candidates, plan, folders] = outline;
@@ -53,6 +65,7 @@ Outline make_outline(const Config& config, const Request& request, const PlanInp
     plan.shard->digest =
         catalog.ctest ? cut_ctest_shard(*catalog.ctest, *request.shard, inputs.shard_estimate, candidates)
                       : cut_shard(*request.shard, inputs.shard_estimate, config.root, candidates);
+    note_skips_of_other_shards(candidates, plan);
     // The shards of a cut file must see the same hooks, or they might find different ties.
     const auto is_piece = [](const CandidateJob& each) {
       return each.job.launch.selection.piece.has_value();

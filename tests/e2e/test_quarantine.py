@@ -118,7 +118,7 @@ def test_it_covers_commands_and_the_cases_of_their_reports(project):
 
         [[job]]
         name = "reporting"
-        command = ["sh", "-c", "cp report.xml {junit}; exit 1"]
+        command = ["sh", "-c", "cp report.xml {junit}"]
 
         [[job]]
         name = "crashing"
@@ -285,3 +285,47 @@ def test_it_holds_for_a_failure_from_before_a_resume(project):
     assert (resumed.code, resumed.outcomes) == (0, {"test_a": "skipped", "test_b": "passed"})
     (test,) = json.loads(project.coord("history", "show", "test_a.py::test_a", "--json").output)["tests"]
     assert (test["past"]["runs"], test["past"]["failed"]) == (1, 1)
+
+
+def test_shards_and_their_merge_keep_it_and_name_only_what_matches_nowhere(project):
+    project.write("coord.toml", '[[quarantine]]\ntests = ["test_bad", "test_b.py::test_gone"]')
+    project.write("test_a.py", "def test_bad(): assert False\ndef test_a(): pass")
+    project.write("test_b.py", "def test_b(): pass")
+
+    shards = [project.run("--shard", f"{number}/2", "--out", f"out/{number}") for number in (1, 2)]
+    merged = project.coord("merge", "out", "--out", "all.xml")
+
+    assert [run.code for run in (*shards, merged)] == [0, 0, 0]
+    named = [line for run in shards for line in run.output.splitlines() if "matched no" in line]
+    assert [line.partition(" matched no test of this run: ")[2] for line in named] == ["test_b.py::test_gone"]
+    (case,) = (case for case in read_cases(project.root / "all.xml").values() if case.outcome != "passed")
+    assert (case.outcome, case.type) == ("skipped", "coord.quarantine")
+    assert "run: test_b.py::test_gone\n" in project.run("test_b.py").output
+
+
+@pytest.mark.parametrize("limit", [("--max-failures", "1"), ("--", "-x")])
+def test_it_counts_toward_no_limit_of_failures(project, limit):
+    project.write("coord.toml", '[[quarantine]]\ntests = ["test_bad"]')
+    project.write("test_a.py", "def test_bad(): assert False\ndef test_a(): pass\ndef test_b(): assert False")
+    run = project.run(*limit)
+    assert (run.code, run.outcomes) == (1, {"test_bad": "skipped", "test_a": "passed", "test_b": "failed"})
+
+
+@pytest.mark.parametrize("as_command", [False, True])
+def test_the_other_tests_are_still_repeated(project, as_command):
+    job = f'[[job]]\nname = "a"\ncommand = ["{sys.executable}", "-m", "pytest", "--junitxml={{junit}}"]\n'
+    suite = f"[suite]\nfiles = []\n{job}" if as_command else ""
+    project.write("coord.toml", f'{suite}[[quarantine]]\ntests = ["test_bad"]')
+    project.write(
+        "test_a.py",
+        """
+        import os, pathlib
+        def test_bad(): assert False
+        def test_third_time():
+            with pathlib.Path(os.environ["SCRATCH"], "count").open("a") as count:
+                assert count.tell() < 2
+                count.write(".")
+        """,
+    )
+    run = project.run("--repeat", "3")
+    assert (run.code, run.outcomes) == (1, {"test_bad": "skipped", "test_third_time": "failed"})

@@ -27,7 +27,8 @@ class SkipPlanner {
     }
   }
 
-  void plan() {
+  void plan(bool has_all_files) {
+    common_.may_match_elsewhere = quarantines() && !has_all_files;
     if (rule_.files) catalog_.warn_of_unmatched(*rule_.files, name_of(rule_.kind));
     if (rule_.tests) {
       for (const SkippedTest& test : *rule_.tests) plan_test(test);
@@ -61,6 +62,7 @@ class SkipPlanner {
       return attach(std::move(skip), scope_);
     }
     const TestPattern pattern(test.text, catalog_.names);
+    if (pattern.only_file()) skip.may_match_elsewhere = false;
     if (test.form == SkippedTest::Form::id && pattern.only_file()) {
       skip.filter->ids = {pattern.text()};
     } else {
@@ -156,7 +158,8 @@ void plan_skips(const Config& config, const Request& request, Catalog& catalog, 
                 Plan& plan) {
   for (const SkipRule& rule : config.skips) {
     const SkipUse use = request.use_of(rule);
-    if (use != SkipUse::ignore) SkipPlanner(rule, use, catalog, candidates, plan.skips).plan();
+    const bool has_all_files = request.targets.empty();
+    if (use != SkipUse::ignore) SkipPlanner(rule, use, catalog, candidates, plan.skips).plan(has_all_files);
   }
   plan.only_skipped =
       std::ranges::any_of(request.skip_uses, [](const auto& use) { return use.second == SkipUse::invert; });

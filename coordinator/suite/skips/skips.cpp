@@ -49,7 +49,8 @@ Strings SkipTally::warnings(const Plan& plan) const {
   std::map<std::string, Strings> by_origin;
   for (const std::uint32_t number : applied_) {
     const Skip& skip = plan.skips.at(number);
-    if (!matched_.contains(number)) by_origin[skip.origin].push_back(describe_filter(*skip.filter));
+    if (!matched_.contains(number) && !skip.may_match_elsewhere)
+      by_origin[skip.origin].push_back(describe_filter(*skip.filter));
   }
   Strings lines;
   for (const auto& [origin, skips] : by_origin) {

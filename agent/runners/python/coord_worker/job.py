@@ -13,7 +13,7 @@ from io import FileIO
 from select import select
 from typing import Any, Callable, NamedTuple
 
-from .model import Case, Result, cut, file_case, native, utf8
+from .model import Case, Outcome, Result, cut, file_case, native, utf8
 
 DUMP_SIGNAL = 50
 UNSHARED_STATUS = 77  # Tells the server that a worker has sent `Unshared`.
@@ -99,7 +99,7 @@ class Job:
         self._unsent: list[str] = []
         self.collected = False
         self.before_tests: Callable[[], None] = lambda: None
-        self.any_red = self.any_passed = self.hid_failure = False
+        self.any_red = self.any_passed = self._hid_failure = False
         self.poisoned = False
         self.testing = False
         self.withdrawn = False  # It runs nothing, and how its session ends means nothing.
@@ -185,14 +185,19 @@ class Job:
         self.send("Warning", text=cut(text), of_run=of_run)
 
     def hides_failure_of(self, case: Case) -> bool:
-        """A script is not told of a quarantined failure, so that its exit status shows any other cause."""
-        return self.request.task == Task.SCRIPT and bool(case.get("quarantines"))
+        """A session is not told of a quarantined failure, so that its exit status shows any other cause."""
+        return bool(case.get("quarantines"))
 
     def count_failure(self, case: Case) -> None:
         if self.hides_failure_of(case):
-            self.hid_failure = True
+            self._hid_failure = True
         else:
             self.any_red = True
+
+    def report_status(self, ending: str) -> None:
+        """For an exit status that no failure explains."""
+        failed = "only quarantined tests" if self._hid_failure else "no test"
+        self.report(Result(Outcome.ERROR, "exit", f"{failed} failed, but {ending}"))
 
     def note_failure(self, result: Result) -> None:
         """Before the teardown, in which a rank may wait for the others for ever."""

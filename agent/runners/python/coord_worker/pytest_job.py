@@ -104,6 +104,4 @@ def run_pytest(worker: Worker) -> None:
             Result(Outcome.ERROR, "collection", "pytest ended before it had collected; see its arguments")
         )
     elif status not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
-        job.report(
-            Result(Outcome.ERROR, "exit", f"no test failed, but pytest ended with status {int(status)}")
-        )
+        job.report_status(f"pytest ended with status {int(status)}")

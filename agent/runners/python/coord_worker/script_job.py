@@ -143,5 +143,4 @@ def run_script(worker: Worker) -> None:
             Result(Outcome.ERROR, "collection", f"the script {message} before its tests were collected")
         )
     elif status != 0 and (status != NO_TESTS or job.any_passed):
-        failed = "only quarantined tests" if job.hid_failure else "no test"
-        job.report(Result(Outcome.ERROR, "exit", f"{failed} failed, but the script {message}"))
+        job.report_status(f"the script {message}")
