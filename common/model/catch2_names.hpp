@@ -9,4 +9,9 @@ namespace coord {
 /// for a star at either end.
 std::string catch2_spec(std::string_view name);
 
+/// A name as an id has it: with `\x1B` for a control character, as in Catch2's own reports.
+std::string catch2_escaped(std::string_view name);
+/// Turns every `\x1B` into its byte, even where the name had these four characters.
+std::string catch2_unescaped(std::string_view name);
+
 }  // namespace coord

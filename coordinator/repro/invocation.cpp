@@ -30,7 +30,12 @@ std::string gtest_filter(const Launch& launch, const Strings& ids) {
 
 std::string catch2_filter(const Launch& launch, const Strings& ids) {
   Strings specs;
-  for (const std::string& id : ids) specs.push_back(catch2_spec(id.substr(launch.file.size() + 2)));
+  for (const std::string& id : ids) {
+    const std::string name = id.substr(launch.file.size() + 2);
+    specs.push_back(catch2_spec(name));
+    // An id does not tell whether its `\x1B` is one character or four.
+    if (const std::string bytes = catch2_unescaped(name); bytes != name) specs.push_back(catch2_spec(bytes));
+  }
   return join(specs, ",");
 }
 

@@ -10,6 +10,15 @@ ODD = {
     "-starts with a dash": "dash",
     "twin": "twin",
 }
+CONTROL = {
+    r"a bell \x07 rings": "bell",
+    r"two\x0Alines": "lines",
+    r"#\x09tab\x0Dand\x0D\x0Amore": "tab",
+    "ends its line": "end",
+    r"spells \x1B out": "spelled",
+    r"no UTF-8 \xFF": "byte",
+    r"both \x01 and \x02": "both",
+}
 
 
 @pytest.fixture(params=[2, 3])
@@ -78,6 +87,45 @@ def test_any_name_can_be_chosen_and_reproduced(project, configure):
         (project.scratch / "starts").unlink()
         assert project.coord("repro", f"sample::{name}").code == 0
         assert [note for note, _ in starts(project)] == [note]
+
+
+def test_names_with_control_characters_are_chosen_exactly(project, configure):
+    configure()
+    run = project.run(*(f"sample::{name}" for name in CONTROL))
+    assert (run.code, run.outcomes) == (0, dict.fromkeys(CONTROL, "passed"))
+    assert [note for note, _ in starts(project)] == list(CONTROL.values())
+    assert "no bell" not in run.output
+    for name, note in list(CONTROL.items())[:-1]:
+        (project.scratch / "starts").unlink()
+        assert project.coord("repro", f"sample::{name}").code == 0
+        assert [note for note, _ in starts(project)] == [note]
+    assert project.run(r"sample::two\x0Alines").outcomes == {r"two\x0Alines": "passed"}
+    configure('args = ["[control]"]')
+    assert project.run().outcomes == dict.fromkeys(CONTROL, "passed") | {r"a bell \x08 rings": "failed"}
+
+
+def test_what_forked_children_write_into_the_report_decides_nothing(project, configure):
+    configure("split = false")
+    run = project.run("-m", "fork")
+    assert run.outcomes == {
+        "a child aborts": "passed",
+        "children die in sections": "passed",
+        "a child fails a check": "passed",
+        "fails after its child": "failed",
+        "starts a helper": "passed",
+        "stops the helper": "passed",
+        "dies after its child": "error",
+        "ends with a dead child": "passed",
+    }
+    failure = run.case("fails after its child")
+    assert failure.message == "its own fault" and "its own fault\n  in section late" in failure.text
+    assert "SIGSEGV" in run.case("dies after its child").message
+    assert project.run("sample::a child aborts").code == 0
+
+
+def test_a_child_that_runs_the_later_tests_too_hides_no_failure(project, configure):
+    configure("split = false")
+    assert project.run("-m", "twice").code == 1
 
 
 def test_the_rest_goes_on_after_a_crash_an_exit_or_poison(project, configure):

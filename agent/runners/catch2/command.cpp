@@ -61,31 +61,64 @@ void Catch2Command::sort_arguments(const Strings& args) {
 }
 
 std::vector<Catch2Case> Catch2Command::list(const Strings& specs) {
-  if (!is_version_2_) {
-    const fs::path file = folder_ / "catch2-listing";
-    write_file(file, "");
-    const Captured answer = capture(with(specs, {"--list-tests", "-r", "xml", "-o", file}));
-    auto cases = parse_catch2_listing(read_file(file));
-    if (cases && answer.status->code()) return std::move(*cases);
-    if (cases || !contains(answer.out, " test cases:\n")) throw ListingFailed("--list-tests", answer);
-    is_version_2_ = true;
+  if (auto cases = is_version_2_ ? std::nullopt : list_version_3(specs)) return std::move(*cases);
+  is_version_2_ = true;
+  std::vector<Catch2Case> cases;
+  for (Catch2ListedName& listed : list_version_2(specs)) cases.push_back(with_whole_name(std::move(listed)));
+  return cases;
+}
+
+std::optional<std::vector<Catch2Case>> Catch2Command::list_version_3(const Strings& specs) const {
+  const fs::path file = folder_ / "catch2-listing";
+  write_file(file, "");
+  const Captured answer = capture(with(specs, {"--list-tests", "-r", "xml", "-o", file}));
+  auto cases = parse_catch2_listing(read_file(file));
+  if (!cases && contains(answer.out, " test cases:\n")) return std::nullopt;
+  if (!cases || !answer.status->code()) throw ListingFailed("--list-tests", answer);
+  if (std::ranges::any_of(*cases, [](const Catch2Case& test) { return contains(test.name, "\\x"); })) {
+    capture(with(specs, {"--list-tests", "-r", "console", "-v", "quiet", "-o", file}));
+    respell_catch2_names(read_file(file), *cases);
   }
+  return cases;
+}
+
+std::vector<Catch2ListedName> Catch2Command::list_version_2(const Strings& specs) const {
   // Its exit code is the number of tests.
   const Captured answer = capture(with(specs, {"--list-test-names-only", "-v", "high"}));
-  std::vector<Catch2Case> cases = parse_catch2_names(answer.out);
-  if (answer.status->signal() || (cases.empty() && !answer.ok()))
+  std::vector<Catch2ListedName> names = parse_catch2_names(answer.out);
+  if (answer.status->signal() || (names.empty() && !answer.ok()))
     throw ListingFailed("--list-test-names-only", answer);
-  return cases;
+  return names;
+}
+
+/// Only the program can tell the first lines of a name from its other output.
+Catch2Case Catch2Command::with_whole_name(Catch2ListedName listed) const {
+  Catch2Case whole = listed.test;
+  for (Strings& above = listed.lines_above; !above.empty(); above.pop_back()) {
+    const std::string longer = above.back() + "\n" + whole.name;
+    const auto found = list_version_2({catch2_spec("*" + longer)});
+    if (std::ranges::count(found, listed.test, &Catch2ListedName::test) == 0) break;
+    whole.name = longer;
+  }
+  return whole;
 }
 
 ChildOptions Catch2Command::running(const std::optional<Strings>& names) const {
   const Strings flags{"-r", "xml", "-o", report_file()};
   if (!names) return with(specs_, flags);
   const fs::path file = folder_ / "catch2-tests";
+  Strings specs{"-f", file};
   std::string lines;
-  for (const std::string& name : *names) lines += catch2_spec(name) + "\n";
+  for (const std::string& name : *names) {
+    // The file has a line for each name. An argument adds to it if it starts with a comma.
+    if (contains(name, "\n")) {
+      specs.push_back("," + catch2_spec(name));
+    } else {
+      lines += catch2_spec(name) + "\n";
+    }
+  }
   write_file(file, lines);
-  return with({"-f", file}, flags);
+  return with(specs, flags);
 }
 
 ChildOptions Catch2Command::with(const Strings& specs, const Strings& flags) const {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/runners/catch2/report.hpp"
+#include "agent/runners/catch2/listing.hpp"
 #include "common/base/child.hpp"
 
 namespace coord::runners {
@@ -29,6 +29,10 @@ class Catch2Command {
  private:
   void sort_arguments(const Strings& args);
   std::vector<Catch2Case> list(const Strings& specs);
+  /// Nothing if the program is of version 2.
+  std::optional<std::vector<Catch2Case>> list_version_3(const Strings& specs) const;
+  std::vector<Catch2ListedName> list_version_2(const Strings& specs) const;
+  Catch2Case with_whole_name(Catch2ListedName listed) const;
   ChildOptions with(const Strings& specs, const Strings& flags) const;
 
   Strings words_;  ///< Without the next, and without the options that coord gives itself.

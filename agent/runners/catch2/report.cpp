@@ -1,6 +1,8 @@
 #include "agent/runners/catch2/report.hpp"
 
 #include <algorithm>
+#include <utility>
+#include <vector>
 
 #include <pugixml.hpp>
 
@@ -10,19 +12,6 @@
 
 namespace coord::runners {
 namespace {
-
-constexpr std::string_view test_opening = "<TestCase ";
-constexpr std::string_view test_closing = "</TestCase>";
-
-bool load_xml(pugi::xml_document& document, std::string_view xml) {
-  return document.load_buffer(xml.data(), xml.size(), pugi::parse_default & ~pugi::parse_wconv_attribute,
-                              pugi::encoding_utf8);
-}
-
-pugi::xml_node load_test(pugi::xml_document& document, std::string_view xml) {
-  if (!load_xml(document, xml)) throw Error("Catch2's report is broken. Has a forked process written to it?");
-  return document.document_element();
-}
 
 std::string text_in(pugi::xml_node node) { return std::string(trim(node.child_value())); }
 
@@ -34,7 +23,6 @@ class Findings {
   std::string text;
   std::string first_failure;
   std::string skip_reason;
-  bool is_fatal = false;
 
  private:
   void read(pugi::xml_node parent, const std::string& sections) {
@@ -48,7 +36,9 @@ class Findings {
       } else if (kind == "Skip" && skip_reason.empty()) {
         skip_reason = text_in(node);
       } else if (const std::string failure = failure_in(node); !failure.empty()) {
-        if (first_failure.empty()) first_failure = failure;
+        // In a test that has ended, a signal was that of a forked child.
+        const bool is_signal = kind == "FatalErrorCondition" || !node.child("FatalErrorCondition").empty();
+        if (first_failure.empty() && !is_signal) first_failure = failure;
         text += fmt::format("{}:{}: FAILED: {}\n{}{}", node.attribute("filename").value(),
                             node.attribute("line").value(), failure, sections, std::exchange(messages, {}));
       } else if (kind == "Expression") {
@@ -60,7 +50,6 @@ class Findings {
   /// Empty if the node is no failure.
   std::string failure_in(pugi::xml_node node) {
     const std::string_view kind = node.name();
-    is_fatal = is_fatal || kind == "FatalErrorCondition";
     if (kind == "Exception") return "unexpected exception: " + text_in(node);
     if (kind == "Failure" || kind == "FatalErrorCondition")
       return text_in(node).empty() ? "failed" : text_in(node);
@@ -76,10 +65,9 @@ class Findings {
   }
 };
 
-catch2_news::TestEnded judge_test(pugi::xml_node test) {
+catch2_news::TestEnded judge_test(pugi::xml_node test, pugi::xml_node overall) {
   constexpr std::size_t longest_message = 1000;
   const Findings findings(test);
-  const pugi::xml_node overall = test.child("OverallResult");
   const auto printed = [&](const char* stream) {
     const std::string text = text_in(overall.child(stream));
     return text.empty() ? text : head_and_tail(text, limits::result_text_bytes) + "\n";
@@ -103,32 +91,26 @@ catch2_news::TestEnded judge_test(pugi::xml_node test) {
     result.type = "catch2.skip";
     result.message = findings.skip_reason.empty() ? "skipped" : findings.skip_reason;
   }
-  return {std::move(result), findings.is_fatal};
+  return {std::move(result)};
 }
 
 }  // namespace
 
-std::optional<std::vector<Catch2Case>> parse_catch2_listing(std::string_view xml) {
-  pugi::xml_document document;
-  if (!load_xml(document, xml) || !document.child("MatchingTests")) return std::nullopt;
-  std::vector<Catch2Case> cases;
-  for (const pugi::xml_node test : document.child("MatchingTests").children("TestCase"))
-    cases.push_back({text_in(test.child("Name")), test.child("SourceInfo").child("Line").text().as_int()});
-  return cases;
-}
+struct Catch2Report::Tag {
+  std::string name;     ///< Starts with a slash if it closes an element.
+  std::string element;  ///< If it opens one: that with its attributes and text, as XML.
+  std::size_t indentation = 0;
+  std::size_t end = 0;
+};
 
-std::vector<Catch2Case> parse_catch2_names(std::string_view output) {
-  std::vector<Catch2Case> cases;
-  for (const std::string& line : split_lines(output)) {
-    const auto place = line.rfind("\t@");
-    const auto number = parse_integer(line.substr(line.rfind(':') + 1));
-    if (place == std::string::npos || !number) continue;
-    std::string_view name = std::string_view(line).substr(0, place);
-    if (name.starts_with("\"#")) name = name.substr(1, name.size() - 2);
-    cases.push_back({std::string(trim(name)), static_cast<int>(*number)});
-  }
-  return cases;
-}
+struct Catch2Report::Test {
+  pugi::xml_document document;
+  std::vector<std::pair<std::size_t, pugi::xml_node>> open;  ///< With their indentation. The test is first.
+  pugi::xml_node result;
+};
+
+Catch2Report::Catch2Report() = default;
+Catch2Report::~Catch2Report() = default;
 
 void Catch2Report::feed(std::string_view bytes) {
   constexpr std::string_view beginning = "<?xml ";
@@ -137,47 +119,94 @@ void Catch2Report::feed(std::string_view bytes) {
       throw Error(
           R"(several processes write Catch2's report. Run a program of several ranks with the runner "command" or "ctest")");
   }
+  bytes_.erase(0, read_);
+  searched_ -= std::min(searched_, read_);
+  read_ = 0;
   bytes_ += bytes;
 }
 
-// In texts and attributes a `<` is escaped, so a search finds only real tags.
-std::optional<Catch2News> Catch2Report::next() { return in_test_ ? next_end() : next_start(); }
-
-std::optional<Catch2News> Catch2Report::next_start() {
-  const auto start = bytes_.find(test_opening);
-  if (start == std::string::npos) {
-    if (!contains(bytes_, "</Catch>") && !contains(bytes_, "</Catch2TestRun>")) return std::nullopt;
-    bytes_.clear();
-    return catch2_news::Finished{};
+std::optional<Catch2News> Catch2Report::next() {
+  while (const auto tag = peek()) {
+    if (tag->name == "TestCase" && test_) {
+      // Its own failure was taken for that of a child, whose result is therefore still to come.
+      if (test_->result.empty()) ++results_of_signals_;
+      return end_test();
+    }
+    read_ = tag->end;
+    if (tag->name == "TestCase") test_ = std::make_unique<Test>();
+    add(*tag);
+    if (tag->name == "TestCase") {
+      const pugi::xml_node test = test_->document.document_element();
+      return catch2_news::TestBegan{{test.attribute("name").value(), test.attribute("line").as_int()}};
+    }
+    if (tag->name == "/TestCase" && test_ && !test_->result.empty()) return end_test();
+    if ((tag->name == "/Catch" || tag->name == "/Catch2TestRun") && !test_) return catch2_news::Finished{};
   }
-  bytes_.erase(0, start);
-  // A `>` is not escaped, but a quote is.
-  bool quoted = false;
-  const auto end = std::ranges::find_if(bytes_, [&](char letter) {
-    quoted = quoted != (letter == '"');
-    return letter == '>' && !quoted;
-  });
-  if (end == bytes_.end()) return std::nullopt;
-  pugi::xml_document document;
-  const pugi::xml_node test = load_test(document, std::string(bytes_.begin(), end) + "/>");
-  in_test_ = true;
-  searched_ = 0;
-  return catch2_news::TestBegan{
-      {std::string(trim(test.attribute("name").value())), test.attribute("line").as_int()}};
+  return std::nullopt;
 }
 
-std::optional<Catch2News> Catch2Report::next_end() {
-  const auto closing = bytes_.find(test_closing, searched_);
-  if (closing == std::string::npos) {
-    searched_ = bytes_.size() - std::min(bytes_.size(), test_closing.size());
+std::string Catch2Report::failures_so_far() const {
+  return test_ ? head_and_tail(Findings(test_->document.document_element()).text, limits::result_text_bytes)
+               : "";
+}
+
+// In texts and attributes a `<` is escaped, so a search finds only real tags.
+std::optional<Catch2Report::Tag> Catch2Report::peek() {
+  const std::string_view bytes = bytes_;
+  const auto start = bytes.find('<', read_);
+  if (start == std::string_view::npos) return std::nullopt;
+  const auto following = bytes.find('<', std::max(start + 1, searched_));
+  searched_ = std::min(following, bytes.size());
+  const std::string_view piece = bytes.substr(start, searched_ - start);
+  // A `>` is not escaped, but a quote is.
+  bool quoted = false;
+  const auto is_end = [&](char letter) {
+    quoted = quoted != (letter == '"');
+    return letter == '>' && !quoted;
+  };
+  const auto size = static_cast<std::size_t>(std::ranges::find_if(piece, is_end) - piece.begin());
+  const bool is_last = following == std::string_view::npos;
+  if (size == piece.size()) return is_last ? std::nullopt : std::optional(Tag{.end = following});
+
+  const std::string_view before = bytes.substr(read_, start - read_);
+  Tag tag{.name = std::string(piece.substr(1, piece.find_first_of(" />", 2) - 1)),
+          .indentation = before.size() - (before.find_last_not_of(' ') + 1),
+          .end = start + size + 1};
+  if (tag.name.find_first_of("/?!") == 0) return tag;
+  if (piece[size - 1] == '/') {
+    tag.element = piece.substr(0, size + 1);
+  } else if (tag.name == "TestCase") {
+    tag.element = fmt::format("{}/>", piece.substr(0, size));
+  } else if (is_last) {
     return std::nullopt;
+  } else {
+    tag.element = fmt::format("{}</{}>", piece, tag.name);
   }
-  const std::size_t size = closing + test_closing.size();
-  pugi::xml_document document;
-  Catch2News ended = judge_test(load_test(document, std::string_view(bytes_).substr(0, size)));
-  bytes_.erase(0, size);
-  in_test_ = false;
-  return ended;
+  return tag;
+}
+
+void Catch2Report::add(const Tag& tag) {
+  if (tag.name == "FatalErrorCondition") ++results_of_signals_;
+  const bool is_result = tag.name == "OverallResult";
+  if (is_result && results_of_signals_ > 0 && !tag.element.starts_with(R"(<OverallResult success="true")")) {
+    --results_of_signals_;
+    return;
+  }
+  // The totals that a child writes would close the sections of its parent.
+  if (!test_ || tag.element.empty() || tag.name.starts_with("OverallResults")) return;
+  auto& open = test_->open;
+  while (open.size() > 1 && open.back().first >= tag.indentation) open.pop_back();
+  pugi::xml_node parent = open.empty() ? test_->document.root() : open.back().second;
+  // An element that two processes have written at once is left out.
+  if (!parent.append_buffer(tag.element.data(), tag.element.size(), pugi::parse_escapes, pugi::encoding_utf8))
+    return;
+  open.emplace_back(tag.indentation, parent.last_child());
+  if (is_result) test_->result = parent.last_child();
+}
+
+Catch2News Catch2Report::end_test() {
+  const std::unique_ptr<Test> test = std::move(test_);
+  return judge_test(test->document.document_element(), test->result);
 }
 
 }  // namespace coord::runners

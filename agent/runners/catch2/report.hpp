@@ -1,28 +1,15 @@
 #pragma once
 
-#include <compare>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
-#include <vector>
 
+#include "agent/runners/catch2/listing.hpp"
 #include "common/model/test.hpp"
 
 namespace coord::runners {
-
-/// Version 3 lets tests share a name.
-struct Catch2Case {
-  std::string name;
-  int line = 0;
-
-  auto operator<=>(const Catch2Case&) const = default;
-};
-
-/// Reads version 3's `--list-tests -r xml`. Nothing if it is no such listing.
-std::optional<std::vector<Catch2Case>> parse_catch2_listing(std::string_view xml);
-/// Reads version 2's `--list-test-names-only -v high`, and passes over whatever else the program has printed.
-std::vector<Catch2Case> parse_catch2_names(std::string_view output);
 
 namespace catch2_news {
 
@@ -32,9 +19,9 @@ struct TestBegan {
 
 struct TestEnded {
   Result result;
-  bool is_fatal = false;  ///< Catch2 has caught a signal, and goes on to die of it.
 };
 
+/// If a test begins after this, it was a forked child that has finished.
 struct Finished {};
 
 }  // namespace catch2_news
@@ -42,20 +29,36 @@ struct Finished {};
 using Catch2News = std::variant<catch2_news::TestBegan, catch2_news::TestEnded, catch2_news::Finished>;
 
 /// Reads the report of `-r xml` while it is written.
+///
+/// A process that gets a fatal signal writes a result and closes some elements, even if it is only a test's
+/// forked child. So such a result ends no test, and elements are nested by their indentation.
 class Catch2Report {
  public:
-  /// Throws an `Error` if a second process writes to it.
+  Catch2Report();
+  Catch2Report(const Catch2Report&) = delete;
+  Catch2Report& operator=(const Catch2Report&) = delete;
+  ~Catch2Report();
+
+  /// Throws an `Error` if a second process begins a report.
   void feed(std::string_view bytes);
-  /// Nothing until more has come. Throws an `Error` if the report is broken.
+  /// Nothing until more has come.
   std::optional<Catch2News> next();
+  /// What has failed in a test that has not ended.
+  std::string failures_so_far() const;
 
  private:
-  std::optional<Catch2News> next_start();
-  std::optional<Catch2News> next_end();
+  struct Tag;
+  struct Test;
+
+  std::optional<Tag> peek();
+  void add(const Tag& tag);
+  Catch2News end_test();
 
   std::string bytes_;
-  std::size_t searched_ = 0;  ///< For the end of the running test.
-  bool in_test_ = false;
+  std::size_t read_ = 0;      ///< Just behind the last tag that was taken.
+  std::size_t searched_ = 0;  ///< For the end of the next tag's text.
+  std::unique_ptr<Test> test_;
+  int results_of_signals_ = 0;  ///< That are yet to come.
   bool has_begun_ = false;
 };
 

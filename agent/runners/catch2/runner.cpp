@@ -6,6 +6,7 @@
 
 #include "agent/runners/catch2/session.hpp"
 #include "agent/runners/native/program_file.hpp"
+#include "common/model/catch2_names.hpp"
 #include "common/model/expression.hpp"
 
 namespace coord::runners {
@@ -38,8 +39,8 @@ class Catch2Runner : public TestProgram {
     std::map<std::string, int> uses;
     std::vector<ListedTest> tests;
     for (const Catch2Case& test : cases_) {
-      const int use = ++uses[test.name];
-      const std::string name = valid_utf8(use == 1 ? test.name : fmt::format("{} #{}", test.name, use));
+      std::string name = catch2_escaped(trim(test.name));
+      if (const int use = ++uses[name]; use > 1) name += fmt::format(" #{}", use);
       const std::string id = request_.file + "::" + name;
       tests.push_back({.test = {.id = id, .classname = replace_all(request_.file, "/", "."), .name = name},
                        .ids = {id, request_.file},

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/base/glob.hpp"
+#include "common/model/catch2_names.hpp"
 #include "common/model/limits.hpp"
 
 namespace coord::runners {
@@ -31,7 +32,7 @@ Catch2Session::Catch2Session(const Catch2Command& command, const std::vector<Cat
   for (const std::size_t position : tests.next_batch()) {
     const Catch2Case& test = cases[*tests.test_at(position)];
     unreported_.emplace(test, position);
-    asked_names_.insert(to_lower(test.name));
+    asked_names_.insert(to_lower(test.key()));
     names.push_back(test.name);
   }
   ChildOptions options = command.running(names.size() < cases.size() ? std::optional(names) : std::nullopt);
@@ -46,13 +47,14 @@ std::optional<ExitStatus> Catch2Session::run() {
     // A process that it left behind may keep the pipes open, so its own exit counts as the end.
     const std::optional<ExitStatus> status = child_->wait(Seconds::zero());
     const bool has_reported = read();
-    while (auto news = dying_ ? std::nullopt : report_.next()) {
+    // A second end of the report is that of a forked process, and must not explain the exit status.
+    while (auto news = is_over() ? std::nullopt : report_.next()) {
       std::visit([this](auto& chosen) { on(std::move(chosen)); }, *news);
       // The rest is no longer ours, and nothing but a signal can stop it.
       if (!tests_.goes_on() && !unreported_.empty()) return std::nullopt;
     }
     if (has_reported) continue;
-    if (status) return finished_ && explains(*status) ? std::nullopt : status;
+    if (status) return on_exit(*status);
     std::array watched{pollfd{.fd = report_pipe_.get(), .events = POLLIN},
                        pollfd{.fd = output_pipe_.reader.get(), .events = POLLIN},
                        pollfd{.fd = child_->exit_fd(), .events = POLLIN}};
@@ -78,6 +80,7 @@ bool Catch2Session::read() {
 
 void Catch2Session::on(const catch2_news::TestBegan& began) {
   running_ = began.test;
+  finished_ = false;
   const auto found = unreported_.lower_bound(running_);
   if (found != unreported_.end() && found->first == running_ && found->second == tests_.position())
     tests_.begin();
@@ -87,8 +90,6 @@ void Catch2Session::on(catch2_news::TestEnded ended) {
   Result& result = ended.result;
   // With the report elsewhere, nothing else puts these into the log.
   write_all(STDOUT_FILENO, result.out + result.err + result.text);
-  dying_ = ended.is_fatal;
-  if (dying_) return;
   result.out += std::exchange(output_, {});
   tests_.clear_output();
   const bool failed = is_red(result.outcome);
@@ -98,20 +99,27 @@ void Catch2Session::on(catch2_news::TestEnded ended) {
       found != unreported_.end() && found->first == running_)
     return tests_.settle(unreported_.extract(found).mapped(), std::move(result));
   // One that the filter could not tell from ours has its own turn, or none.
-  const auto was_asked = [name = to_lower(running_.name)](const std::string& asked) {
+  const auto was_asked = [name = to_lower(running_.key())](const std::string& asked) {
     return asked == name ||
            ((asked.starts_with('*') || asked.ends_with('*')) && wildcard_matches(asked, name));
   };
   if (failed && std::ranges::none_of(asked_names_, was_asked))
-    tests_.report_on_file(blamed_on_file(running_.name, std::move(result)));
+    tests_.report_on_file(blamed_on_file(catch2_escaped(running_.name), std::move(result)));
 }
 
 void Catch2Session::on(const catch2_news::Finished&) {
   finished_ = true;
+  if (is_over() && !tests_.goes_on()) tests_.end_session();
+}
+
+std::optional<ExitStatus> Catch2Session::on_exit(ExitStatus status) {
+  write_all(STDOUT_FILENO, report_.failures_so_far());
+  if (!finished_) return status;
   Result unstarted = error_result(error_type::not_run, "the program listed this test, but did not run it");
   unstarted.text = output_;
   for (const auto& [test, position] : std::exchange(unreported_, {})) tests_.settle(position, unstarted);
   if (!tests_.goes_on()) tests_.end_session();
+  return explains(status) ? std::nullopt : std::optional(status);
 }
 
 /// The code for a failure depends on the version.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "agent/runners/catch2/command.hpp"
+#include "agent/runners/catch2/report.hpp"
 #include "agent/runners/native/test_list.hpp"
 
 namespace coord::runners {
@@ -26,17 +27,18 @@ class Catch2Session {
   void on(const catch2_news::TestBegan& began);
   void on(catch2_news::TestEnded ended);
   void on(const catch2_news::Finished& finished);
+  std::optional<ExitStatus> on_exit(ExitStatus status);
+  bool is_over() const { return finished_ && unreported_.empty(); }
   bool explains(ExitStatus status) const;
 
   TestList& tests_;
   std::multimap<Catch2Case, std::size_t> unreported_;  ///< Their positions.
-  std::set<std::string> asked_names_;                  ///< In lower case.
+  std::set<std::string> asked_names_;                  ///< Their keys, in lower case.
   Catch2Report report_;
   Fd report_pipe_;
   Pipe output_pipe_;
   std::string output_;  ///< Since the last test ended.
   Catch2Case running_;
-  bool dying_ = false;
   bool finished_ = false;
   bool saw_failure_ = false;
   bool only_skips_ = true;

@@ -14,6 +14,7 @@
 #include <stdexcept>
 #include <string>
 
+#include <sys/wait.h>
 #include <unistd.h>
 
 namespace {
@@ -29,6 +30,24 @@ void work(const std::string& test) {
   note_start(test);
   while (test == "1" && !std::filesystem::exists(scratch() / "last")) ::usleep(10'000);
 }
+
+/// Runs `body` in so many children at once, and says whether a signal has ended them all.
+template <class Body>
+bool children_die(int count, Body body) {
+  for (int child = 0; child < count; ++child) {
+    if (::fork() != 0) continue;
+    body();
+    std::_Exit(0);
+  }
+  int status = 0;
+  while (::wait(&status) > 0) count -= WIFSIGNALED(status) ? 1 : 0;
+  return count == 0;
+}
+
+pid_t helper = 0;
+
+// Version 2 prints its listing right behind this.
+[[maybe_unused]] const int banner = std::puts("a banner\nof two lines");
 
 }  // namespace
 
@@ -63,6 +82,51 @@ TEST_CASE("-starts with a dash", "[odd]") { note_start("dash"); }
 TEST_CASE("twin*", "[odd]") { note_start("star"); }
 TEST_CASE("twin", "[odd]") { note_start("twin"); }
 TEST_CASE("TWIN", "[odd]") { FAIL("the other twin"); }
+
+TEST_CASE("a bell \a rings", "[control]") { note_start("bell"); }
+TEST_CASE("a bell \b rings", "[control]") { FAIL("no bell"); }
+TEST_CASE("two\nlines", "[control]") { note_start("lines"); }
+TEST_CASE("#\ttab\rand\r\nmore", "[control]") { note_start("tab"); }
+TEST_CASE("ends its line\n", "[control]") { note_start("end"); }
+TEST_CASE("spells \\x1B out", "[control]") { note_start("spelled"); }
+TEST_CASE("no UTF-8 \xFF", "[control]") { note_start("byte"); }
+TEST_CASE("both \\x01 and \x02", "[control]") { note_start("both"); }
+
+TEST_CASE("a child aborts", "[fork]") { CHECK(children_die(1, std::abort)); }
+TEST_CASE("children die in sections", "[fork]") {
+  SECTION("outer") {
+    SECTION("inner") { CHECK(children_die(8, std::abort)); }
+    SECTION("other") {
+      CHECK(children_die(1, [] { std::raise(SIGSEGV); }));
+    }
+  }
+}
+TEST_CASE("a child fails a check", "[fork]") {
+  CHECK(!children_die(1, [] { CHECK(false); }));
+}
+TEST_CASE("fails after its child", "[fork]") {
+  SECTION("late") {
+    CHECK(children_die(1, std::abort));
+    FAIL("its own fault");
+  }
+}
+TEST_CASE("starts a helper", "[fork]") {
+  helper = ::fork();
+  while (helper == 0) ::pause();
+}
+TEST_CASE("stops the helper", "[fork]") { CHECK((helper > 0 && ::kill(helper, SIGTERM) == 0)); }
+TEST_CASE("dies after its child", "[fork]") {
+  children_die(1, std::abort);
+  std::raise(SIGSEGV);
+}
+TEST_CASE("ends with a dead child", "[fork]") { CHECK(children_die(1, std::abort)); }
+
+TEST_CASE("lets its child run on", "[twice]") {
+  if (::fork() != 0) ::wait(nullptr);
+}
+TEST_CASE("passes only the first time", "[twice]") {
+  CHECK(std::filesystem::create_directory(scratch() / "once"));
+}
 
 TEST_CASE("aborts", "[rough]") {
   std::fputs("last words\n", stderr);
