@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <vector>
 
 #include <fmt/format.h>
 #include <netdb.h>
@@ -16,9 +17,9 @@
 namespace coord::launch {
 namespace {
 
-constexpr int downloads_at_once = 8;
-constexpr int token_wait_ms = 3'000;
-constexpr int send_wait_ms = 30'000;
+constexpr std::size_t most_clients = 256;
+constexpr Seconds token_wait{10};
+constexpr Seconds send_wait{30};
 
 /// These must match the image's own loader.
 bool is_of_glibc(const std::string& library) {
@@ -87,7 +88,7 @@ BundleServer::BundleServer(std::string bundle, const wire::Address& address)
   if (!socket_)
     throw Error("cannot listen on {} to send the agent to the pods: {}", address.host, errno_text());
   port_ = port_of(socket_);
-  for (int thread = 0; thread < downloads_at_once; ++thread) threads_.emplace_back([this] { serve(); });
+  thread_ = std::jthread([this] { serve(); });
 }
 
 BundleServer::~BundleServer() { write_all(stop_.writer.get(), "\n"); }
@@ -98,29 +99,61 @@ std::string BundleServer::sha256() const {
   return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
-bool BundleServer::wait_for(int socket, short events, int milliseconds) const {
-  std::array fds{pollfd{.fd = socket, .events = events}, pollfd{.fd = stop_.reader.get(), .events = POLLIN}};
-  return ::poll(fds.data(), fds.size(), milliseconds) != 0 && fds[1].revents == 0;
-}
+struct BundleServer::Client {
+  Fd socket;
+  Seconds deadline;
+  std::string said;
+  bool has_token = false;
+  std::size_t sent = 0;
+};
 
 void BundleServer::serve() const {
-  while (wait_for(socket_.get(), POLLIN, -1)) {
-    const Fd client(::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
-    if (client) answer(client.get());
+  constexpr int tick_ms = 1'000;
+  std::vector<Client> clients;  // The oldest first.
+  const auto first_stranger = [&] { return std::ranges::find(clients, false, &Client::has_token); };
+  for (bool lacks_descriptors = false;;) {
+    // When all places are taken by downloads, further pods wait in the socket's backlog.
+    const bool accepts = !std::exchange(lacks_descriptors, false) &&
+                         (clients.size() < most_clients || first_stranger() != clients.end());
+    std::vector<pollfd> fds{{.fd = stop_.reader.get(), .events = POLLIN},
+                            {.fd = accepts ? socket_.get() : -1, .events = POLLIN}};
+    for (const Client& client : clients)
+      fds.push_back({.fd = client.socket.get(), .events = client.has_token ? short{POLLOUT} : short{POLLIN}});
+    ::poll(fds.data(), fds.size(), tick_ms);
+    if (fds[0].revents != 0) return;
+
+    const Seconds now = monotonic_now();
+    for (std::size_t index = 0; index < clients.size(); ++index) {
+      Client& client = clients[index];
+      if ((fds[index + 2].revents != 0 && !answer(client, now)) || now > client.deadline)
+        client.socket.close();
+    }
+    std::erase_if(clients, [](const Client& client) { return !client.socket; });
+
+    if (fds[1].revents == 0) continue;
+    if (clients.size() >= most_clients) {
+      if (first_stranger() == clients.end()) continue;
+      clients.erase(first_stranger());
+    }
+    Fd socket(::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    lacks_descriptors = !socket && (errno == EMFILE || errno == ENFILE);
+    if (socket) clients.push_back({.socket = std::move(socket), .deadline = now + token_wait});
   }
 }
 
-void BundleServer::answer(int client) const {
-  std::string said;
-  while (said.size() <= token_.size()) {
-    if (!wait_for(client, POLLIN, token_wait_ms) || read_some(client, said) == ReadStatus::closed) return;
+bool BundleServer::answer(Client& client, Seconds now) const {
+  if (!client.has_token) {
+    if (read_some(client.socket.get(), client.said) == ReadStatus::closed) return false;
+    if (client.said.size() <= token_.size()) return true;
+    if (client.said != token_ + "\n") return false;
+    client.has_token = true;
   }
-  if (said != token_ + "\n") return;
-  for (std::string_view rest = bundle_; !rest.empty() && wait_for(client, POLLOUT, send_wait_ms);) {
-    const ssize_t sent = ::send(client, rest.data(), rest.size(), MSG_NOSIGNAL);
-    if (sent < 0 && errno != EAGAIN && errno != EINTR) return;
-    rest.remove_prefix(std::max<ssize_t>(sent, 0));
-  }
+  const std::string_view rest = std::string_view(bundle_).substr(client.sent);
+  const ssize_t sent = ::send(client.socket.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
+  if (sent < 0) return errno == EAGAIN || errno == EINTR;
+  client.sent += sent;
+  client.deadline = now + send_wait;
+  return client.sent < bundle_.size();
 }
 
 }  // namespace coord::launch

@@ -2,9 +2,9 @@
 
 #include <string>
 #include <thread>
-#include <vector>
 
 #include "common/base/files.hpp"
+#include "common/base/time.hpp"
 #include "common/wire/address.hpp"
 
 namespace coord::launch {
@@ -14,6 +14,7 @@ namespace coord::launch {
 std::string bundle_agent(const fs::path& program);
 
 /// Sends a bundle to whoever connects and says the token. It needs no secrecy, and pods check its digest.
+/// No client waits for another, however slow that is.
 class BundleServer {
  public:
   /// Listens at `address`, or on any port if that one is taken. Throws an `Error`.
@@ -27,17 +28,18 @@ class BundleServer {
   std::string sha256() const;
 
  private:
+  struct Client;
+
   void serve() const;
-  void answer(int client) const;
-  /// False once the client has been silent for too long, or the server stops.
-  bool wait_for(int socket, short events, int milliseconds) const;
+  /// Goes as far as it can without waiting. False once there is no more to do for this client.
+  bool answer(Client& client, Seconds now) const;
 
   std::string bundle_;
   std::string token_;
   Fd socket_;
   int port_ = 0;
   Pipe stop_;
-  std::vector<std::jthread> threads_;
+  std::jthread thread_;
 };
 
 }  // namespace coord::launch

@@ -17,6 +17,7 @@ std::string text_field(const Json& object, const std::string& pointer);
 /// kubectl's own words.
 class Kubectl {
  public:
+  /// Throws an `Error` unless a context or a pod's service account leads to a cluster.
   Kubectl();
   Kubectl(const Kubectl&) = delete;
   Kubectl& operator=(const Kubectl&) = delete;
