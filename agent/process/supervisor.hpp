@@ -25,6 +25,8 @@ class Supervisor {
   Supervisor& operator=(const Supervisor&) = delete;
   ~Supervisor();
 
+  /// Starts it before the first demand, without waiting for it.
+  void start();
   /// Throws an `Error` that names the program.
   pid_t spawn(Spawn spawn);
   Swept sweep(Sweep sweep);
@@ -36,7 +38,6 @@ class Supervisor {
   std::optional<ExitStatus> take_exit(pid_t pid);
 
  private:
-  void start();
   template <class Answer>
   std::optional<Answer> ask(const Request& request);
   std::optional<Reply> next_reply();

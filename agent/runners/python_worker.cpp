@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cstring>
 #include <initializer_list>
+#include <mutex>
 
 #include <sys/socket.h>
 
@@ -26,12 +27,18 @@ constexpr json_fields::Kinds<ServerEvent> server_event_kinds{"Forked", "Exited"}
 
 }  // namespace
 
-PythonWorker::PythonWorker(const fs::path& folder) : script_(fs::absolute(folder) / "coord_start.py") {
+PythonWorker::PythonWorker(const fs::path& folder) : script_(fs::absolute(folder) / "coord_start.py") {}
+
+void PythonWorker::write_once() const {
+  static std::mutex writing;  // All slots share the package.
+  const std::lock_guard lock(writing);
+  if (is_written_) return;
   for (const EmbeddedFile& file : python_files) {
-    const fs::path path = folder / file.path;
+    const fs::path path = script_.parent_path() / file.path;
     make_folders(path.parent_path());
     write_file(path, file.contents);
   }
+  is_written_ = true;
 }
 
 Strings PythonWorker::worker_command(const Strings& python) const { return command(python, "work"); }
@@ -51,6 +58,7 @@ Strings PythonWorker::server_command(const Strings& python, Runner runner, const
 Strings PythonWorker::facts_command(const Strings& python) const { return command(python, "facts"); }
 
 Strings PythonWorker::command(const Strings& python, const char* role) const {
+  write_once();
   Strings words = python;
   words.push_back(script_.string());
   words.emplace_back(role);

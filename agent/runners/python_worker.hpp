@@ -34,7 +34,8 @@ inline constexpr int control_fd = 3;
 /// The embedded Python package, written out.
 class PythonWorker {
  public:
-  /// Writes it into `folder`, which must outlive all workers. Throws an `Error`.
+  /// The first call for a command writes it into `folder`, which must outlive all workers, or throws an
+  /// `Error`.
   explicit PythonWorker(const fs::path& folder);
 
   Strings worker_command(const Strings& python) const;
@@ -47,7 +48,10 @@ class PythonWorker {
  private:
   Strings command(const Strings& python, const char* role) const;
 
+  void write_once() const;
+
   fs::path script_;
+  mutable bool is_written_ = false;
 };
 
 /// What a forked worker gets. The caller closes its own copies of the worker's ends afterwards.

@@ -36,6 +36,7 @@ void hide_secrets(const Environment& env, msg::Unfit& failure) {
 // This supervisor clears the run's scratch folder away if the agent is killed.
 Steps::Steps(const jobs::RunContext& run, jobs::Inbox& inbox)
     : run_(run), inbox_(inbox), slot_context_(run, "steps"), supervisor_(run.scratch) {
+  supervisor_.start();
   slot_context_.tidy();
 }
 
@@ -86,7 +87,7 @@ void Steps::gather_facts() {
     if (const auto found = job_context.start.env.find(name); found != job_context.start.env.end())
       facts_.env.insert(*found);
   }
-  const auto python = probe_python(job_context);
+  const auto python = run_.setup.needs_python ? probe_python(job_context) : std::nullopt;
   if (!python) return;
   facts_.python = python->version;
   facts_.packages = python->packages;

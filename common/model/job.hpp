@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -28,7 +29,7 @@ constexpr Isolate last_of(Isolate) { return Isolate::test; }
 
 struct Needs {
   GpuCount gpus = GpuCount::automatic;
-  int min_gpus = 0;  ///< For `GpuCount::range`, as is `max_gpus`.
+  int min_gpus = 0;  ///< With `max_gpus`, a range. `automatic` has it only in a run with GPUs, and 0 means 1.
   int max_gpus = 0;
   Exclusive exclusive = Exclusive::no;
   Strings locks;
@@ -46,6 +47,15 @@ struct Needs {
 
   bool operator==(const Needs&) const = default;
 };
+
+/// Makes a range of `GpuCount::automatic`.
+inline Needs settle_gpus(Needs needs, bool run_has_gpus) {
+  if (needs.gpus != GpuCount::automatic) return needs;
+  needs.gpus = GpuCount::range;
+  needs.min_gpus = run_has_gpus ? std::max(needs.min_gpus, 1) : 0;
+  needs.max_gpus = run_has_gpus ? std::max(needs.max_gpus, 1) : 0;
+  return needs;
+}
 
 /// A job that must have ended before another starts.
 struct Predecessor {

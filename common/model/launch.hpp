@@ -139,7 +139,9 @@ struct RunSetup {
   bool coverage = false;
   bool keep_all_output = false;  ///< Otherwise only a red result carries its output; the log has the rest.
   bool live_output = false;      ///< Tests write straight to the log, uncaptured.
-  COORD_FIELDS(base, root, defaults, passed_env, prepare, checks, coverage, keep_all_output, live_output)
+  bool needs_python = true;      ///< Otherwise agents do not start one to learn its version and packages.
+  COORD_FIELDS(base, root, defaults, passed_env, prepare, checks, coverage, keep_all_output, live_output,
+               needs_python)
 };
 
 }  // namespace coord

@@ -13,11 +13,7 @@ constexpr int most_stops = 2;
 
 /// A trial has its GPUs to itself, since a failure beside neighbours would prove nothing.
 Needs needs_of_trial(const repro::Target& target, bool has_gpus) {
-  Needs needs = target.job.needs;
-  if (needs.gpus == GpuCount::automatic) {
-    needs.gpus = GpuCount::range;
-    needs.min_gpus = needs.max_gpus = (target.lease ? !target.lease->devices.empty() : has_gpus) ? 1 : 0;
-  }
+  Needs needs = settle_gpus(target.job.needs, target.lease ? !target.lease->devices.empty() : has_gpus);
   if (needs.gpus == GpuCount::all || needs.max_gpus > 0)
     needs.exclusive = std::max(needs.exclusive, Exclusive::gpu);
   return needs;

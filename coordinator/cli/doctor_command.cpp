@@ -41,6 +41,7 @@ doctor::Checklist checklist_for(const suite::SuiteOptions& options, const suite:
   checklist.skips_steps = !std::exchange(checklist.setup.prepare, {}).empty();
   checklist.setup.checks.clear();
   checklist.setup.coverage = false;
+  checklist.setup.needs_python = true;
   if (!checklist.has_suite) return checklist;
   try {
     const Strings listed = suite.paths_to_list() ? suite.expected_files() : Strings{};

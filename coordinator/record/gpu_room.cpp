@@ -18,8 +18,8 @@ Load times(const Load& load, int count) {
 }  // namespace
 
 bool may_share_gpu(const Needs& needs) {
-  const bool one_gpu =
-      needs.gpus == GpuCount::automatic || (needs.gpus == GpuCount::range && needs.max_gpus == 1);
+  const bool one_gpu = (needs.gpus == GpuCount::automatic && needs.max_gpus <= 1) ||
+                       (needs.gpus == GpuCount::range && needs.max_gpus == 1);
   return one_gpu && needs.nodes == 1 && needs.exclusive == Exclusive::no && needs.gpu_percent < 100;
 }
 

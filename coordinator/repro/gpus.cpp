@@ -9,8 +9,8 @@ namespace {
 int gpus_wanted(const Target& target) {
   constexpr int all = 1'000'000;
   if (target.lease) return static_cast<int>(target.lease->devices.size());
-  const Needs& needs = target.job.needs;
-  return needs.gpus == GpuCount::automatic ? 1 : needs.gpus == GpuCount::all ? all : needs.max_gpus;
+  const Needs needs = settle_gpus(target.job.needs, true);
+  return needs.gpus == GpuCount::all ? all : needs.max_gpus;
 }
 
 int gpus_demanded(const Needs& needs) {

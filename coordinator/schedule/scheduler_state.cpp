@@ -23,10 +23,7 @@ std::size_t intern(List& known, typename List::value_type value) {
 Needs settled_needs(Needs needs, bool has_gpus) {
   // A rank that a neighbour starves holds up all the others.
   if (needs.nodes > 1) needs.exclusive = std::max(needs.exclusive, Exclusive::gpu);
-  if (needs.gpus != GpuCount::automatic) return needs;
-  needs.gpus = GpuCount::range;
-  needs.min_gpus = needs.max_gpus = has_gpus ? 1 : 0;
-  return needs;
+  return settle_gpus(std::move(needs), has_gpus);
 }
 
 /// What is likely to fail would only have to run again if it had neighbours.

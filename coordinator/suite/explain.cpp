@@ -57,9 +57,9 @@ std::string explain_skips(const Job& job, const std::vector<Skip>& skips) {
   return text;
 }
 
-int gpus_given(const Needs& needs, int present) {
-  if (needs.gpus == GpuCount::range) return std::clamp(present, needs.min_gpus, needs.max_gpus);
-  return needs.gpus == GpuCount::all ? present : std::min(present, 1);
+int gpus_given(const Needs& stated, int present) {
+  const Needs needs = settle_gpus(stated, present > 0);
+  return needs.gpus == GpuCount::all ? present : std::clamp(present, needs.min_gpus, needs.max_gpus);
 }
 
 std::string explain_start(const Job& job, const fs::path& root, int gpus) {
@@ -76,8 +76,8 @@ std::string explain_start(const Job& job, const fs::path& root, int gpus) {
 }
 
 std::string describe_gpus(const Needs& needs) {
-  if (needs.gpus != GpuCount::range) return needs.gpus == GpuCount::all ? "all GPUs" : "";
-  if (needs.max_gpus == 0) return "no GPU";
+  if (needs.gpus == GpuCount::all) return "all GPUs";
+  if (needs.max_gpus == 0) return needs.gpus == GpuCount::range ? "no GPU" : "";
   if (needs.min_gpus == needs.max_gpus) return counted(needs.min_gpus, "GPU");
   if (needs.max_gpus == limits::slots_per_agent) return fmt::format("{} or more GPUs", needs.min_gpus);
   return fmt::format("{}-{} GPUs", needs.min_gpus, needs.max_gpus);

@@ -141,13 +141,17 @@ const fs::path& Suite::root() const { return config_->root; }
 
 RunSetup Suite::setup() const {
   const std::string from_base = root().lexically_relative(config_->base).string();
+  const Launch defaults = default_launch(*config_, *request_);
+  const bool is_compiled = is_native(defaults.runner) || defaults.runner == Runner::ctest;
   return {.base = config_->base.string(),
           .root = stays_inside(from_base) ? from_base : root().string(),
-          .defaults = default_launch(*config_, *request_),
+          .defaults = defaults,
           .passed_env = passed_variables(config_->pass_env),
           .prepare = config_->prepare,
           .checks = config_->checks,
-          .coverage = request_->coverage};
+          .coverage = request_->coverage,
+          .needs_python = !is_compiled || config_->mentions_python || defaults.python != Launch{}.python ||
+                          request_->coverage || paths_to_list().has_value()};
 }
 
 std::optional<Strings> Suite::paths_to_list() const { return folders_to_list(*config_, *request_); }

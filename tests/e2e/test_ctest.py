@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -239,8 +240,52 @@ def test_a_clean_up_follows_a_test_that_fits_no_agent(project):
         add_test("wide", "true", FIXTURES_REQUIRED="F", RESOURCE_GROUPS="2,gpus:100"),
         add_test("clean up", "true", FIXTURES_CLEANUP="F"),
     )
-    run = project.run()
+    run = project.run(*nvidia_machine(project.home, 1))
     assert (run.code, run.outcomes) == (3, {"wide": "error", "clean up": "passed"})
+
+
+def test_resource_groups_ask_for_gpus_only_in_a_run_that_has_some(project):
+    groups = {
+        "part": "gpus:30",
+        "pair": "2,gpus:100",
+        "parts": "2,gpus:30",
+        "mixed": "gpus:60;cuda:60,cpus:1",
+    }
+    note = 'echo "$COORD_GPUS" > "$SCRATCH/{}"'
+    build_folder(
+        project,
+        *(add_test(name, note.format(name), RESOURCE_GROUPS=wanted) for name, wanted in groups.items()),
+    )
+    run = project.run()
+    assert (run.code, run.outcomes) == (0, dict.fromkeys(groups, "passed"))
+    assert [noted(project, name) for name in groups] == [[]] * 4
+    assert project.coord("repro", "pair").code == 0
+
+    assert project.run(*nvidia_machine(project.home, 2)).code == 0
+    assert [noted(project, name) for name in ("pair", "parts", "mixed")] == [["0,1"]] * 3
+
+
+def test_python_is_started_only_if_the_configuration_asks_about_it(project):
+    python = project.write("bin/python3", f'#!/bin/sh\ntouch "$SCRATCH/asked"\nexec {sys.executable} "$@"')
+    python.chmod(0o755)
+    env = {"PATH": f"{python.parent}:{project.env['PATH']}"}
+    build_folder(project, add_test("a", "true"), config='[suite]\nrunner = "ctest"')
+    assert project.run(env=env).outcomes == {"a": "passed"}
+    assert not (project.scratch / "asked").exists()
+    for when in ('python = ">=3"', 'not = { not = { package = { pytest = ">=7" } } }'):
+        project.write(
+            "coord.toml", f'[suite]\nrunner = "ctest"\n[[skip]]\nfiles = ["a"]\nwhen = {{ {when} }}'
+        )
+        assert project.run(env=env).outcomes == {"a": "skipped"}
+
+
+def test_a_killed_agent_leaves_no_folder_though_it_has_run_no_step(project):
+    build_folder(project, add_test("a", 'echo "$TMPDIR" > "$SCRATCH/tmp"; ' + WAIT_FOR.format("never")))
+    run = project.coordinator(1)
+    agent = project.agent(run.address)
+    wait_for(lambda: noted(project, "tmp"), "the test to start")
+    agent.signal(signal.SIGKILL)
+    wait_for(lambda: not Path(noted(project, "tmp")[0]).parent.exists(), "the agent's folder to go")
 
 
 def test_an_agent_finds_the_build_folder_in_its_own_checkout(project):

@@ -253,6 +253,12 @@ Strings variables_in(std::string_view text) {
   return names;
 }
 
+bool mentions_python(const Value& value) {
+  return value.key == "python" || value.key == "package" ||
+         (value.key == "runner" && (value.is_text("pytest") || value.is_text("script"))) ||
+         std::ranges::any_of(value.children, mentions_python);
+}
+
 const Value* find_inside(const Value* table, std::initializer_list<std::string_view> keys) {
   for (const std::string_view key : keys)
     table = table != nullptr && table->is(Value::Kind::table) ? table->find(key) : nullptr;
@@ -282,6 +288,7 @@ Config load_config(cli::Arguments& arguments, const cli::Rows& run_options) {
   settle_ctest(arguments.operands, config);
   for (SkipRule& skip : config.skips) load_skip_list(skip, config.base);
   config.env_patterns = env_patterns_in(document);
+  config.mentions_python = mentions_python(document);
   config.variables_used = variables_in(texts.back());
   return config;
 }

@@ -47,8 +47,9 @@ struct Config {
   std::vector<Step> checks;
   Strings skip_names;  ///< Those of all profiles, chosen or not.
   Strings quarantine_names;
-  EnvPatterns env_patterns;  ///< All that any `when.env` asks.
-  Strings variables_used;    ///< The names of all `{env:NAME}`.
+  EnvPatterns env_patterns;      ///< All that any `when.env` asks.
+  bool mentions_python = false;  ///< As a runner, a setting or a condition, in any profile.
+  Strings variables_used;        ///< The names of all `{env:NAME}`.
 };
 
 /// Reads `--config`, or ./coord.toml if there is one, and fills its `[run]` defaults into `arguments`.

@@ -1,6 +1,7 @@
 #include "coordinator/suite/ctest/ctest_list.hpp"
 
 #include <algorithm>
+#include <memory>
 #include <set>
 
 #include "common/base/child.hpp"
@@ -149,8 +150,8 @@ CtestList list_ctest(const Config& config, const Request& request) try {
         root);
   }
   const Strings args = arguments_for_ctest(config, request);
-  const CtestQuery query(config.root, args);
-  const nlohmann::json tests = query.tests();
+  auto query = std::make_unique<const CtestQuery>(config.root, args);
+  const nlohmann::json tests = query->tests();
   if (tests.empty() && args.empty())
     throw Error("CTest finds no test in {}. Configure the project with its tests turned on, and build it",
                 root);
@@ -161,8 +162,9 @@ CtestList list_ctest(const Config& config, const Request& request) try {
   CtestDefaults defaults{.base = config.base, .root = config.root, .costs = ctest_costs(config.root)};
   if (!states_timeout(config.defaults.values) && !states_timeout(request.overrides))
     defaults.timeout = ctest_default_timeout(config.root);
-  CtestList list = read_list(query, tests, defaults);
-  check_hooks(query, config, list.warnings);
+  CtestList list = read_list(*query, tests, defaults);
+  check_hooks(*query, config, list.warnings);
+  list.tidying = std::async(std::launch::async, [done = std::move(query)]() mutable { done.reset(); });
   return list;
 } catch (const nlohmann::json::exception& error) {
   throw Error(

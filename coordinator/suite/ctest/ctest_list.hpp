@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <map>
 #include <optional>
 #include <string>
@@ -29,6 +30,7 @@ struct CtestEntry {
 struct CtestList {
   std::map<std::string, CtestEntry> tests;  ///< A name that comes a second time ends in " #2".
   Strings warnings;
+  std::shared_future<void> tidying;  ///< Removing the folders that CTest was asked in can take milliseconds.
 
   Strings programs() const;
 };

@@ -80,6 +80,7 @@ void add_setting(Settings& settings, const char* key, std::string shown, const c
                              [apply = std::move(apply)](JobBuilder& builder) { apply(builder.job); }});
 }
 
+/// Without a file of resources `ctest` runs such a test anywhere, so a run that has no GPU at all does too.
 void add_gpus(const std::vector<int>& shares, Settings& settings) {
   const int least = fewest_gpus(shares);
   const int most = static_cast<int>(shares.size());
@@ -87,9 +88,9 @@ void add_gpus(const std::vector<int>& shares, Settings& settings) {
     add_setting(settings, "part of a GPU", fmt::format("{}%", shares.front()), "RESOURCE_GROUPS",
                 [percent = shares.front()](Job& job) { job.needs.gpu_percent = percent; });
   } else if (most > 1) {
-    add_setting(settings, "gpus", fmt::format("{{ min = {}, max = {} }}", least, most), "RESOURCE_GROUPS",
-                [=](Job& job) {
-                  job.needs.gpus = GpuCount::range;
+    add_setting(settings, "gpus", fmt::format("{{ min = {}, max = {} }}, if the run has any", least, most),
+                "RESOURCE_GROUPS", [=](Job& job) {
+                  job.needs.gpus = GpuCount::automatic;
                   job.needs.min_gpus = least;
                   job.needs.max_gpus = most;
                 });

@@ -113,7 +113,7 @@ def judged_test(chance, folder):
         "LABELS": (0.5, chance.sample(["quick", "slow", "gpu"], 2)),
         "COST": (0.2, chance.randint(1, 9)),
         "PROCESSORS": (0.1, chance.randint(2, 5)),
-        "RESOURCE_GROUPS": (0.1, chance.choice(["gpus:30", "2,cpus:1"])),
+        "RESOURCE_GROUPS": (0.1, chance.choice(["gpus:30", "2,gpus:100", "2,cpus:1"])),
     }
     properties = {key: value for key, (share, value) in options.items() if chance.random() < share}
     if "sleep" in end:
