@@ -47,6 +47,34 @@ def test_mock(project):
     assert agreeing_outcomes(project) == {"test_a": "passed", "test_b": "failed"}
 
 
+def test_hypothesis_is_imported_only_by_the_files_that_use_it(project):
+    use(project, "hypothesis", "_hypothesis_pytestplugin")
+    project.write(
+        "conftest.py",
+        """
+        import os, sys
+        def pytest_unconfigure():
+            if "hypothesis" in sys.modules:
+                os.mkdir(os.path.join(os.environ["SCRATCH"], "imported-" + str(os.getpid())))
+        """,
+    )
+    project.write("test_a.py", "def test_a(): pass")
+    project.write(
+        "test_b.py",
+        """
+        from hypothesis import given, strategies
+        @given(strategies.none())
+        def test_b(value): assert value
+        """,
+    )
+
+    run = project.run("-j", 2, "--retries", 0)
+
+    assert run.outcomes == {"test_a": "passed", "test_b": "failed"}
+    assert len(list(project.scratch.glob("imported-*"))) == 1
+    assert coord_outcomes(run) == plain_outcomes(project)
+
+
 def test_env(project):
     use(project, "pytest_env", "env", "env = MODE=exact")
     project.write("library.py", "import os\nmode = os.getenv('MODE')")

@@ -10,7 +10,7 @@ import pytest
 from . import pytest_internals as internals
 from .model import shorten
 from .pytest_results import collection_result
-from .pytest_setup import Setup, Wrapper, around, first
+from .pytest_setup import Setup, Wrapper, around, drop_unused_hypothesis, first
 from .worker import Worker
 
 
@@ -57,3 +57,6 @@ class Lister(Setup):
     @first
     def pytest_runtestloop(self) -> bool:
         return True
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        drop_unused_hypothesis(session.config)

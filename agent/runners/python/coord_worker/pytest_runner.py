@@ -16,7 +16,7 @@ from .model import Case, Outcome, Rerun, Result, describe, file_case, make_case
 from .pytest_capture import redirect_capture
 from .pytest_hooks import session_fixture, session_hook
 from .pytest_results import EXCEPTION, add_output, collection_result, failure, result_of, tries_of
-from .pytest_setup import Setup, Wrapper, around, first
+from .pytest_setup import Setup, Wrapper, around, drop_unused_hypothesis, first
 from .pytest_ties import (
     hook_tie,
     keeps_file_whole,
@@ -283,6 +283,7 @@ class Runner(Setup):
     @around
     def pytest_sessionfinish(self, session: pytest.Session) -> Wrapper:
         self.xdist.leave(session.config, self._is_judged)
+        drop_unused_hypothesis(session.config)
         if session.exitstatus == pytest.ExitCode.TESTS_FAILED and session.testsfailed == self._tests_failed:
             session.exitstatus = FailedTests(session.exitstatus)
         yield

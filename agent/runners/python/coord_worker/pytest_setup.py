@@ -6,6 +6,7 @@ import contextlib
 import functools
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Generator, Sequence
 from typing import Any, TypeVar, cast
@@ -158,6 +159,13 @@ def use_copy_of_cache(config: pytest.Config, folder: str) -> None:
         values = config.rootpath / config.getini("cache_dir") / "v"
         shutil.copytree(values, os.path.join(folder, "v"), ignore=shutil.ignore_patterns("cache"))
     internals.set_ini(config, "cache_dir", folder)
+
+
+def drop_unused_hypothesis(config: pytest.Config) -> None:
+    """Its summary would import the whole package, 0.15 s in each job, and then have nothing to say."""
+    plugin = sys.modules.get("_hypothesis_pytestplugin")
+    if plugin and "hypothesis" not in sys.modules and config.pluginmanager.is_registered(plugin):
+        config.pluginmanager.unregister(plugin)
 
 
 def tie_of(option: SessionOption, value: object) -> SessionTie:
