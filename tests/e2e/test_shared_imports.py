@@ -59,11 +59,27 @@ def pytest_suite(project):
     return Suite(project, "pytest")
 
 
-def test_a_slow_library_is_learned_from_the_first_job_and_then_from_history(suite):
+def test_a_slow_library_is_imported_once_with_or_without_history(suite):
     suite.library("heavy")
-    suite.users("import os\nHERE = os.path.dirname(__file__)\nimport heavy", count=5)
+    suite.library("light", slow=False)
+    suite.users("import os\nHERE = os.path.dirname(__file__)\nimport light, heavy", count=5)
 
-    assert [suite.run()[1] for _ in range(3)] == [["heavy", "heavy"], ["heavy"], ["heavy"]]
+    assert [suite.run()[1] for _ in range(3)] == [["heavy"], ["heavy"], ["heavy"]]
+
+
+def test_a_first_run_does_not_try_a_library_that_reads_the_arguments(suite):
+    suite.library("heavy")
+    suite.library("unfit", f"import heavy, sys\n{SLOW}verbose = '-v' in sys.argv", slow=False)
+    suite.users("import unfit")
+
+    assert suite.run()[1] == ["heavy", "unfit", "unfit", "unfit"]
+
+
+def test_a_module_of_the_suite_is_learned_from_the_first_job_and_then_from_history(suite):
+    suite.project.write("helper.py", SLOW)
+    suite.users("import helper", count=5)
+
+    assert [suite.run()[1] for _ in range(2)] == [["helper", "helper"], ["helper"]]
 
 
 @pytest.mark.parametrize(

@@ -129,10 +129,10 @@ def supervisors_children() -> set[str]:
         return set()
 
 
-def shared_memory() -> set[str]:
+def shared_memory() -> set[bytes]:
     """Through such a mapping, as of a `multiprocessing.Event`, one job would change the next."""
     with contextlib.suppress(OSError):
-        return set(re.findall(r"^(\S+) rw.s ", Path("/proc/self/maps").read_text(errors="replace"), re.M))
+        return set(re.findall(rb" rw.s .*", Path("/proc/self/maps").read_bytes()))
     return set()
 
 

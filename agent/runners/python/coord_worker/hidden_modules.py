@@ -17,7 +17,7 @@ from itertools import takewhile
 from typing import Any, Callable
 
 from .import_record import ImportRecord
-from .imports import MACHINERY, file_of, is_standard, unseen
+from .imports import Loader, file_of, is_standard, unseen, wrap_imports
 
 # Like that of the standard library, their import does not depend on variables or the folder.
 PLAIN_PACKAGES = ("_pytest.", "coord_worker.")
@@ -103,18 +103,14 @@ class HiddenModules:
         sys.path[:] = [folder for folder in sys.path if folder in self._path or folder not in added]
         self._import_hooks = import_hooks()
         if not self._is_hooked:
-            self._hook_imports()
+            self._is_hooked = True
+            wrap_imports(self._reveal_and_load)
 
-    def _hook_imports(self) -> None:
-        load = MACHINERY._find_and_load
-
-        @unseen
-        def find_and_load(name: str, *args: Any) -> Any:
-            if name in self.modules and name not in sys.modules:
-                self._reveal(name)
-            return load(name, *args)
-
-        MACHINERY._find_and_load, self._is_hooked = find_and_load, True
+    @unseen
+    def _reveal_and_load(self, load: Loader, name: str, *args: Any) -> Any:
+        if name in self.modules and name not in sys.modules:
+            self._reveal(name)
+        return load(name, *args)
 
     @unseen
     def _reveal(self, wanted: str) -> None:

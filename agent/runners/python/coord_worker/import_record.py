@@ -14,7 +14,7 @@ from time import perf_counter
 from types import CodeType
 from typing import Any, Callable, NamedTuple
 
-from .imports import MACHINERY, SLOW, is_standard_file, unseen
+from .imports import SLOW, Loader, is_standard_file, unseen, wrap_imports
 from .streams import StreamTracker
 
 SHOW_ALL = ("always", None, Warning, None, 0)
@@ -41,9 +41,8 @@ class ImportRecord:
         self.variables_read: set[str] = set()
         self.variables_set: list[Variable] = []
         self.folders_added: list[Folder] = []  # To `sys.path`.
-        self.job_bound: list[
-            str
-        ] = []  # A module that looks for the script or a framework, and its importers.
+        # A module that looks for the script or a framework, and its importers.
+        self.job_bound: list[str] = []
         self.warnings: list[tuple[str, Any]] = []  # Each is a filter that a module added, or a warning.
         self.streams = StreamTracker()
         self.loading = [""]
@@ -56,9 +55,7 @@ class ImportRecord:
         self._issued: list[warnings.WarningMessage] = []
 
     @contextlib.contextmanager
-    def recording(
-        self,
-    ) -> Iterator[None]:
+    def recording(self) -> Iterator[None]:
         self._known, self._path = set(sys.modules), list(sys.path)
         with self._watching_imports(), self._watching_process(), self._watching_warnings():
             yield
@@ -75,32 +72,32 @@ class ImportRecord:
                     return loading
         return []
 
+    @unseen
+    def _load(self, load: Loader, name: str, *args: Any) -> Any:
+        self._note_import(name)
+        if name in sys.modules:
+            return load(name, *args)
+        self.before_load(name)
+        self._note_changes()
+        parent = name.rpartition(".")[0]
+        if parent and parent not in self.loading:
+            self.attached_later.add(name)
+        self.imports.setdefault(name, set()).add(parent)
+        self.loading.append(name)
+        outer = self.streams.switch_to(name.partition(".")[0])
+        start = perf_counter()
+        try:
+            return load(name, *args)
+        finally:
+            self.streams.switch_to(outer)
+            if perf_counter() - start >= SLOW:
+                self.after_slow_load()
+            self._note_changes()
+            self.loading.pop()
+
     @contextlib.contextmanager
     def _watching_imports(self) -> Iterator[None]:
-        load, import_statement = MACHINERY._find_and_load, builtins.__import__
-
-        @unseen
-        def find_and_load(name: str, *args: Any) -> Any:
-            self._note_import(name)
-            if name in sys.modules:
-                return load(name, *args)
-            self.before_load(name)
-            self._note_changes()
-            parent = name.rpartition(".")[0]
-            if parent and parent not in self.loading:
-                self.attached_later.add(name)
-            self.imports.setdefault(name, set()).add(parent)
-            self.loading.append(name)
-            outer = self.streams.switch_to(name.partition(".")[0])
-            start = perf_counter()
-            try:
-                return load(name, *args)
-            finally:
-                self.streams.switch_to(outer)
-                if perf_counter() - start >= SLOW:
-                    self.after_slow_load()
-                self._note_changes()
-                self.loading.pop()
+        import_statement = builtins.__import__
 
         @unseen
         def statement(
@@ -109,18 +106,18 @@ class ImportRecord:
             module = import_statement(name, globals, locals, fromlist, level)
             if len(self.loading) > 1:
                 full = resolve_name("." * level + name, package_of(globals)) if level else name
-                self._note_import(full, *(f"{full}.{each}" for each in fromlist or ()))
+                self._note_import(full, *[f"{full}.{each}" for each in fromlist or ()])
                 if full == "__main__":
                     self._note_asker()
                 elif full == "sys" and looks_for_job(sys._getframe(1).f_code):
                     self.job_bound = self.job_bound or self.loading[1:]
             return module
 
-        MACHINERY._find_and_load, builtins.__import__ = find_and_load, statement
+        unwrap, builtins.__import__ = wrap_imports(self._load), statement
         try:
             yield
         finally:
-            MACHINERY._find_and_load = load
+            unwrap()
             if builtins.__import__ is statement:  # A package may have put its own around it.
                 builtins.__import__ = import_statement
 

@@ -32,8 +32,11 @@ class ImportTrial:
         self.effects = ImportEffects(set(temporary_paths()))
         self._record.before_load, self._record.after_slow_load = self._stop_at_own, self._find_suspects
 
-    def run(self, names: list[str], path: list[str]) -> dict[str, Any]:
-        """Imports with the job's `sys.path`. Returns what `ImportGraph.add` takes."""
+    def run(self, names: list[str], path: list[str], is_guess: bool) -> dict[str, Any]:
+        """Imports with the job's `sys.path`. Returns what `ImportGraph.add` takes.
+
+        A guess is kept only if the last module is slow: a quick one would bar the jobs that lack it.
+        """
         start, own_path = perf_counter(), list(sys.path)
         sys.path[:] = path
         try:
@@ -45,6 +48,8 @@ class ImportTrial:
                 facts = self._graph()
         except Exception as error:  # It must not reach pytest, whose frames may be above this one.
             self._give_up(names, f"upsets coord ({describe(error)})")
+        if is_guess and names[-1] not in self._hidden.slow:
+            self._leave("Quick")
         sys.path[:] = own_path
         self._hidden.expected += names
         return {**facts, "seconds": perf_counter() - start}
@@ -100,13 +105,17 @@ class ImportTrial:
         }
 
     def _give_up(self, spoilers: list[str], reason: str) -> NoReturn:
-        """The job will import them itself, and must not meet what this try has left."""
+        with contextlib.suppress(BaseException):
+            self._job.log(f"---- coord does not share {', '.join(spoilers)}: importing it {reason}")
+        self._leave("Spoiled", modules=spoilers)
+
+    def _leave(self, kind: str, **facts: Any) -> NoReturn:
+        """The job will make the imports itself, and must not meet what this try has left."""
         for number in (signal.SIGINT, signal.SIGALRM):
             signal.signal(number, signal.SIG_DFL)
         signal.alarm(EXIT_SECONDS)
         with contextlib.suppress(BaseException):
-            self._job.log(f"---- coord does not share {', '.join(spoilers)}: importing it {reason}")
-            self._link.send("Spoiled", modules=spoilers)
+            self._link.send(kind, **facts)
             self.effects.end_processes()
             self._hidden.reveal_all()
             atexit._run_exitfuncs()

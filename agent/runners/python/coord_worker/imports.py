@@ -12,12 +12,20 @@ from typing import Any, Callable
 SLOW = 0.03
 STANDARD_LIBRARY = os.path.dirname(os.__file__)
 MACHINERY: Any = sys.modules["importlib._bootstrap"]
+Loader = Callable[..., Any]
 
 
 def unseen(function: Callable[..., Any]) -> Callable[..., Any]:
     """Tracebacks and a warning's `stacklevel` pass over frames that have the import system's file name."""
     function.__code__ = function.__code__.replace(co_filename="<frozen importlib._bootstrap>")
     return function
+
+
+def wrap_imports(wrapper: Callable[..., Any]) -> Callable[[], None]:
+    """Imports go through the `unseen` `wrapper(load, name, *args)`, until the returned function is called."""
+    load = MACHINERY._find_and_load
+    MACHINERY._find_and_load = functools.partial(wrapper, load)
+    return functools.partial(setattr, MACHINERY, "_find_and_load", load)
 
 
 def is_standard(module: object) -> bool:
@@ -77,21 +85,19 @@ class ImportTimer:
     def __init__(self) -> None:
         self.slow: list[str] = []
         self.own: list[str] = []  # Their import uses `sys.argv`.
-        load = MACHINERY._find_and_load
-        ended: dict[str, float] = {}
+        self._ended: dict[str, float] = {}
+        wrap_imports(self._time)
 
-        @unseen
-        def find_and_load(name: str, *args: Any) -> Any:
-            if name in sys.modules:
-                return load(name, *args)
-            uses, start = Arguments.uses, perf_counter()
-            module = load(name, *args)
-            ended[name] = perf_counter()
-            start = max(start, ended.get(name.rpartition(".")[0], 0))  # Its parent's time is not its own.
-            if Arguments.uses != uses:
-                self.own.append(name)
-            elif ended[name] - start >= SLOW and not is_standard(module):
-                self.slow.append(name)
-            return module
-
-        MACHINERY._find_and_load = find_and_load
+    @unseen
+    def _time(self, load: Loader, name: str, *args: Any) -> Any:
+        if name in sys.modules:
+            return load(name, *args)
+        uses, start = Arguments.uses, perf_counter()
+        module = load(name, *args)
+        end = self._ended[name] = perf_counter()
+        start = max(start, self._ended.get(name.rpartition(".")[0], 0))  # Its parent's time is not its own.
+        if Arguments.uses != uses:
+            self.own.append(name)
+        elif end - start >= SLOW and not is_standard(module):
+            self.slow.append(name)
+        return module

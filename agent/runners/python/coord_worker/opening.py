@@ -6,6 +6,7 @@ import ast
 import builtins
 import contextlib
 import functools
+import itertools
 import re
 import sys
 import warnings
@@ -58,15 +59,19 @@ def opening_of(path: str) -> Opening:
     except (SyntaxError, ValueError, RecursionError):
         return Opening([])
     reader = Reader()
-    imports = [reader.imports_of(statement) for statement in body]
-    length = imports.index(None) if None in imports else len(imports)
+    imports = list(itertools.takewhile(lambda some: some is not None, map(reader.imports_of, body)))
+    length = len(imports)
+    # The hooks may use names that are imported later. Definitions bind none, and are slow to read.
+    for statement in body[length + 1 :]:
+        if not isinstance(statement, (*Function, ast.ClassDef)):
+            reader.imports_of(statement)
     hooks = [node for node in body if isinstance(node, Function) and EARLY_HOOK.fullmatch(node.name)]
     # A hook that the module imports cannot be read here.
     is_plain = "*" not in reader.bound and not any(map(EARLY_HOOK.fullmatch, reader.bound))
     first, last = added_folders(body[:length], path) if b"sys.path." in source_of(path) else ([], [])
     return Opening(
-        [each for some in imports[:length] for each in some or ()],
-        is_all=length == len(imports),
+        [each for some in imports for each in some or ()],
+        is_all=length == len(body),
         has_harmless_hooks=is_plain
         and all(reader.is_harmless(hook.body, {"config", "session"}) for hook in hooks),
         later=[each for statement in body[length:] for each in first_imports(statement)],

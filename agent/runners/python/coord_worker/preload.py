@@ -66,7 +66,7 @@ def import_pytest() -> None:
 def rare_collections() -> Iterator[None]:
     """An import makes many objects and little garbage."""
     usual = gc.get_threshold()
-    gc.set_threshold(200_000)
+    gc.set_threshold(2_000_000)
     rare = gc.get_threshold()
     yield
     if gc.get_threshold() == rare:

@@ -9,7 +9,7 @@ from time import perf_counter
 from typing import Any
 
 from . import pytest_internals as internals
-from .imports import MACHINERY, Arguments, unseen
+from .imports import Arguments, Loader, unseen, wrap_imports
 from .job import Job
 from .model import Outcome, Result
 from .selection import Candidate
@@ -27,16 +27,14 @@ class FrameworkHooks:
         self._worker = worker
         self._originals: list[tuple[object, str, object]] = []
         self._waiting = {"unittest": self._enter_unittest, internals.START_MODULE: self._enter_pytest}
-        load = MACHINERY._find_and_load
-
-        @unseen
-        def find_and_load(name: str, *args: Any) -> Any:
-            module = load(name, *args)
-            self._enter_imported()
-            return module
-
-        MACHINERY._find_and_load = find_and_load
+        wrap_imports(self._load_and_enter)
         self._enter_imported()
+
+    @unseen
+    def _load_and_enter(self, load: Loader, name: str, *args: Any) -> Any:
+        module = load(name, *args)
+        self._enter_imported()
+        return module
 
     def _enter_imported(self) -> None:
         """A preloaded package brings what it imports along, so any import may be the one."""

@@ -22,8 +22,9 @@ from typing import Any, NamedTuple
 
 from .conftests import conftests_above, conftests_beside
 from .import_graph import Imported, ImportGraph
+from .import_guesses import Guesses
 from .job import UNSHARED_STATUS, Identity, Job, Request, Task
-from .leading_imports import LeadingImports, Path, Surroundings, Wanted
+from .leading_imports import LeadingImports, Surroundings, Wanted
 from .link import Link, leave
 from .stage import die_like, reap
 
@@ -67,6 +68,7 @@ class Server:
         self._declined: dict[ConftestKey, list[str] | None] = {}
         self._graph = ImportGraph()
         self._spoilers: set[str] = set()
+        self._guesses: Guesses | None = Guesses()
         self._restarts: Counter[ConftestKey | None] = Counter()  # Less the jobs that did share.
 
     def serve(self) -> None:
@@ -80,6 +82,8 @@ class Server:
                 job.warn(self._warnings.pop(0))
             ending = self._run(job)
             job.close()
+            if job.request.task != Task.LIST:
+                self._guesses = None
             while len(self._stages) > MOST_STAGES:
                 parents = {stage.parent for stage in self._stages}
                 self._retire(next(stage for stage in self._stages if stage not in parents))
@@ -123,36 +127,42 @@ class Server:
         if key in self._declined:
             surroundings = surroundings._replace(configured=self._declined[key])
         may_share = (key or request.task == Task.SCRIPT) and surroundings.configured is not None
-        if not may_share or not request.slow_imports or self._restarts[key] >= MOST_RESTARTS:
+        guesses = None if request.slow_imports or request.coverage else self._guesses
+        if not may_share or not (request.slow_imports or guesses) or self._restarts[key] >= MOST_RESTARTS:
             return start
         conftests = [*conftests_above(request), *conftests_beside(request)] if key else []
         while True:
-            own = self._spoilers | request.own_imports
+            own = self._spoilers | request.own_imports | (guesses.own if guesses else set())
             leading = LeadingImports(request, surroundings, own)
             wanted = self._graph.unaffected(leading.of_job(conftests), surroundings)
+            if guesses and guesses.find_own(wanted):
+                continue
             family = [stage for stage in self._stages if stage.key == start.key]
             fitting = self._graph.fitting([stage.imported for stage in family], wanted, leading.path)
             best = max(
                 (each for each in family if each.imported in fitting), key=lambda each: each.imported.cost
             )
-            more = self._graph.next_imports(best.imported, wanted, request.slow_imports)
+            slow = guesses.slow(wanted) if guesses else request.slow_imports
+            more = self._graph.next_imports(best.imported, wanted, slow)
             if not more or any(each.imported.modules == best.imported.modules + more for each in family):
                 return best
-            self._import(best, job, more, own, leading.path)
+            is_guess = guesses is not None and more[-1].name in slow
+            if guesses:
+                guesses.tried.add(more[-1].name)
+            self._import(best, job, more, own=list(own), path=leading.path, is_guess=is_guess)
 
-    def _import(
-        self, parent: StageHandle, job: Job, modules: list[Wanted], own: set[str], path: Path
-    ) -> None:
+    def _import(self, parent: StageHandle, job: Job, modules: list[Wanted], **order: Any) -> None:
         names = [each.name for each in modules]
-        pid, link, kind, facts = self._extend(parent, job, imports=names, own=list(own), path=path)
+        pid, link, kind, facts = self._extend(parent, job, imports=names, **order)
         if kind == "Staged":
             imported = self._graph.add(parent.imported, modules, **facts)
             job.log(f"---- coord shares {', '.join(names)} from here on ({facts['seconds']:.2f} s)")
             self._stages.append(StageHandle(pid, link, parent, parent.surroundings, parent.key, imported))
             return
         ending = self._reap(parent, pid)
-        blamed = set(facts.get("modules", ()))
-        self._spoilers |= blamed if blamed.intersection(names) else blamed.union(names)
+        if kind != "Quick":
+            blamed = set(facts.get("modules", ()))
+            self._spoilers |= blamed if blamed.intersection(names) else blamed.union(names)
         # The agent has stopped the job. After any other death, the job tries the import itself.
         if os.WIFSIGNALED(ending["status"]) and os.WTERMSIG(ending["status"]) in STOP_SIGNALS:
             raise JobEnded(ending)

@@ -6,7 +6,7 @@
     Reap           ->
                    <-        Exited
 
-A child with a link loads more and says `Staged` on it, or else `Declined` or `Spoiled`.
+A child with a link loads more and says `Staged` on it, or else `Declined`, `Spoiled` or `Quick`.
 """
 
 from __future__ import annotations
@@ -69,7 +69,7 @@ class Stage:
     def _import(self, job: Job, link: Link, order: dict[str, Any]) -> Stage:
         trial, unseeded = ImportTrial(job, link, self._hidden, order["own"]), random.getstate()
         try:
-            facts = trial.run(order["imports"], order["path"])
+            facts = trial.run(order["imports"], order["path"], order["is_guess"])
         except KeyboardInterrupt:
             die_like(signal.SIGINT)
         stage = self.below(link, trial.effects.saved_files(), was_seeded(unseeded))
