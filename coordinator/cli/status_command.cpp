@@ -35,7 +35,7 @@ std::string failures_so_far(const RunRecord& run, const terminal::Style& style) 
   std::size_t count = 0;
   for (JobId job = 0; job < run.jobs.size(); ++job) {
     for (const CaseRecord& test : run.jobs[job].cases) {
-      if (!test.red() || never_ran(test.result()) || ++count > failures_shown) continue;
+      if (!test.red() || test.quarantined() || never_ran(test.result()) || ++count > failures_shown) continue;
       const terminal::ShownTry shown{run.plan.jobs[job].with_variant(test.test.id), test.tries.back().attempt,
                                      test.result()};
       lines += terminal::result_line(run, shown, style) + terminal::cause_line(test.result());

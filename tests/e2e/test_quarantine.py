@@ -80,6 +80,25 @@ def test_it_excuses_no_error_that_is_more_than_a_tests(project, source):
     assert project.run().code == 1
 
 
+@pytest.mark.parametrize("own", ["yield; raise OSError", "raise OSError"], ids=["teardown", "setup"])
+@pytest.mark.parametrize("shared, code", [("yield", 0), ("yield; raise KeyError", 1)])
+def test_it_tells_a_last_tests_own_fixture_from_a_shared_one(project, own, shared, code):
+    project.write("coord.toml", '[[quarantine]]\ntests = ["test_bad"]')
+    project.write(
+        "test_a.py",
+        f"""
+        import pytest
+        @pytest.fixture(scope="module")
+        def shared(): {shared}
+        @pytest.fixture
+        def own(): {own}
+        def test_first(shared): pass
+        def test_bad(own): pass
+        """,
+    )
+    assert project.run("--retries", "1").code == code
+
+
 def test_it_does_not_hide_what_a_plugin_has_against_the_session(project):
     project.write("coord.toml", EVERYTHING)
     project.write("conftest.py", "def pytest_sessionfinish(session):\n    session.exitstatus = 1")
@@ -277,6 +296,8 @@ def test_it_holds_for_a_failure_from_before_a_resume(project):
     )
     run = project.start("run", "-j", "1")
     project.wait_for_note("began")
+    status = project.coord("status")
+    assert status.code == 0 and "assert False" not in status.output
     run.signal(signal.SIGINT)
     assert run.code == 130
 
@@ -293,7 +314,7 @@ def test_shards_and_their_merge_keep_it_and_name_only_what_matches_nowhere(proje
     project.write("test_b.py", "def test_b(): pass")
 
     shards = [project.run("--shard", f"{number}/2", "--out", f"out/{number}") for number in (1, 2)]
-    merged = project.coord("merge", "out", "--out", "all.xml")
+    merged = project.coord("merge", "out", "--out", "all.xml", "--check")
 
     assert [run.code for run in (*shards, merged)] == [0, 0, 0]
     named = [line for run in shards for line in run.output.splitlines() if "matched no" in line]

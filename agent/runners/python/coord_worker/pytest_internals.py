@@ -60,6 +60,29 @@ def fixtures_of(item: pytest.Item) -> list[Any]:
     return [each for overrides in definitions.values() for each in overrides]
 
 
+class WatchedFinalizer:
+    def __init__(self, finalize: Callable[[], object], on_error: Callable[[], None]) -> None:
+        self._finalize, self._on_error = finalize, on_error
+
+    def __call__(self) -> None:
+        __tracebackhide__ = True
+        try:
+            self._finalize()
+        except BaseException:
+            self._on_error()
+            raise
+
+
+def on_shared_teardown_error(item: pytest.Item, on_error: Callable[[], None]) -> None:
+    """For all that is set up above the item. A report cannot tell: pytest 7 keeps only the first error."""
+    for node, (finalizers, _) in item.session._setupstate.stack.items():
+        if node is not item:
+            finalizers[:] = [
+                each if isinstance(each, WatchedFinalizer) else WatchedFinalizer(each, on_error)
+                for each in finalizers
+            ]
+
+
 def set_ini(config: pytest.Config, name: str, value: str) -> None:
     config._inicache[name] = value
 

@@ -67,6 +67,7 @@ class Runner(Setup):
         self._items: dict[pytest.Item, Item] = {}
         self._session: pytest.Session | None = None
         self._selected = self._fixed = self._looping = self._is_judged = self._shared_teardown = False
+        self._shared_error: bool | None = None  # Known only for a quarantined test.
         self._tests_failed: int | None = None
         self._stopped_for = ""
         self._ways: set[Path] | None = None
@@ -218,7 +219,7 @@ class Runner(Setup):
                 self.job.report(Result(Outcome.ERROR, "collection", message), case)
 
     def _run_test(self, session: pytest.Session, item: Item, following: Item | None) -> list[Result]:
-        self._reports, self._shared_teardown = [], False
+        self._reports, self._shared_teardown, self._shared_error = [], False, None
         failed_before = session.testsfailed
         try:
             session.config.hook.pytest_runtest_protocol(item=item.node, nextitem=following and following.node)
@@ -238,9 +239,14 @@ class Runner(Setup):
             result.kind, result.text = "coord.skip", ""
         if self._is_judged:
             result.rerun = Rerun.NEVER
-        elif self._shared_teardown and any(each.failed and each.when != "call" for each in self._reports):
+        elif self._may_be_of_shared_fixture():
             result.rerun = Rerun.BEHIND_EARLIER
         return tries
+
+    def _may_be_of_shared_fixture(self) -> bool:
+        if self._shared_error is not None:
+            return self._shared_error
+        return self._shared_teardown and any(each.failed and each.when != "call" for each in self._reports)
 
     @first
     def pytest_runtest_call(self, item: pytest.Item) -> None:
@@ -258,7 +264,14 @@ class Runner(Setup):
     def pytest_runtest_teardown(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
         if self._looping and (nextitem is None or nextitem.parent is not item.parent):
             self._sequence.begin_shared_teardown()
+            if item in self._items and self.job.hides_failure_of(self._items[item].case):
+                # A quarantine covers the errors of the test's own fixtures, and no others.
+                self._shared_error = self._may_be_of_shared_fixture()
+                internals.on_shared_teardown_error(item, self._note_shared_error)
             self._shared_teardown |= not any(each.failed and each.when == "setup" for each in self._reports)
+
+    def _note_shared_error(self) -> None:
+        self._shared_error = True
 
     def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
         """A fixture's next parameter also tears it down, in the set-up of a test."""
