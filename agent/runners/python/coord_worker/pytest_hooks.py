@@ -25,6 +25,7 @@ OTHER_HOOKS = (
     *("runtest_protocol", "runtest_teardown", "runtest_makereport", "runtest_logreport", "runtest_logfinish"),
 )
 COUNT = r"len\((\w+\.)?items\)"
+COMPARES_COUNT = re.compile(rf"{COUNT} *[<>=!]|[<>=] *{COUNT}")
 TOTALS = {"testsfailed", "testscollected"}
 VERDICT_ATTRIBUTES = ("exitstatus", "testsfailed", "shouldfail", "shouldstop")
 # What they have against a session holds for a single file, or comes with an option that joins the files.
@@ -141,7 +142,7 @@ def compares_count(codes: list[types.CodeType]) -> bool:
     for code in codes:
         last = max((line or 0 for _, line in dis.findlinestarts(code)), default=0)
         source = "".join(linecache.getlines(code.co_filename)[code.co_firstlineno - 1 : last])
-        if re.search(rf"{COUNT} *[<>=!]|[<>=] *{COUNT}", source):
+        if COMPARES_COUNT.search(source):
             return True
     return False
 

@@ -55,7 +55,8 @@ class Wildcards:
     def __init__(self, patterns: Iterable[tuple[str, int]]) -> None:
         """Each pattern comes with the number of its owner."""
         entries = [(pattern.split("*"), owner) for pattern, owner in patterns]
-        uses = Counter(piece for pieces, _ in entries for piece in pieces)
+        # A process's first Counter asks every subclass of Mapping, which takes milliseconds.
+        uses = Counter(piece for pieces, _ in entries for piece in pieces) if entries else Counter()
         self._root: dict[str, Any] = {}
         for pieces, owner in entries:
             node = self._root
