@@ -33,7 +33,7 @@ void AttemptState::handle(event::Collected collected, Seconds now) {
   send(msg::Collected{attempt_, std::move(collected.cases), std::move(collected.digest),
                       std::move(collected.skips_matched), collected.max_failures, collected.limit_is_own,
                       std::move(collected.ties), std::move(collected.ids_found),
-                      std::move(collected.set_apart), std::move(collected.piece_view)});
+                      std::move(collected.set_apart), std::move(collected.piece_views)});
   enter(asks_ ? Phase::awaiting_select : Phase::preparing, now);
 }
 

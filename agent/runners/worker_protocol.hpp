@@ -123,9 +123,9 @@ struct Collected {
   std::vector<Strings> ties;
   Strings ids_found;
   std::optional<std::vector<std::uint32_t>> set_apart;
-  std::optional<PieceView> piece_view;
+  std::vector<PieceView> piece_views;
   COORD_FIELDS(cases, digest, skips_matched, max_failures, limit_is_own, ties, ids_found, set_apart,
-               piece_view)
+               piece_views)
 };
 
 /// As `msg::WantsMore`.

@@ -232,9 +232,9 @@ struct Collected {
   Strings ids_found;          ///< Those of `RunScope::ids` that the file has, selected or not.
   /// The places in `Selection::none_of` that are the last to match some test, if the worker tells.
   std::optional<std::vector<std::uint32_t>> set_apart;
-  std::optional<PieceView> piece_view;
+  std::vector<PieceView> piece_views;  ///< For each file of its session that is cut, under `Scope::all`.
   COORD_FIELDS(attempt, cases, digest, skips_matched, max_failures, limit_is_own, ties, ids_found, set_apart,
-               piece_view)
+               piece_views)
 };
 
 /// In place of `Collected`: the attempt runs nothing, since its file has to share a session with others.

@@ -33,7 +33,7 @@ ExitCode run_merge(const cli::Arguments& arguments) {
        .shards = options.any_shards ? report::Shards::any : report::Shards::complete});
   for (const std::string& refusal : merged.refusals) fmt::print(stderr, "coord: {}\n", printable(refusal));
   if (!merged.refusals.empty()) return ExitCode::bad_usage;
-  for (const std::string& warning : merged.warnings) fmt::print(stderr, "warning: {}\n", printable(warning));
+  for (const std::string& loss : merged.losses) fmt::print(stderr, "coord: {}\n", printable(loss));
 
   const report::Tally& tally = merged.tally;
   fmt::print("Merged {} into {}: {}, {} failed, {}, {} skipped\n", counted(merged.files, "file"),
@@ -45,7 +45,8 @@ ExitCode run_merge(const cli::Arguments& arguments) {
     return ExitCode::nothing_selected;
   }
   const bool red = tally.failures + tally.errors > 0;
-  return red && options.check ? ExitCode::tests_failed : ExitCode::success;
+  // No shard has failed for a test that ran nowhere, so nothing else would.
+  return (red && options.check) || !merged.losses.empty() ? ExitCode::tests_failed : ExitCode::success;
 }
 
 }  // namespace

@@ -27,6 +27,13 @@ void keep_first_cause(Result& retry, const Result& first) {
   retry.message = first.message;
 }
 
+std::vector<JobId> pieces_in_session(const Plan& plan, JobId leader) {
+  std::vector<JobId> jobs = plan.jobs[leader].joined.value_or(std::vector<JobId>{});
+  jobs.insert(jobs.begin(), leader);
+  std::erase_if(jobs, [&](JobId job) { return !plan.jobs[job].launch.selection.piece; });
+  return jobs;
+}
+
 }  // namespace
 
 OutcomeRecorder::OutcomeRecorder(const RunRecord& run, Sink& sink, int repeat)
@@ -40,8 +47,11 @@ OutcomeRecorder::OutcomeRecorder(const RunRecord& run, Sink& sink, int repeat)
 }
 
 void OutcomeRecorder::collect(Attempt& attempt, msg::Collected collected, Seconds now) {
-  if (collected.piece_view && !run_.jobs[attempt.job].digest)
-    sink_.emit(event::PieceSeen{attempt.job, std::move(*collected.piece_view)});
+  if (!run_.jobs[attempt.job].digest) {
+    const std::vector<JobId> pieces = pieces_in_session(run_.plan, attempt.job);
+    for (std::size_t at = 0; at < std::min(pieces.size(), collected.piece_views.size()); ++at)
+      sink_.emit(event::PieceSeen{pieces[at], std::move(collected.piece_views[at])});
+  }
   // An empty collection may come of an import error, and a retry may do better.
   if (collected.cases.empty() || run_.jobs[attempt.job].digest) return;
   // First, so that no journal holds a collection without its errors.

@@ -1,6 +1,7 @@
 """`--shard` cuts a long file, and leaves each of its tests in exactly one shard."""
 
 import json
+import re
 
 import pytest
 from harness.junit import read_cases
@@ -10,8 +11,8 @@ MANY = "@pytest.mark.parametrize('n', range(30))\ndef test_each(n): pass\n"
 EACH = {f"test_each[{n}]" for n in range(30)}
 
 
-def run_shards(project, source, count=2, times=None, settings=""):
-    project.write("coord.toml", f'[suite]\nfiles = ["test_a.py"]\n{settings}')
+def run_shards(project, source, count=2, times=None, settings="", files=("test_a.py",)):
+    project.write("coord.toml", f"[suite]\nfiles = {json.dumps(files)}\n{settings}")
     project.write("test_a.py", HEAD + source)
     project.write("times.json", json.dumps(times or {"test_a": 3000}))
     return [
@@ -52,14 +53,98 @@ def test_each_test_is_in_one_shard_and_tied_tests_in_the_same(project):
     assert len(read_cases(project.root / "all.xml")) == 38
 
 
-def test_shards_may_collect_different_lists(project):
-    source = "values = list(range(30))\nif os.environ['SHARD'] == '2': values = ['x', 'y', *values[::-1]]\n"
+def merged_cases(project):
+    return {name: case for (_, name), case in read_cases(project.root / "all.xml").items()}
+
+
+def test_shards_may_collect_in_different_orders(project):
+    source = "values = list(range(30))\nif os.environ['SHARD'] == '2': values.reverse()\n"
 
     shards = run_shards(project, source + MANY.replace("range(30)", "values"))
 
-    assert [name for name in names_in(shards) if name in EACH] == sorted(EACH)
+    assert names_in(shards) == sorted(EACH)
+    assert merge(project).code == 0 and "coord.piece" not in (project.root / "all.xml").read_text()
+
+
+@pytest.mark.parametrize("split", ['"test"', '"class"'])
+def test_a_test_that_ran_in_no_shard_is_an_error_of_the_merge(project, split):
+    test = "    @pytest.mark.parametrize('n', ['{0}', *(['{0}-more'] if MORE else [])])\n"
+    test += "    def test_t(self, n): pass\n"
+    source = "MORE = os.environ['SHARD'] == '2'\n"
+    source += "".join(f"class Test{n}:\n" + test.format(n) for n in range(20))
+    everything = {f"test_t[{n}{more}]" for n in range(20) for more in ("", "-more")}
+
+    shards = run_shards(project, source, settings=f"split = {split}")
     merged = merge(project)
-    assert merged.code == 0 and "collected different tests of test_a.py" in merged.output
+
+    lost = everything - set(names_in(shards))
+    assert lost and all("more" in name for name in lost) and len(names_in(shards)) == 40 - len(lost)
+    assert merged.code == 1 and f"{len(lost)} tests of test_a.py ran in no shard" in merged.output
+    outcomes = {name: case.outcome for name, case in merged_cases(project).items()}
+    assert outcomes == {name: "error" if name in lost else "passed" for name in everything}
+    assert project.coord("merge", "all.xml", "-o", "again.xml").code == 0
+    assert len(read_cases(project.root / "again.xml")) == 40
+
+
+def test_the_tests_of_a_shard_in_which_the_file_skips_itself_ran_nowhere(project):
+    source = "if os.environ['SHARD'] == '2': pytest.skip('no driver', allow_module_level=True)\n"
+
+    first, _ = run_shards(project, source + MANY)
+
+    assert merge(project).code == 1
+    errors = {name for name, case in merged_cases(project).items() if case.outcome == "error"}
+    assert errors == EACH - set(first.outcomes)
+
+
+def test_a_list_of_tests_may_be_longer_than_a_property_and_a_damaged_one_is_refused(project):
+    run_shards(project, MANY.replace("range(30)", "[f'{n}-' + 'x' * 9000 for n in range(30)]"))
+    assert merge(project).code == 0
+
+    report = project.root / "shards/2/junit.xml"
+    report.write_text(re.sub(r'(name="coord.piece" value="\S+ \S+ )....', r"\1", report.read_text()))
+    merged = merge(project)
+    assert merged.code == 2 and "coord.piece of test_a.py is damaged" in merged.output
+
+
+def test_cut_files_that_share_a_session_are_all_accounted_for(project):
+    source = MANY + "@pytest.mark.xdist_group('db')\ndef test_db(): pass\n"
+    project.write("test_0.py", HEAD + source)
+    times = {"test_0": 1000, "test_a": 5000}
+
+    shards = run_shards(project, source, 3, times, files=["test_0.py", "test_a.py"])
+
+    assert any("runs in one process with" in shard.output for shard in shards)
+    assert merge(project).code == 0 and len(read_cases(project.root / "all.xml")) == 62
+
+
+@pytest.mark.parametrize("value", ["pathlib.Path(__file__).with_name(f'{n}.json')", "(f'op{n}', 2)"])
+def test_a_parameter_that_is_named_by_its_place_is_dealt_by_its_value(project, value):
+    source = f"import pathlib\nvalues = [{value} for n in range(30)]\n"
+    source += "if os.environ['SHARD'] == '2': values.reverse()\n"
+    source += "@pytest.mark.parametrize('value', values)\ndef test_each(value):\n"
+    source += "    print(repr(value).replace(' ', ''), file=open(os.environ['SCRATCH'] + '/ran', 'a'))\n"
+
+    shards = run_shards(project, source)
+
+    ran = (project.scratch / "ran").read_text().split()
+    assert len(ran) == len(set(ran)) == 30 and all(shard.outcomes for shard in shards)
+    assert merge(project).code == 0
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from random import sample\n" + MANY.replace("range(30)", "sample(range(9999), 30)"),
+        "sizes = []\nfor _ in range(30): sizes.append(os.urandom(2).hex())\n"
+        + MANY.replace("range(30)", "sizes"),
+        "def pytest_generate_tests(metafunc): metafunc.parametrize('n', random.sample(range(9999), 30))\n"
+        "def test_each(n): pass\n",
+    ],
+    ids=["imported", "appended", "generated"],
+)
+def test_drawn_parameters_stay_together(project, source):
+    assert sorted(len(shard.outcomes) for shard in run_shards(project, source)) == [0, 30]
+    assert merge(project).code == 0
 
 
 def test_parameters_that_differ_between_processes_lose_no_test(project):
@@ -73,6 +158,7 @@ def test_parameters_that_differ_between_processes_lose_no_test(project):
 
     for name in ("test_drawn", "test_address"):
         assert sorted(sum(each.startswith(name) for each in shard.outcomes) for shard in shards) == [0, 20]
+    assert merge(project).code == 0
 
 
 def test_long_tests_are_placed_by_their_times(project):
@@ -90,17 +176,20 @@ def test_a_file_that_a_mark_orders_runs_in_one_shard_even_if_only_another_collec
     first, second = run_shards(project, source)
 
     assert (set(first.outcomes), second.outcomes, second.code) == (EACH, {}, 0)
-    assert "cannot be cut" in first.output and merge(project).code == 0
+    assert "cannot be cut" in first.output
+    assert merge(project).code == 1 and merged_cases(project)["test_first"].outcome == "error"
 
 
-def test_merge_refuses_shards_that_disagree_on_ties(project):
-    run_shards(
-        project, "if os.environ['SHARD'] == '2': pytestmark = getattr(pytest.mark, 'order')(1)\n" + MANY
-    )
+@pytest.mark.parametrize(
+    ("shard", "code", "words"), [(1, 2, "ran in several shards"), (2, 1, "ran in no shard")]
+)
+def test_shards_that_disagree_on_ties_do_not_merge_green(project, shard, code, words):
+    tie = f"if os.environ['SHARD'] == '{shard}': pytestmark = getattr(pytest.mark, 'order')(1)\n"
+    run_shards(project, tie + MANY)
 
     merged = merge(project)
 
-    assert merged.code == 2 and "different tests of test_a.py to be tied" in merged.output
+    assert merged.code == code and words in merged.output
 
 
 def test_a_failure_for_want_of_another_shards_test_does_not_stand_and_the_file_then_stays_whole(project):
@@ -134,3 +223,4 @@ def test_a_unittest_script_is_cut_too(project, split):
     assert names_in(shards) == [f"test_{n}_{k}" for n in range(10) for k in range(3)]
     first, second = ({classname for classname, _ in shard.cases} for shard in shards)
     assert first and second and first.isdisjoint(second) == (split == '"class"')
+    assert merge(project).code == 0

@@ -77,8 +77,9 @@ SuiteHead head_of(const RunRecord& run, const std::string& label, const FileSuit
   std::vector<Property> properties = run_properties(run);
   for (const auto& [job, cases] : suite.jobs) {
     const auto& view = run.jobs[job].piece_view;
-    if (view && run.plan.jobs[job].label() == label)
-      properties.push_back(piece_property(run.plan.jobs[job], *view));
+    const auto& piece = run.plan.jobs[job].launch.selection.piece;
+    if (view && piece && run.plan.jobs[job].label() == label)
+      std::ranges::move(piece_properties(*piece, *view), std::back_inserter(properties));
   }
   if (is_empty) properties.push_back({empty_property, "true"});
   return {.name = label,

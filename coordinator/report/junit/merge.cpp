@@ -123,7 +123,10 @@ Merged merge_reports(const MergeOptions& options) {
     note_refusal(merged.refusals, [&] { report = junit::read_report(file); });
     shards.add(report, file.string());
     pieces.add(report, file.string());
-    for (const junit::Suite& suite : report.suites) {
+    for (junit::Suite& suite : report.suites) {
+      // These long lists serve only this check, whose findings become cases.
+      if (options.shards == Shards::complete)
+        std::erase_if(suite.properties, [](const Property& each) { return each.name == piece_property; });
       merged.tally.add(copy_suite(suite, file, writer));
       had_tests = had_tests || has_tests(suite);
     }
@@ -131,7 +134,14 @@ Merged merge_reports(const MergeOptions& options) {
   if (merged.refusals.empty() && options.shards == Shards::complete) {
     merged.refusals = shards.problems();
     if (merged.refusals.empty()) merged.refusals = pieces.problems();
-    merged.warnings = pieces.warnings();
+    for (const junit::Suite& suite : pieces.lost_tests()) {
+      merged.tally.add(copy_suite(suite, {}, writer));
+      merged.losses.push_back(
+          fmt::format("{} of {} ran in no shard, such as {}. Not all shards collect the same tests "
+                      "of that file; with `split = false`, one runs all that it collects",
+                      counted(suite.cases.size(), "test"), suite.name, suite.cases.front().test.name));
+      had_tests = true;
+    }
   }
   if (!merged.refusals.empty()) return merged;
 

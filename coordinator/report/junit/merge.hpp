@@ -23,7 +23,7 @@ struct Merged {
   bool of_shards = false;
   bool nothing_to_run = false;  ///< No input had a test that could run, and no shard is missing.
   Strings refusals;  ///< One line for each broken file or wrong shard. With any, nothing is written.
-  Strings warnings;
+  Strings losses;    ///< One line for each cut file with tests that ran in no shard. The report has them.
 };
 
 /// Joins JUnit reports into one, holding a single input in memory at a time.

@@ -1,73 +1,120 @@
 #include "coordinator/report/junit/piece_check.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
+
+#include "common/model/limits.hpp"
+#include "coordinator/report/compression.hpp"
 
 namespace coord::report {
 namespace {
 
-constexpr const char* piece_property_name = "coord.piece";
+constexpr char own_sign = '+';
+constexpr char other_sign = '-';
+/// Of the names in one property, so that it stays below the longest text that is read whole.
+constexpr std::size_t most_bytes = limits::id_bytes + 2;
 
-/// The first two findings that `differ`, as "A and B".
-template <class Findings, class Differ>
-std::optional<std::string> differing(const Findings& findings, const Differ& differ) {
-  for (auto one = findings.begin(); one != findings.end(); ++one) {
-    for (auto other = std::next(one); other != findings.end(); ++other) {
-      if (differ(one->view, other->view)) return one->report + " and " + other->report;
-    }
-  }
-  return std::nullopt;
+junit::Case lost_test(const std::string& name) {
+  const std::size_t end = name.find("::");
+  return {.test = {.classname = name.substr(0, end),
+                   .name = end == std::string::npos ? name : name.substr(end + 2)},
+          .result = error_result(error_type::not_run,
+                                 "not run: it fell to a shard that did not collect it. With `split = false`, "
+                                 "one shard runs all that it collects of this file")};
 }
-
-/// Where the lists differ, so may the tied tests among them, with no harm.
-bool ties_differ(const PieceView& one, const PieceView& other) {
-  return one.whole != other.whole || (one.tests == other.tests && one.tied != other.tied);
-}
-
-bool tests_differ(const PieceView& one, const PieceView& other) { return one.tests != other.tests; }
 
 }  // namespace
 
-Property piece_property(const Job& job, const PieceView& view) {
-  const Piece piece = job.launch.selection.piece.value_or(Piece{});
-  return {piece_property_name, fmt::format("{}/{} {} {} {}", piece.number, piece.count, job.part, view.tests,
-                                           view.whole ? "all" : view.tied)};
+std::vector<Property> piece_properties(const Piece& piece, const PieceView& view) {
+  Strings lists;
+  const auto add = [&](char sign, std::string_view name) {
+    name = name.substr(0, limits::id_bytes);
+    if (lists.empty() || lists.back().size() + name.size() + 2 > most_bytes) {
+      lists.emplace_back();
+    } else {
+      lists.back() += '\0';
+    }
+    lists.back().append(1, sign).append(name);
+  };
+  for (const std::string& name : view.own) add(own_sign, name);
+  for (const std::string& name : view.others) add(other_sign, name);
+  std::vector<Property> properties;
+  for (const std::string& list : lists) {
+    properties.push_back(
+        {piece_property, fmt::format("{}/{} {} {}", piece.number, piece.count, piece.job, compressed(list))});
+  }
+  return properties;
 }
 
 void PieceCheck::add(const junit::Report& report, const std::string& file) {
   for (const junit::Suite& suite : report.suites) {
+    std::map<std::pair<std::string, std::string>, Counts> found;  // By job and piece.
     for (const Property& property : suite.properties) {
-      const Strings words = property.name == piece_property_name ? split(property.value, ' ') : Strings{};
-      if (words.size() == 4)
-        findings_[{suite.name, words[1]}].push_back({{words[2], words[3], words[3] == "all"}, file});
+      if (property.name != piece_property) continue;
+      const Strings words = split(property.value, ' ');
+      const auto list = words.size() == 3 ? uncompressed(words[2], most_bytes) : std::nullopt;
+      if (!list) {
+        unreadable_.push_back(fmt::format("{}: the {} of {} is damaged. Use the report as its shard wrote it",
+                                          file, piece_property, suite.name));
+        break;
+      }
+      Counts& counts = found[{words[1], words[0]}];
+      for (const std::string& entry : split(*list, '\0')) {
+        Count& count = counts[entry.substr(entry.empty() ? 0 : 1)];
+        ++count.collected;
+        if (entry.starts_with(own_sign)) ++count.own;
+      }
+    }
+    for (const auto& [key, counts] : found) {
+      CutFile& cut = files_.try_emplace(key.first, CutFile{.label = suite.name}).first->second;
+      // A shard has its piece once for each architecture.
+      Counts& known = cut.pieces[key.second];
+      for (const auto& [name, count] : counts) {
+        Count& most = known[name];
+        most = {std::max(most.own, count.own), std::max(most.collected, count.collected)};
+      }
     }
   }
 }
 
-Strings PieceCheck::problems() const {
-  Strings problems;
-  for (const auto& [job, findings] : findings_) {
-    if (const auto reports = differing(findings, ties_differ)) {
-      problems.push_back(
-          fmt::format("{} found different tests of {} to be tied, so some may be missing or doubled. Set "
-                      "`split = false` for "
-                      "that file, and run the shards again",
-                      *reports, job.first));
+PieceCheck::Counts PieceCheck::CutFile::total() const {
+  Counts counts;
+  for (const auto& [number, piece] : pieces) {
+    for (const auto& [name, count] : piece) {
+      Count& sum = counts[name];
+      sum = {sum.own + count.own, std::max(sum.collected, count.collected)};
     }
+  }
+  return counts;
+}
+
+Strings PieceCheck::problems() const {
+  Strings problems = unreadable_;
+  for (const auto& [job, file] : files_) {
+    const Counts counts = file.total();
+    const auto doubled = std::ranges::find_if(
+        counts, [](const auto& test) { return test.second.own > test.second.collected; });
+    if (doubled == counts.end()) continue;
+    problems.push_back(
+        fmt::format("{} ran in several shards, since they disagree on the tests of {} or on which are tied. "
+                    "Set `split = false` for that file, and run the shards again",
+                    doubled->first, file.label));
   }
   return problems;
 }
 
-Strings PieceCheck::warnings() const {
-  Strings warnings;
-  for (const auto& [job, findings] : findings_) {
-    if (const auto reports = differing(findings, tests_differ)) {
-      warnings.push_back(
-          fmt::format("{} collected different tests of {}. One that only some shards have runs only if it "
-                      "falls to one of those",
-                      *reports, job.first));
+std::vector<junit::Suite> PieceCheck::lost_tests() const {
+  std::vector<junit::Suite> suites;
+  for (const auto& [job, file] : files_) {
+    junit::Suite suite{.name = file.label};
+    for (const auto& [name, count] : file.total()) {
+      for (int lost = count.own; lost < count.collected; ++lost) suite.cases.push_back(lost_test(name));
     }
+    if (!suite.cases.empty()) suites.push_back(std::move(suite));
   }
-  return warnings;
+  std::ranges::sort(suites, {}, &junit::Suite::name);
+  return suites;
 }
 
 }  // namespace coord::report

@@ -4,31 +4,43 @@
 #include <string>
 
 #include "common/junit/reader.hpp"
-#include "common/model/job.hpp"
+#include "common/model/piece.hpp"
 
 namespace coord::report {
 
-/// The property by which a suite says what its shard has found in a cut file.
-Property piece_property(const Job& job, const PieceView& view);
+inline constexpr const char* piece_property = "coord.piece";
 
-/// Compares what shards have found in the files that were cut among them.
+/// The properties by which a suite says what its shard has found in a cut file.
+std::vector<Property> piece_properties(const Piece& piece, const PieceView& view);
+
+/// Finds the tests of cut files that did not run in exactly one shard. No shard can tell by itself that it
+/// is the only one to have a test.
 class PieceCheck {
  public:
   void add(const junit::Report& report, const std::string& file);
 
-  /// A line for each file whose tests may be missing or doubled.
+  /// A line for each unreadable report, and for each file with tests that are in several shards.
   Strings problems() const;
-  /// A line for each other file in which the shards have found different tests.
-  Strings warnings() const;
+  /// For each file with tests that ran in no shard, a suite with an error for each of them.
+  std::vector<junit::Suite> lost_tests() const;
 
  private:
-  struct Finding {
-    PieceView view;
-    std::string report;
+  /// Of the tests that have one name.
+  struct Count {
+    int own = 0;
+    int collected = 0;
   };
-  using JobName = std::pair<std::string, std::string>;  ///< The suite, and the rule's part.
+  using Counts = std::map<std::string, Count>;
+  struct CutFile {
+    std::string label;
+    std::map<std::string, Counts> pieces;  ///< By number.
 
-  std::map<JobName, std::vector<Finding>> findings_;
+    /// `own` is the sum over the pieces, and `collected` the most that one has found.
+    Counts total() const;
+  };
+
+  std::map<std::string, CutFile> files_;  ///< By `Piece::job`.
+  Strings unreadable_;
 };
 
 }  // namespace coord::report

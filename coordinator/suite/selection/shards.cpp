@@ -147,9 +147,10 @@ std::string cut_shard(const Shard& shard, const EstimateOf& estimate_of, const f
     leave_to_others(share.candidates, share.shards, shard);
     leave_to_others(share.parts, {*share.shards.begin()}, shard);
     if (share.shards.size() == 1 || !share.cutter) continue;
-    for (const auto& [index, piece] : share.cutter->pieces()) {
+    for (auto& [index, piece] : share.cutter->pieces()) {
       digest.add(fmt::format("{} {} {}\n", piece.to, piece.by_class, fmt::join(piece.own, "\n")));
       if (index != shard.index) continue;
+      piece.job = digest_of(name).substr(0, 16);
       for (CandidateJob* candidate : share.candidates) candidate->job.launch.selection.piece = piece;
     }
   }

@@ -7,19 +7,21 @@ from __future__ import annotations
 
 import ast
 import hashlib
+import os
 import re
 from collections.abc import Iterable
 from typing import Any
 
 from .model import utf8
 from .selection import Candidate, covering
-from .shared_state import assigned_in
+from .shared_state import changed_by
 
 SCALE = 1_000_000
+WHOLE_FILE = ""  # In place of the name of a function.
 # In a parameter, these may well differ between processes: addresses, digests, times and long numbers.
 UNSTEADY = re.compile(r"0x[0-9a-fA-F]+|[0-9a-f]{8}[0-9a-f-]*|\d*\.\d{4,}|\d{5,}")
 DRAWS = re.compile(
-    r"rand(om.*|n|int|range|perm)?|default_rng|uuid.?|secrets|getpid|gethostname|tempfile|mk[ds]temp"
+    r"u?rand(om.*|n|int|range|perm)?|default_rng|uuid.?|secrets|getpid|gethostname|tempfile|mk[ds]temp"
     r"|time(_ns)?|now|today|id|hash|[fF]aker"
 )
 
@@ -42,22 +44,68 @@ class Piece:
         return int.from_bytes(hashlib.sha256(utf8(steady(key))).digest()[:8], "big") % SCALE in self._hashes
 
     def key_of(self, test: Candidate) -> str:
-        """Its id, less what other shards would not have alike. Tests with the same key stay together."""
-        function, bracket, parameters = test.case["id"].partition("[")
-        if self._by_class:
-            return function.rpartition("::")[0]
-        if self._drawn and not self._drawn.isdisjoint(["pytestmark", *function.split("::")]):
-            return function
-        return function + bracket + parameters.replace(self._base, "")
+        """Tests with the same key stay together."""
+        key = self._shared_id(test)
+        return key.partition("[")[0].rpartition("::")[0] if self._by_class else key
 
-    def digest(self, tests: Iterable[Candidate]) -> str:
-        keys = sorted({steady(self.key_of(test)) for test in tests})
-        return hashlib.sha256(utf8("\0".join(keys))).hexdigest()[:16]
+    def name_of(self, test: Candidate) -> str:
+        """As in a `PieceView`."""
+        function = test.case["name"].partition("[")[0]
+        _, bracket, parameters = steady(self._shared_id(test)).partition("[")
+        return f"{test.case['classname']}::{function}{bracket}{parameters}"
+
+    def _shared_id(self, test: Candidate) -> str:
+        """Its id, less what other shards would not have alike."""
+        function, bracket, parameters = id_by_values(test, self._base).partition("[")
+        if bracket and self._drawn and not self._drawn.isdisjoint([WHOLE_FILE, *function.split("::")]):
+            return function + "[*]"
+        return function + bracket + parameters.replace(self._base, "")
 
 
 def steady(key: str) -> str:
     function, bracket, parameters = key.partition("[")
-    return function + bracket + UNSTEADY.sub("", parameters)
+    return function + bracket + UNSTEADY.sub("*", parameters)
+
+
+def id_by_values(test: Candidate, base: str) -> str:
+    """pytest names a path or a tuple by its place, as in `path0`.
+
+    Out of a folder's listing or a set, that is another value on another machine, or even in another process.
+    """
+    function, bracket, parameters = test.case["id"].partition("[")
+    for name, value in test.parameters().items():
+        place = name in parameters and re.search(rf"(?<![^-]){re.escape(name)}\d+(?=[-\]])", parameters)
+        if place and (text := plain_text(value, base)) and re.search(r"['\"]", text):  # Numbers hash alike.
+            parameters = parameters[: place.start()] + text + parameters[place.end() :]
+    return function + bracket + parameters
+
+
+def plain_text(value: object, base: str) -> str | None:
+    """None if it may differ between machines."""
+    if isinstance(value, os.PathLike) or type(value) is str:
+        path = os.fsdecode(value).replace(base + os.sep, "")
+        return None if os.path.isabs(path) else repr(path)
+    if isinstance(value, tuple):
+        texts = [text for each in value if (text := plain_text(each, base))]
+        return f"({', '.join(texts)})" if len(texts) == len(value) else None
+    return repr(value) if value is None or type(value) in (bool, int) else None
+
+
+def is_drawing(dotted_name: str) -> bool:
+    return any(map(DRAWS.fullmatch, dotted_name.split(".")))
+
+
+def names_set_by(statement: ast.stmt) -> set[str]:
+    """Also inside a loop or an `if`, and by `append` and the like."""
+    if isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
+        return {statement.name} if isinstance(statement, ast.FunctionDef) else set()
+    names = set()
+    for node in ast.walk(statement):
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            names.add(node.id)
+        elif isinstance(target := changed_by(node), ast.Name):
+            names.add(target.id)
+    return names
 
 
 def names_with_drawn_parameters(path: str) -> set[str]:
@@ -68,15 +116,22 @@ def names_with_drawn_parameters(path: str) -> set[str]:
     except (OSError, SyntaxError, ValueError):
         return set()
     definitions: dict[str, list[ast.stmt]] = {}
-    for statement in module.body:
-        if isinstance(statement, ast.FunctionDef):
-            definitions.setdefault(statement.name, []).append(statement)
-        for name in assigned_in([statement]):
+    classes = [node for node in ast.walk(module) if isinstance(node, ast.ClassDef)]
+    for statement in (*module.body, *(each for owner in classes for each in owner.body)):
+        for name in names_set_by(statement):
             definitions.setdefault(name, []).append(statement)
+    imported = {
+        alias.asname or alias.name
+        for node in ast.walk(module)
+        if isinstance(node, (ast.Import, ast.ImportFrom))
+        for alias in node.names
+        if is_drawing(f"{getattr(node, 'module', '')}.{alias.name}")
+    }
 
     def draws(nodes: Iterable[ast.AST], seen: set[str]) -> bool:
         for node in (each for root in nodes for each in ast.walk(root)):
-            if isinstance(node, ast.Call) and any(map(DRAWS.fullmatch, ast.unparse(node.func).split("."))):
+            called = ast.unparse(node.func) if isinstance(node, ast.Call) else ""
+            if is_drawing(called) or called.partition(".")[0] in imported:
                 return True
             if isinstance(node, ast.Name) and node.id not in seen:
                 seen.add(node.id)
@@ -84,7 +139,8 @@ def names_with_drawn_parameters(path: str) -> set[str]:
                     return True
         return False
 
-    drawn = {"pytestmark"} if draws(definitions.get("pytestmark", ()), set()) else set()
+    for_all = [*definitions.get("pytestmark", ()), *definitions.get("pytest_generate_tests", ())]
+    drawn = {WHOLE_FILE} if draws(for_all, set()) else set()
     decorated = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
     functions = [node for node in ast.walk(module) if isinstance(node, decorated)]
     drawn.update(node.name for node in functions if draws(node.decorator_list, set()))

@@ -45,6 +45,9 @@ class Item(Candidate):
     def function_name(self) -> str:
         return getattr(getattr(self.node, "obj", None), "__name__", self.node.name)
 
+    def parameters(self) -> dict[str, object]:
+        return getattr(getattr(self.node, "callspec", None), "params", {})
+
     def skip(self, reason: str) -> bool:
         """By a mark, so that plugins count and report it."""
         self.node.add_marker(pytest.mark.skipif(True, reason=reason), append=False)

@@ -38,6 +38,9 @@ class Candidate:
         """What it is called in its source."""
         raise NotImplementedError
 
+    def parameters(self) -> dict[str, object]:
+        return {}
+
     def skip(self, reason: str) -> bool:
         """Asks its framework to skip it. False if that cannot be done."""
         return False

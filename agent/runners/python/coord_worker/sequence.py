@@ -9,8 +9,8 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Callable, Generic, NamedTuple, TypeVar
 
 from .job import Job, Member, Scope
-from .model import Case, Outcome, Result, make_case
-from .pieces import Piece
+from .model import Case, Outcome, Result, make_case, utf8
+from .pieces import Piece, id_by_values
 from .selection import BadExpression, Candidate, Selection, covering
 from .shared_state import tied_by_state
 
@@ -44,7 +44,7 @@ class TestSequence(Generic[Test]):
             job.refuse(str(error))
         self._ids_found: set[str] = set()
         self._unique = True
-        self._piece_view: dict[str, object] | None = None
+        self._piece_views: list[dict[str, object]] = []
         self._uncut: dict[Test, str | None] = {}  # With the tests of other shards, where those are to run.
         self._collected: dict[str, Test | Settled] = {}
         self._entries: list[Test | Settled] = []
@@ -110,12 +110,13 @@ class TestSequence(Generic[Test]):
             tied = set(tests if marked is None else marked)
             tied.update(*tied_by_state(member.path, tests, shared_fixtures, with_uncollected=True))
             others |= {test for test in tests if not (piece.is_first if test in tied else piece.holds(test))}
-            if member is request.members[0]:
-                self._piece_view = {
-                    "tests": piece.digest(tests),
-                    "tied": piece.digest(tied),
+            self._piece_views.append(
+                {
+                    "own": [piece.name_of(test) for test in tests if test not in others],
+                    "others": [piece.name_of(test) for test in tests if test in others],
                     "whole": marked is None,
                 }
+            )
             if marked is None and piece.is_first:
                 self._job.warn(
                     f"{member.file} cannot be cut, since its tests are tied, so this shard runs all of it. "
@@ -151,14 +152,14 @@ class TestSequence(Generic[Test]):
         job.send(
             "Collected",
             cases=[test.case for test in chosen] if request.scope == Scope.ALL else [],
-            digest=hashlib.sha256("\0".join(sorted(entries)).encode()).hexdigest() if self._unique else "",
+            digest=digest_of(chosen, request.base) if self._unique else "",
             skips_matched=sorted({number for each in selections for number in each.skips_matched}),
             max_failures=max(limit.failures, 0),
             limit_is_own=limit.is_own,
             ties=[[test.case["id"] for test in tie] for tie in ties] if request.scope != Scope.LISTED else [],
             ids_found=sorted(self._ids_found),
             set_apart=sorted(selections[0].set_apart),
-            piece_view=self._piece_view,
+            piece_views=self._piece_views if request.scope == Scope.ALL else [],
         )
         if request.scope == Scope.ASK:
             self._append(job.receive()["tests"])
@@ -258,6 +259,15 @@ class TestSequence(Generic[Test]):
             self._job.poisoned = self._stopped = True
             # Said at once, since the fixtures that are still set up may crash or hang on a broken GPU.
             self._job.queue("SessionEnded", poisoned=True)
+
+
+def digest_of(tests: Iterable[Candidate], base: str) -> str:
+    """Equal in two processes if each id means the same test in both."""
+    ids = {test.case["id"]: id_by_values(test, base) for test in tests}
+    lines = sorted(
+        test_id if by_values == test_id else test_id + by_values for test_id, by_values in ids.items()
+    )
+    return hashlib.sha256(utf8("\0".join(lines))).hexdigest()
 
 
 def script_limit(failures: int, args: list[str]) -> Limit:
