@@ -36,8 +36,10 @@ RuleParts::RuleParts(SchedulerState& state) : state_(state) {
     const JobRecord& main_record = run.jobs[main->second];
     const bool has_begun = run.jobs[id].ended || !run.jobs[id].attempts.empty() || main_record.ended ||
                            !main_record.attempts.empty();
-    // One that has had tests before need not wait.
-    if (!has_begun && !state.jobs[id].pace.known()) undecided_.insert(id);
+    // One that has had tests before may have none now, but the run must not wait for it if it has.
+    const Pace& pace = state.jobs[id].pace;
+    const bool is_urgent = pace.known() && (pace.expected() >= job.split_over || is_wide(state.needs_of(id)));
+    if (!has_begun && !is_urgent) undecided_.insert(id);
   }
   held_ = undecided_;
 }

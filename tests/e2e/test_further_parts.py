@@ -1,7 +1,7 @@
 """A file is collected once for each slot that it uses, and no more often."""
 
 import pytest
-from harness.suites import notes, write_helpers
+from harness.suites import notes, open_gate, write_helpers
 
 # The first test holds until the last has run, so the other process has to take all the rest, part by part.
 PYTEST_FILE = """
@@ -88,6 +88,51 @@ def test_a_rule_that_matches_no_test_of_a_file_costs_it_no_collection(project, r
 
     assert run.outcomes == dict.fromkeys(["test_plain_a", "test_plain_b", "test_serial"], "passed")
     assert (len(notes(project, "test_with")), len(notes(project, "test_without"))) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("setting", "collections"), [('timeout = "1h"', [1, 1]), ('exclusive = "node"', [2, 1])]
+)
+def test_a_rule_follows_a_file_that_loses_and_gains_its_tests(project, setting, collections):
+    rule_suite(project, f'k = "serial"\n{setting}')
+    with_test = (project.root / "test_with.py").read_text()
+
+    def collections_in_a_run(serial):
+        (project.scratch / "test_with").unlink(missing_ok=True)
+        run = project.run("-j", 2)
+        assert run.code == 0 and run.outcomes.get("test_serial") == serial
+        return len(notes(project, "test_with"))
+
+    assert collections_in_a_run("passed") == 2
+    project.write("test_with.py", with_test.partition("@")[0])
+    assert [collections_in_a_run(None) for _ in collections] == collections
+    project.write("test_with.py", with_test)
+    assert collections_in_a_run("passed") == 2
+
+
+def test_a_file_is_not_split_if_an_id_means_another_value_in_each_process(project):
+    source = """
+        import pytest
+        from helpers import gate, note
+
+        values = [(f"op{n}", 2) for n in range(40)]
+        if note("imported") > 1:
+            values.reverse()
+
+        @pytest.mark.parametrize("value", values)
+        def test_each(value):
+            gate("open")
+            note(value[0])
+    """
+    write_helpers(project)
+    project.write("coord.toml", '[suite]\nfiles = ["test_a.py"]\nsplit_over = "0.1s"')
+    project.write("test_a.py", source)
+
+    run = project.start("run", "-j", 2, "--history", project.write("times.json", '{"test_a": 1000}'))
+    run.wait_for_output("it is not split")
+    open_gate(project)
+
+    assert run.code == 0 and all(len(notes(project, f"op{n}")) == 1 for n in range(40))
 
 
 def test_a_rule_with_variables_of_its_own_finds_the_tests_that_only_those_define(project):

@@ -152,6 +152,14 @@ void Learner::update(JobHistory& history, JobId job, const std::string& arch) {
   }
 
   const std::string selection = selection_of(planned);
+  if (planned.part > 0 && record.ended && record.cases.empty() && selection == history.selection &&
+      !planned.launch.selection.piece && !run_.plan.only_skipped) {
+    // Its rule matches no test any more, so later runs ask the file's main job first.
+    history.work = {};
+    history.measured = false;
+    roll.age_the_uncalled();
+    return;
+  }
   if (const auto fraction = fraction_of_file(planned, record)) {
     const bool ran_all = std::ranges::all_of(
         record.cases, [](const CaseRecord& test) { return test.settled && test.tries.back().attempt; });

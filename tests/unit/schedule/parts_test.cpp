@@ -74,11 +74,13 @@ TEST(RuleParts, OnlyThoseWithTestsGetAProcess) {
   EXPECT_FALSE(rig.run.jobs[2].ended);
 }
 
-TEST(RuleParts, OneThatMayCollectOtherTestsOrHasHadSomeDoesNotWait) {
+TEST(RuleParts, OneThatMayCollectOtherTestsOrHasHadLongOnesDoesNotWait) {
   std::vector jobs = file_with_two_rules();
   jobs[1].needs = gpus(2, 2);
   Rig rig({gpu_node(4)}, jobs, {known(1), {}, known(1)});
-  EXPECT_EQ(rig.orders().size(), 3U);
+  EXPECT_EQ(rig.orders().size(), 2U);
+  jobs[2].split = Split::no;
+  EXPECT_EQ(Rig({gpu_node(4)}, jobs, {known(1), {}, known(60)}).orders().size(), 3U);
 }
 
 TEST(RuleParts, AllRunIfTheMainJobCannotTell) {
