@@ -24,14 +24,15 @@ struct Load {
 /// What is known of a job on one architecture, for sharing a GPU with others.
 struct GpuUse {
   std::string source;        ///< A digest of the file and the settings that all this holds for.
-  std::optional<Load> load;  ///< Measured with a GPU to itself, as are the next three.
+  std::optional<Load> load;  ///< Measured with a GPU to itself, as are the next four.
   std::string selection;     ///< Which of its tests ran. Empty for all.
   Seconds work{};
-  int workers = 1;     ///< How many such jobs a GPU of that machine bears.
-  int contention = 0;  ///< The `busy_percent` that would explain how much neighbours have slowed it.
+  std::size_t tests = 0;  ///< How many it collected. Zero if that is not known of this selection.
+  int workers = 1;        ///< How many such jobs a GPU of that machine bears.
+  int contention = 0;     ///< The `busy_percent` that would explain how much neighbours have slowed it.
   /// The skips that it has without neighbours: digests of the reasons, by digests of the tests.
   std::map<std::uint64_t, std::uint64_t> skips;
-  COORD_FIELDS(source, load, selection, work, workers, contention, skips)
+  COORD_FIELDS(source, load, selection, work, tests, workers, contention, skips)
 };
 
 }  // namespace coord

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "common/model/load.hpp"
 #include "common/model/messages.hpp"
 #include "coordinator/record/run_record.hpp"
 #include "coordinator/schedule/work_item.hpp"
@@ -64,9 +65,9 @@ struct Attempt : WorkItem {
   bool gpu_retired = false;
   std::optional<GpuReset> reset;
 
-  bool had_neighbours = false;                                          ///< On its GPU, at any time so far.
-  const std::map<std::uint64_t, std::uint64_t>* known_skips = nullptr;  ///< See `GpuUse::skips`.
-  std::map<TestIndex, std::string> doubted_skips;                       ///< With their reasons.
+  bool had_neighbours = false;                     ///< On its GPU, at any time so far.
+  const GpuUse* use_alone = nullptr;               ///< What history knows of its job without any.
+  std::map<TestIndex, std::string> doubted_skips;  ///< With their reasons.
   std::optional<CutShort> cut_short;
   bool lacked_memory = false;  ///< So says a doubted result that `GpuSharing` has yet to hear of.
 

@@ -9,11 +9,12 @@ Doubt doubt_about(const RunRecord& run, const Attempt& attempt, const std::strin
   if (!attempt.had_neighbours) return Doubt::none;
   if (is_red(result.outcome) || !earlier.empty()) return Doubt::failure;
   if (!is_own_skip(result)) return Doubt::none;
-  if (attempt.known_skips == nullptr) return Doubt::skip;
+  if (attempt.use_alone == nullptr) return Doubt::skip;
   const Offer& offer = run.nodes.at(attempt.place.node).joined.offer;
   const auto [test, reason] = skip_digests(id, result, offer.devices[attempt.place.lease.devices.front()]);
-  const auto known = attempt.known_skips->find(test);
-  return known != attempt.known_skips->end() && known->second == reason ? Doubt::none : Doubt::skip;
+  const auto& skips = attempt.use_alone->skips;
+  const auto known = skips.find(test);
+  return known != skips.end() && known->second == reason ? Doubt::none : Doubt::skip;
 }
 
 bool speaks_of_memory(const Result& result) {

@@ -69,7 +69,7 @@ void GpuSharing::on_assigned(Attempt& attempt, Seconds now) {
   if (lease.devices.size() != 1 || state_.run.nodes.at(attempt.place.node).joined.offer.slots_per_gpu == 1)
     return;
   const Launch& launch = state_.run.plan.jobs[attempt.job].launch;
-  if (const GpuUse* use = use_of(attempt, state_)) attempt.known_skips = &use->skips;
+  attempt.use_alone = use_of(attempt, state_);
   attempt.had_neighbours = lease.gpu_workers > 1 && is_told_its_share(launch);
 
   Gpu& gpu = gpus_[gpu_of(attempt)];

@@ -12,6 +12,9 @@
 
 namespace coord::schedule {
 
+/// Whether a job's tests may run apart from each other, if they take long.
+enum class Divisible { no, yes };
+
 /// Turns what attempts say into events, and what `RerunRules` decides into work items. It sees to it that
 /// every test gets one outcome. Whatever a verdict depends on is in the record, so a new one can take over at
 /// any point of the journal.
@@ -24,6 +27,8 @@ class OutcomeRecorder {
   /// Gives a restored attempt the reports that it had made.
   void restore_reports(Attempt& attempt, Seconds now);
 
+  /// Whether neighbours may have cost the collection some tests. If so, the attempt is cut short.
+  bool doubts(Attempt& attempt, const msg::Collected& collected);
   /// Takes an attempt's collection as its job's, and as its own list.
   void collect(Attempt& attempt, msg::Collected collected, Seconds now);
   void test_ended(Attempt& attempt, msg::TestEnded ended, EarlierTests earlier, Seconds now);
@@ -33,7 +38,7 @@ class OutcomeRecorder {
   std::vector<WorkItem> close(Attempt& attempt, AttemptEnd how, Seconds now);
 
   /// What had to wait until nothing else of the job is queued or running.
-  std::vector<WorkItem> last_items(JobId job);
+  std::vector<WorkItem> last_items(JobId job, Divisible divisible);
 
   /// Takes back a failure that a sick GPU caused. Returns a work item unless the test runs again anyway.
   std::optional<WorkItem> take_back_failure(TestRef victim);
@@ -62,7 +67,7 @@ class OutcomeRecorder {
   WorkItem continued(WorkItem rest) const;
   /// Runs the tests of one of the job's `open_exits` again, to see how their process ends.
   WorkItem exit_check(JobId job, AttemptId of) const;
-  WorkItem run_behind(JobId job);
+  WorkItem run_behind(JobId job, Divisible divisible);
   /// The attempt's whole list again, with the tests that it has run as a lead-in.
   WorkItem behind_tests_run(const Attempt& attempt) const;
   void add_items(std::vector<WorkItem>& items, WorkItem item) const;

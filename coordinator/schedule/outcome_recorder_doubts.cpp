@@ -39,6 +39,15 @@ bool OutcomeRecorder::doubts(Attempt& attempt, const msg::Reported& reported) {
   return true;
 }
 
+/// A file may define only the tests or sizes that fit into the free memory.
+bool OutcomeRecorder::doubts(Attempt& attempt, const msg::Collected& collected) {
+  if (!attempt.had_neighbours || attempt.use_alone == nullptr ||
+      collected.cases.size() >= attempt.use_alone->tests)
+    return false;
+  cut_short(attempt, EarlierTests::affordable);
+  return true;
+}
+
 /// A process that has lacked memory may be in any state, so none of its later results counts either.
 void OutcomeRecorder::cut_short(Attempt& attempt, EarlierTests earlier) {
   attempt.cut_short = {.earlier_are_too_long = earlier == EarlierTests::too_long};

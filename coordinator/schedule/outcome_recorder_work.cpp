@@ -7,6 +7,16 @@
 namespace coord::schedule {
 namespace {
 
+constexpr Seconds longest_repeated_file{60};
+
+Seconds time_of_tests(const JobRecord& record) {
+  Seconds time{};
+  for (const CaseRecord& test : record.cases) {
+    if (!test.tries.empty()) time += test.result().duration;
+  }
+  return time;
+}
+
 bool gave_up_on(const Job& job, const CaseRecord& test) {
   return job.launch.collects() && test.red() && test.result().type != error_type::collection;
 }
@@ -81,9 +91,9 @@ void OutcomeRecorder::add_retries(std::vector<WorkItem>& items, JobId job,
   }
 }
 
-std::vector<WorkItem> OutcomeRecorder::last_items(JobId job) {
+std::vector<WorkItem> OutcomeRecorder::last_items(JobId job, Divisible divisible) {
   PendingWork& pending = pending_[job];
-  if (!pending.to_run_behind.empty()) return {run_behind(job)};
+  if (!pending.to_run_behind.empty()) return {run_behind(job, divisible)};
   const JobRecord& record = run_.jobs[job];
   std::vector<WorkItem> items;
   WorkItem together{job, Purpose::retry};
@@ -102,20 +112,24 @@ std::vector<WorkItem> OutcomeRecorder::last_items(JobId job) {
   return items;
 }
 
-WorkItem OutcomeRecorder::run_behind(JobId job) {
+WorkItem OutcomeRecorder::run_behind(JobId job, Divisible divisible) {
   const JobRecord& record = run_.jobs[job];
   std::set<TestIndex> to_run_behind = std::exchange(pending_[job].to_run_behind, {});
   // A fixture is torn down after the last test that is there, so only the whole file shows where it fails.
-  const bool in_teardown = std::ranges::any_of(to_run_behind, [&](TestIndex test) {
-    return record.cases[test].result().rerun == Rerun::behind_earlier;
+  // And the tests after one that a neighbour made skip have not yet run behind it.
+  const bool may_stop_early = divisible == Divisible::yes && time_of_tests(record) > longest_repeated_file;
+  const bool to_the_end = std::ranges::any_of(to_run_behind, [&](TestIndex test) {
+    const Result& result = record.cases[test].result();
+    return result.rerun == Rerun::behind_earlier ||
+           (!is_red(result.outcome) && (!may_stop_early || has_dependants(record, test)));
   });
   const TestIndex last = record.collected_from + record.collected_count - 1;
   // The failure may move to the last test, and a resumed run must know that this is still to be seen.
-  if (in_teardown && record.cases[last].settled && !record.cases[last].red() &&
+  if (to_the_end && record.cases[last].settled && !record.cases[last].red() &&
       to_run_behind.insert(last).second)
     sink_.emit(event::TestReopened{.job = job, .test = last, .awaits_earlier_tests = true});
   WorkItem behind{job, Purpose::behind, {to_run_behind.begin(), to_run_behind.end()}};
-  add_earlier_tests(behind, record, in_teardown ? last + 1 : behind.tests.back());
+  add_earlier_tests(behind, record, to_the_end ? last + 1 : behind.tests.back());
   return behind;
 }
 

@@ -40,10 +40,16 @@ Next RerunRules::after_test(const Attempt& attempt, TestIndex test, const Result
   const Subject subject{attempt.job, test};
   if (const auto tally = tallies_.find(subject); tally != tallies_.end()) tally->second.nodes_lost = 0;
   if (!is_red(result.outcome)) {
-    // The neighbours are gone, but so are the earlier tests, and either may have made the difference.
+    // The neighbours are gone, but so are the earlier tests, and either may have made the difference. The
+    // later tests, too, may fare otherwise now that this one runs.
+    const JobRecord& record = run_.jobs[attempt.job];
+    const bool lacks_later_tests = attempt.tests.size() < record.collected_count &&
+                                   record.cases[test].tries.empty() &&
+                                   run_.plan.jobs[attempt.job].isolate == Isolate::file;
     const auto skip = attempt.skips_to_confirm.find(test);
     if (skip != attempt.skips_to_confirm.end() && (!is_own_skip(result) || result.message != skip->second) &&
-        earlier == EarlierTests::affordable && lacks_earlier_tests(run_, attempt, test, result)) {
+        earlier == EarlierTests::affordable &&
+        (lacks_later_tests || lacks_earlier_tests(run_, attempt, test, result))) {
       return Next::run_behind;
     }
     const bool repeats = repeat_ > 1 && result.outcome != Outcome::skipped;

@@ -192,6 +192,7 @@ void Scheduler::on_collected(Attempt& attempt, msg::Collected& collected, Second
     attempt.tests.resize(collected.cases.size());  // It only has to count them.
     return;
   }
+  if (recorder_.doubts(attempt, collected)) return;
   job.splittable = job.splittable && !collected.digest.empty();
   job.collected_at = now;
   rule_parts_.on_collected(attempt.job, collected);
@@ -225,7 +226,9 @@ void Scheduler::on_test_ended(Attempt& attempt, msg::TestEnded& ended, Seconds n
   if (limits_.stop(attempt.job) && attempt.is<role::RunTests>() && attempt.lead_in.insert(test).second)
     enqueue({attempt.job, Purpose::rest, {test}}, now);
   const bool red = is_red(ended.result.outcome);
-  const bool may_need_earlier = red || attempt.skips_to_confirm.contains(test);
+  // Only sharing has parted a doubted skip from a file that must stay whole, so no time is too long for it.
+  const bool may_need_earlier =
+      attempt.skips_to_confirm.contains(test) ? state_.jobs[attempt.job].splittable : red;
   const EarlierTests earlier =
       may_need_earlier ? weigh_earlier_tests(attempt, now) : EarlierTests::affordable;
   recorder_.test_ended(attempt, std::move(ended), earlier, now);
@@ -273,7 +276,8 @@ void Scheduler::wind_up(JobId job, Seconds now) {
   const SchedulerState::JobState& job_state = state_.jobs[job];
   if (job_state.waiting > 0 || !job_state.attempts.empty() || sessions_.holds(job)) return;
   rule_parts_.on_untold(job);
-  for (WorkItem& item : recorder_.last_items(job)) enqueue(std::move(item), now);
+  const Divisible divisible = job_state.splittable ? Divisible::yes : Divisible::no;
+  for (WorkItem& item : recorder_.last_items(job, divisible)) enqueue(std::move(item), now);
   state_.end_if_done(job);
 }
 

@@ -136,6 +136,34 @@ def test_a_failure_that_an_earlier_test_causes_stands(project, gpus):
     assert run.case("test_victim").earlier == []
 
 
+@pytest.mark.parametrize("is_first", [False, True])
+def test_a_failure_behind_a_test_that_a_neighbour_made_skip_is_not_lost(project, gpus, is_first):
+    victim = VICTIM.format(
+        "def test_victim(): lacks_memory() and pytest.skip('no room'); os.environ['SPOILED'] = '1'\n"
+        "    def test_later(): assert 'SPOILED' not in os.environ"
+    )
+    project.write("test_neighbour.py", NEIGHBOUR)
+    project.write("test_victim.py", victim.replace("test_before", "unused") if is_first else victim)
+    run = project.run(*gpus.options, "--slots-per-gpu", "2")
+    assert run.code == 1
+    assert {name: each for name, each in run.outcomes.items() if each != "passed"} == {"test_later": "failed"}
+
+
+def test_tests_that_are_defined_only_with_enough_free_memory_are_not_lost(project, gpus):
+    project.write("probe.py", PROBE + AWAIT_READING)
+    project.write(
+        "test_victim.py",
+        VICTIM.format("if not lacks_memory():\n        def test_large(): await_reading()"),
+    )
+    (project.scratch / "full").touch()
+    assert_green(project.run(*gpus.options), 3)
+    for name in ("met", "full"):
+        (project.scratch / name).unlink()
+    project.write("test_neighbour.py", NEIGHBOUR)
+    assert_green(project.run(*gpus.options, "--slots-per-gpu", "2"), 4)
+    assert tries(project) == ["lacks", "has"]
+
+
 def test_a_skip_is_tried_alone_until_history_knows_it_and_again_for_another_reason(project, gpus):
     project.write("test_neighbour.py", NEIGHBOUR)
     project.write("test_victim.py", VICTIM.format("def test_victim(): lacks_memory(); pytest.skip(reason())"))

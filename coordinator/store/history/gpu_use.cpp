@@ -57,6 +57,7 @@ std::optional<GpuUse> still_valid(GpuUse use, const Job& job) {
   if (job.file_digest.empty()) return GpuUse{.workers = use.workers};
   if (use.source != source_of(job)) return std::nullopt;
   if (!use.selection.empty() && use.selection != selection_of(job)) use.load.reset();
+  if (use.selection != selection_of(job) || job.launch.selection.piece) use.tests = 0;
   return use;
 }
 
@@ -97,6 +98,7 @@ GpuUse updated_gpu_use(const std::optional<GpuUse>& before, const RunRecord& run
     use.load = load;
     use.selection = selection;
     use.work = *work;
+    use.tests = planned.launch.selection.piece || planned.joined ? 0 : run.jobs[job].collected_count;
   } else if (may_have_grown && !load) {
     use.load.reset();
   } else if (load && use.load) {

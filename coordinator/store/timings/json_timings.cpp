@@ -87,6 +87,7 @@ GpuUse read_gpu_use(const ParsedJson& json, const std::string& file) {
   GpuUse use{.source = json.value("source", ""),
              .selection = json.value("selection", ""),
              .work = seconds_in(json.value("seconds", ParsedJson(0)), file),
+             .tests = number(json, "tests", 1'000'000'000),
              .workers = count(json, "workers"),
              .contention = count(json, "contention"),
              .skips = json.value("skips", std::map<std::uint64_t, std::uint64_t>{})};

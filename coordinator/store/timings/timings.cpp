@@ -24,7 +24,8 @@ void add_missing_tests(FileTiming& file, const std::vector<TestTiming>& tests) {
 
 Json gpu_use_json(const GpuUse& use) {
   Json json{{"source", use.source},   {"selection", use.selection},   {"seconds", use.work},
-            {"workers", use.workers}, {"contention", use.contention}, {"skips", use.skips}};
+            {"workers", use.workers}, {"contention", use.contention}, {"skips", use.skips},
+            {"tests", use.tests}};
   if (!use.load) return json;
   json["load"] = {{"device_bytes", use.load->device_bytes},
                   {"busy_percent", use.load->busy_percent},

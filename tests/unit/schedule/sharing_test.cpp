@@ -40,6 +40,22 @@ AttemptId workers_on(const Offer& offer, const Estimate& estimate) {
   return rig.run.next_attempt;
 }
 
+TEST(Sharing, AFileThatMustStayWholeIsRepeatedForAFalseSkipHoweverLongItIs) {
+  std::vector jobs = numbered_jobs(2);
+  jobs[0].split = Split::no;
+  Rig rig({packed_node()}, jobs, {measured(900, {.device_bytes = gib}), measured(9, {.device_bytes = gib})});
+  rig.collect(0, 3);
+  rig.run_one_test(1, Outcome::passed);
+  rig.test(0, 0, Outcome::passed, 450);
+  rig.tell(0, msg::TestBegan{0, 1});
+  rig.tell(0, msg::TestEnded{0, 1, {.outcome = Outcome::skipped, .type = "pytest.skip"}});
+  rig.test(0, 2, Outcome::passed, 450);
+  rig.finish(0);
+  EXPECT_TRUE(rig.orders().back().starts_with("2: f0 t1 on"));
+  rig.run_one_test(2, Outcome::passed);
+  EXPECT_TRUE(rig.orders().back().starts_with("3: f0 t0,t1,t2 on"));
+}
+
 TEST(Sharing, AGpuTakesWhatItsMemoryItsTimeAndTheMachineBear) {
   EXPECT_EQ(workers_on(packed_node(), measured(9, {.device_bytes = gib})), 8U);
   EXPECT_EQ(workers_on(packed_node(), measured(9, {.device_bytes = 4 * gib})), 3U);
