@@ -18,7 +18,10 @@ struct TestCase {
   int line = 0;  ///< From 1; 0 if unknown.
   /// The numbers of those of `Selection::quarantines` that match it. Only Python's workers say.
   std::optional<std::vector<std::uint32_t>> quarantines;
-  COORD_FIELDS(id, classname, name, line, quarantines)
+  /// A digest, if its id names a parameter by its place, which may hold another value in another process.
+  /// Lists of tests for a worker have it after the id and a NUL.
+  std::string values;
+  COORD_FIELDS(id, classname, name, line, quarantines, values)
 };
 
 /// The case that stands for a whole file, named as pytest names a collection error. Its id is the path.

@@ -324,7 +324,10 @@ Attempt* SchedulerState::find(std::optional<AttemptId> id) {
 Strings SchedulerState::ids_of(const WorkItem& item) const {
   Strings ids;
   ids.reserve(item.tests.size());
-  for (const TestIndex test : item.tests) ids.push_back(run.jobs[item.job].cases[test].test.id);
+  for (const TestIndex index : item.tests) {
+    const TestCase& test = run.jobs[item.job].cases[index].test;
+    ids.push_back(test.values.empty() ? test.id : test.id + '\0' + test.values);
+  }
   return ids;
 }
 

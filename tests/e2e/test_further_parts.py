@@ -135,6 +135,31 @@ def test_a_file_is_not_split_if_an_id_means_another_value_in_each_process(projec
     assert run.code == 0 and all(len(notes(project, f"op{n}")) == 1 for n in range(40))
 
 
+@pytest.mark.parametrize("failure", ["assert False", "os.abort()"])
+def test_a_retry_and_the_rest_after_a_crash_find_their_values_under_other_ids(project, failure):
+    source = f"""
+        import os, pathlib, pytest
+        from helpers import note
+
+        paths = [pathlib.Path(__file__).with_name(name) for name in "abcd"]
+        if note("imported") > 1:
+            paths.reverse()
+
+        @pytest.mark.parametrize("path", paths)
+        def test_each(path):
+            note(path.name)
+            if path.name == "a":
+                {failure}
+    """
+    write_helpers(project)
+    project.write("test_a.py", source)
+
+    run = project.run("--retries", 1)
+
+    assert run.code == 1 and run.outcomes["test_each[path0]"] != "passed"
+    assert [len(notes(project, name)) for name in "abcd"] == [2, 1, 1, 1]
+
+
 def test_a_rule_with_variables_of_its_own_finds_the_tests_that_only_those_define(project):
     rule_suite(project, 'k = "serial"\nenv = { MORE = "1" }')
 

@@ -30,6 +30,7 @@ class Rerun(IntEnum):
 
 
 class OptionalCaseFields(TypedDict, total=False):
+    values: str
     quarantines: list[int]
 
 

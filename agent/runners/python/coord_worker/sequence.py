@@ -47,6 +47,7 @@ class TestSequence(Generic[Test]):
         self._piece_views: list[dict[str, object]] = []
         self._uncut: dict[Test, str | None] = {}  # With the tests of other shards, where those are to run.
         self._collected: dict[str, Test | Settled] = {}
+        self._ids_by_values: dict[str, list[str]] = {}
         self._entries: list[Test | Settled] = []
         self._others_before: dict[int, list[Test]] = {}  # By position: the tests of other shards.
         self._taken = 0  # So many entries can no longer be released.
@@ -142,6 +143,10 @@ class TestSequence(Generic[Test]):
         entries = self._collected
         for test, reason in chosen.items():
             entries[test.case["id"]] = test
+            # Each rank may have values of its own.
+            if request.rank is None and (by_values := id_by_values(test, request.base)) != test.case["id"]:
+                test.case["values"] = digest_of([by_values])[:16]
+                self._ids_by_values.setdefault(test.case["values"], []).append(test.case["id"])
             if reason is not None and not test.skip(reason):
                 entries[test.case["id"]] = Settled(test.case, Result(Outcome.SKIPPED, "coord.skip", reason))
         if request.scope == Scope.ASK:
@@ -152,7 +157,9 @@ class TestSequence(Generic[Test]):
         job.send(
             "Collected",
             cases=[test.case for test in chosen] if request.scope == Scope.ALL else [],
-            digest=digest_of(chosen, request.base) if self._unique else "",
+            digest=digest_of(name + each.case.get("values", "") for name, each in entries.items())
+            if self._unique
+            else "",
             skips_matched=sorted({number for each in selections for number in each.skips_matched}),
             max_failures=max(limit.failures, 0),
             limit_is_own=limit.is_own,
@@ -171,11 +178,20 @@ class TestSequence(Generic[Test]):
         """To a list that has no token left. The first of them needs none."""
         count = len(self._entries) + len(ids)
         added = ids[:1] if self._job.request.only_first else ids
-        self._entries += (self._collected.get(test_id) or not_found(test_id) for test_id in added)
+        self._entries += map(self._find, added)
         self._may_ask &= bool(added)
         self._taken += bool(added)
         self._job.add_tokens(len(self._entries) - self._taken)
         self._job.send("ListFixed", count=count)
+
+    def _find(self, listed: str) -> Test | Settled:
+        """By its `TestCase::values` if this process has those, since the id may mean another test here."""
+        test_id, _, values = listed.rpartition("\0")
+        if listed in self._collected or not test_id:
+            test_id = listed
+        elif ids := self._ids_by_values.get(values):
+            test_id = ids.pop(ids.index(test_id) if test_id in ids else 0)
+        return self._collected.get(test_id) or not_found(test_id)
 
     def _place_others(self, own: Collection[Test]) -> None:
         positions = {entry: at for at, entry in enumerate(self._entries) if not isinstance(entry, Settled)}
@@ -261,13 +277,8 @@ class TestSequence(Generic[Test]):
             self._job.queue("SessionEnded", poisoned=True)
 
 
-def digest_of(tests: Iterable[Candidate], base: str) -> str:
-    """Equal in two processes if each id means the same test in both."""
-    ids = {test.case["id"]: id_by_values(test, base) for test in tests}
-    lines = sorted(
-        test_id if by_values == test_id else test_id + by_values for test_id, by_values in ids.items()
-    )
-    return hashlib.sha256(utf8("\0".join(lines))).hexdigest()
+def digest_of(lines: Iterable[str]) -> str:
+    return hashlib.sha256(utf8("\0".join(sorted(lines)))).hexdigest()
 
 
 def script_limit(failures: int, args: list[str]) -> Limit:
