@@ -227,6 +227,7 @@ void RunController::remove(NodeId node, AttemptEnd how, Seconds now) {
   }
   if (run_.nodes.contains(node)) emit(event::NodeLeft{node, now});
   admission_.remove(node);
+  standing_.on_left(now);
 }
 
 void RunController::advance(const LaunchStatus& launch_status, Seconds now) {
@@ -240,7 +241,6 @@ void RunController::advance(const LaunchStatus& launch_status, Seconds now) {
     if (!stopping_ && !scheduler_) gather(launch_status, now);
     if (!stopping_ && scheduler_) work(launch_status, now);
     if (!stopping_) release(retention_.wanted_ahead(scheduler_if_any()), now);
-    if (!stopping_) review_standing_agents(now);
   } catch (const schedule::Refusal& refusal) {
     stop(Stop::misconfigured, refusal.what(), now);
   } catch (const Error& error) {

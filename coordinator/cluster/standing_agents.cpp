@@ -68,6 +68,10 @@ void StandingAgents::on_ready(NodeId node, Seconds now) {
   time_to_join_ = std::min(time_to_join_, now - agent.joined_at);
 }
 
+void StandingAgents::on_left(Seconds now) {
+  if (!settings_.launched) review_at_ = wake_at_ = now;
+}
+
 void StandingAgents::note_offer(const Offer& offer) { offers_[offer.name] = offer; }
 
 std::vector<Offer> StandingAgents::offers() const {
@@ -115,10 +119,9 @@ void StandingAgents::review(const schedule::Scheduler* scheduler, const Handover
   // A run in which nothing runs may end on this answer, so it must be fresh.
   const bool may_end = situation.started && !situation.running;
   if (std::exchange(reviewed_, situation) == situation && now < review_at_ && !may_end) {
-    if (now > reviewed_at_) wake_at_ = review_at_;
+    wake_at_ = review_at_;
     return;
   }
-  reviewed_at_ = now;
   review_at_ = now + std::min(review_gap_per_agent * agents_.size(), longest_review_gap);
   wake_at_ = now + longest_review_gap;
 

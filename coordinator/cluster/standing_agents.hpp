@@ -29,6 +29,8 @@ class StandingAgents {
   /// For any agent that is admitted, and for any member that is ready.
   void on_hello(NodeId node, const msg::Hello& hello, Seconds now);
   void on_ready(NodeId node, Seconds now);
+  /// A member has left, so the next review is due at once.
+  void on_left(Seconds now);
 
   /// Tells the link server which agents the run wants, and the user whom it waits for. The two are null while
   /// the run has none. All that follows answers as of the latest review.
@@ -110,7 +112,6 @@ class StandingAgents {
   Seconds time_to_join_ = never;  ///< The least that an agent has taken to get ready.
 
   Situation reviewed_;
-  Seconds reviewed_at_ = -never;
   Seconds review_at_ = -never;
   Seconds wake_at_ = never;
   int count_ = 0;
