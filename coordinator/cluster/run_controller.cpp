@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "coordinator/suite/selection/unmatched_ids.hpp"
-
 namespace coord::cluster {
 namespace {
 
@@ -15,20 +13,6 @@ using Stage = Admission::Stage;
 constexpr Seconds stop_grace{10};
 /// How often running files are looked at for tails worth taking, when nothing else happens.
 constexpr Seconds review_interval{0.25};
-
-/// The reason, if the job's whole file is skipped wherever it might have run.
-std::optional<std::string> skip_on_every_node(const RunRecord& run, JobId job) {
-  std::optional<std::string> reason;
-  for (const auto& [id, node] : run.nodes) {
-    const std::vector<Device>& devices = node.joined.offer.devices;
-    for (std::size_t index = 0; index < std::max<std::size_t>(devices.size(), 1); ++index) {
-      const Site site{node.joined.facts, devices, devices.empty() ? nullptr : &devices[index]};
-      reason = suite::apply_skips(run.plan, run.plan.jobs[job], site).skip_file;
-      if (!reason) return std::nullopt;
-    }
-  }
-  return reason;
-}
 
 }  // namespace
 
@@ -129,42 +113,13 @@ void RunController::on_work_message(NodeId node, msg::ToCoordinator message, Sec
     if (!stopping_) stop(Stop::misconfigured, run_.plan.jobs[*job].label() + ": " + refused->reason, now);
     return;
   }
-  if (const auto* collected = std::get_if<msg::Collected>(&message)) {
-    ids_found_.insert(collected->ids_found.begin(), collected->ids_found.end());
-    if (const auto skips = skips_in_force_.extract(collected->attempt))
-      skip_tally_.record(skips.mapped(), collected->skips_matched);
-  }
+  if (const auto* collected = std::get_if<msg::Collected>(&message)) selections_.on_collected(*collected);
   scheduler_->on_message(node, std::move(message), now);
 }
 
 void RunController::assign(NodeId node, JobId job, msg::Assign assignment) {
-  // All nodes of a group must select and skip alike, so the lead's place decides.
-  const event::AttemptAssigned& lead = run_.open_attempts.at(assignment.attempt).assigned;
-  const event::NodeJoined& joined = run_.nodes.at(lead.node).joined;
-  const Site site = site_of(joined.facts, joined.offer.devices, lead.lease);
-  const Job& planned = run_.plan.jobs[job];
-  assignment.may_retry = planned.retries > 0;
-  const bool has_companions = planned.joined && !planned.joined->empty();
-  const auto selection_of = [&](const Job& member) {
-    suite::Applied applied = suite::apply_skips(run_.plan, member, site);
-    if (!applied.selection.skips.empty()) {
-      auto& in_force = skips_in_force_[assignment.attempt].skips;
-      in_force.insert(in_force.end(), applied.selection.skips.begin(), applied.selection.skips.end());
-    }
-    // Where other files need the session, a file is skipped test by test.
-    if (applied.skip_file && has_companions) {
-      applied.selection.skips.push_back({.number = member.skips.front(), .reason = *applied.skip_file});
-    } else {
-      assignment.skip_file = std::move(applied.skip_file);
-    }
-    return std::move(applied.selection);
-  };
-  assignment.launch.selection = selection_of(planned);
-  if (planned.joined) {
-    auto& companions = assignment.companions.emplace();
-    for (const JobId other : *planned.joined)
-      companions.push_back({run_.plan.jobs[other].file(), selection_of(run_.plan.jobs[other])});
-  }
+  selections_.add_to(assignment, job);
+  assignment.may_retry = run_.plan.jobs[job].retries > 0;
   assignment.lease = admission_.members().at(node).gpus.to_agent(std::move(assignment.lease));
   link_server_.send(node, std::move(assignment));
 }
@@ -336,7 +291,7 @@ void RunController::wait_or_give_up(const LaunchStatus& launch_status, Seconds n
   if (present == 0 && standing_.count() == 0) return stop(Stop::incomplete, "no agent was left", now);
   if (scheduler_->use_retired_suspects()) return;
   scheduler_->give_up(
-      now, [this](JobId job) { return skip_on_every_node(run_, job); }, standing_.offers());
+      now, [this](JobId job) { return selections_.skip_on_every_node(job); }, standing_.offers());
   if (scheduler_->done()) finish(launch_status, now);
 }
 
@@ -377,10 +332,9 @@ void RunController::stop(Stop why, std::string reason, Seconds now) {
 
 void RunController::end(Seconds now) {
   if (stopping_->stop == Stop::finished) {
-    for (std::string& warning : skip_tally_.warnings(run_.plan))
-      emit(event::Warning{.text = std::move(warning)});
+    for (std::string& warning : selections_.skip_warnings()) emit(event::Warning{.text = std::move(warning)});
     for (std::string& warning : quarantine_.warnings()) emit(event::Warning{.text = std::move(warning)});
-    if (!settings_.plan_only) report_unmatched_ids(now);
+    if (!settings_.plan_only) selections_.report_unmatched_ids(*this, now);
   }
   for (const auto& [node, member] : admission_.members()) {
     link_server_.send(node, msg::End{});
@@ -389,27 +343,6 @@ void RunController::end(Seconds now) {
   ended_ = true;
   stopping_->at = now;
   emit(*stopping_);
-}
-
-void RunController::report_unmatched_ids(Seconds now) {
-  const auto ids_of = [this](JobId job) {
-    Strings ids;
-    for (const CaseRecord& record : run_.jobs[job].cases) ids.push_back(record.test.id);
-    return ids;
-  };
-  // A run without any case has an exit status of its own.
-  const bool could_pass = run_.counts.cases > 0 || run_.plan.shard;
-  for (const auto& [job, id] : suite::unmatched_ids(run_.plan, ids_of, ids_found_)) {
-    const std::string message = id + " matched no test of this run";
-    // One that --last-failed remembers may well have been renamed since.
-    if (!could_pass || std::ranges::count(run_.plan.scope.ids, id) == 0) {
-      emit(event::Warning{.text = message});
-      continue;
-    }
-    const auto test = static_cast<TestIndex>(run_.jobs[job].cases.size());
-    emit(event::CasesAdded{.job = job, .cases = {{.id = id, .name = id}}});
-    emit(event::TestEnded{job, test, std::nullopt, now, error_result(error_type::collection, message)});
-  }
 }
 
 Seconds RunController::wake_at(Seconds now) const {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -8,10 +7,10 @@
 #include "coordinator/cluster/admission.hpp"
 #include "coordinator/cluster/agent_retention.hpp"
 #include "coordinator/cluster/handovers.hpp"
+#include "coordinator/cluster/job_selections.hpp"
 #include "coordinator/cluster/quarantine.hpp"
 #include "coordinator/cluster/standing_agents.hpp"
 #include "coordinator/schedule/scheduler.hpp"
-#include "coordinator/suite/skips/skips.hpp"
 
 namespace coord::cluster {
 
@@ -72,7 +71,6 @@ class RunController : private schedule::Sink {
   /// Whether waiting for more agents has become pointless, or has lasted long enough.
   bool out_of_patience(const LaunchStatus& launch_status, int wanted, Seconds now);
   void end(Seconds now);
-  void report_unmatched_ids(Seconds now);
 
   Settings settings_;
   const RunRecord& run_;
@@ -85,9 +83,7 @@ class RunController : private schedule::Sink {
   std::optional<Handovers> handovers_;
   std::vector<Estimate> estimates_;
   std::optional<schedule::Scheduler> scheduler_;
-  suite::SkipTally skip_tally_;
-  std::map<AttemptId, Selection> skips_in_force_;
-  std::set<std::string> ids_found_;
+  JobSelections selections_{run_};
   std::set<std::string> said_;
 
   Seconds run_deadline_;
