@@ -1,66 +1,15 @@
 #include "coordinator/schedule/pool.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <span>
 
 #include <fmt/core.h>
 
-#include "coordinator/record/gpu_room.hpp"
-#include "coordinator/schedule/closest_devices.hpp"
-
 namespace coord::schedule {
-namespace {
-
-std::size_t least_gpus(const Needs& needs) {
-  return std::max(needs.gpus == GpuCount::all ? 1 : needs.min_gpus, 1);
-}
-
-/// A try elsewhere needs as many GPUs as the one that failed: on fewer, its tests may pass or skip.
-std::size_t least_gpus(const Needs& needs, const Resources& avoid) {
-  std::size_t had = 0;
-  for (const Resource& resource : avoid)
-    had = std::max<std::size_t>(had, std::ranges::count(avoid, resource.node, &Resource::node));
-  if (needs.gpus != GpuCount::all) had = std::min<std::size_t>(had, needs.max_gpus);
-  return std::max(least_gpus(needs), had);
-}
-
-std::span<const int> shares_of(const Offer& offer, const std::vector<int>& holders, int device) {
-  return std::span(holders).subspan(static_cast<std::size_t>(device) * offer.slots_per_gpu,
-                                    offer.slots_per_gpu);
-}
-
-int cpu_slots_for(const Needs& needs, const Offer& offer) {
-  return needs_gpu(needs) ? 0 : std::min(needs.cpu_slots, offer.cpu_slots);
-}
-bool takes_several_cpu_slots(const Needs& needs) { return needs.cpu_slots > 1 && !needs_gpu(needs); }
-
-int free_among(std::span<const int> slots) { return static_cast<int>(std::ranges::count(slots, 0)); }
-
-}  // namespace
-
-Resources Place::resources() const {
-  if (lease.devices.empty()) return {{node, Resource::cpu}};
-  Resources resources;
-  for (const int device : lease.devices) resources.insert({node, device});
-  return resources;
-}
-
-bool needs_gpu(const Needs& needs) { return needs.gpus == GpuCount::all || needs.max_gpus > 0; }
-
-bool is_wide(const Needs& needs) {
-  return needs.gpus == GpuCount::all || needs.max_gpus > 1 || needs.exclusive != Exclusive::no ||
-         takes_several_cpu_slots(needs);
-}
 
 void Pool::add(NodeId node, const Offer& offer, const Facts& facts) {
   for (auto& [id, earlier] : nodes_)
-    earlier.came_back |= !earlier.present && earlier.offer.name == offer.name;
-  nodes_[node] = {.offer = offer,
-                  .facts = facts,
-                  .states = std::vector(offer.devices.size(), DeviceState::ready),
-                  .holders = std::vector(offer.slots(), 0),
-                  .occupancy = Occupancy(offer.devices.size())};
+    earlier.came_back |= !earlier.present && earlier.slots.offer().name == offer.name;
+  nodes_.insert_or_assign(node, Node{.slots = {node, offer, facts}});
   if (offer.slots_per_gpu > 1 && !offer.devices.empty()) sharing_nodes_.insert(node);
   refresh(node);
 }
@@ -97,137 +46,51 @@ bool Pool::suits(NodeId node, const Needs& needs, const Resources& avoid) const 
 }
 
 void Pool::set_state(Resource resource, DeviceState state) {
-  nodes_.at(resource.node).states.at(resource.device) = state;
+  nodes_.at(resource.node).slots.set_state(resource.device, state);
   refresh(resource.node);
 }
 
 void Pool::set_resetting(Resource resource, bool resetting) {
-  std::set<int>& devices = nodes_.at(resource.node).resetting;
+  nodes_.at(resource.node).slots.set_resetting(resource.device, resetting);
   ++changes_;
-  if (resetting) {
-    devices.insert(resource.device);
-  } else {
-    devices.erase(resource.device);
-  }
 }
 
 DeviceState Pool::state(Resource resource) const {
   return resource.device == Resource::cpu ? DeviceState::ready
-                                          : nodes_.at(resource.node).states.at(resource.device);
+                                          : nodes_.at(resource.node).slots.state(resource.device);
 }
 
 void Pool::retire_slot(NodeId node, int slot) {
-  Node& found = nodes_.at(node);
-  if (found.retired_slots.insert(slot).second) ++found.holders.at(slot);
+  nodes_.at(node).slots.retire_slot(slot);
   refresh(node);
 }
 
 void Pool::count_starting(NodeId node, int change) {
-  nodes_.at(node).occupancy.count_starting(change);
+  nodes_.at(node).slots.count_starting(change);
   ++changes_;
 }
 
 void Pool::limit_workers(Resource resource, int most) {
-  Node& node = nodes_.at(resource.node);
-  if (node.offer.packs_gpus) node.occupancy.limit_workers(resource.device, most);
+  nodes_.at(resource.node).slots.limit_workers(resource.device, most);
   ++changes_;
 }
 
-std::vector<std::vector<int>> Pool::candidates(NodeId id, const Needs& needs, const Resources& avoid,
-                                               Horizon horizon) const {
+DeviceGroups Pool::candidates(NodeId id, const Needs& needs, const Resources& avoid, Horizon horizon) const {
   const Node& node = nodes_.at(id);
   if (node.came_back || (!node.present && horizon == Horizon::now)) return {};
   if (horizon == Horizon::now && !needs.only_on.empty() && std::ranges::count(needs.only_on, id) == 0)
     return {};
-  if (needs.exclusive == Exclusive::node && !node.retired_slots.empty()) return {};
-  if (!needs_gpu(needs)) {
-    const auto retired =
-        std::distance(node.retired_slots.lower_bound(node.offer.gpu_slots()), node.retired_slots.end());
-    const bool fits = node.offer.cpu_slots > retired && !avoid.contains({id, Resource::cpu}) &&
-                      holds(needs.when, {node.facts, node.offer.devices});
-    return std::vector<std::vector<int>>(fits ? 1 : 0);
-  }
-
-  std::map<std::pair<Vendor, std::string_view>, std::vector<int>> by_arch;
-  for (const Device& device : node.offer.devices) {
-    const DeviceState state = node.states[device.index];
-    const bool usable = horizon == Horizon::now ? state == DeviceState::ready : state != DeviceState::retired;
-    const bool is_too_small = device.memory_bytes && needs.gpu_memory > device.memory_bytes;
-    if (usable && !is_too_small && !avoid.contains({id, device.index}) &&
-        holds(needs.when, {node.facts, node.offer.devices, &device})) {
-      by_arch[{device.vendor, device.arch}].push_back(device.index);
-    }
-  }
-  std::vector<std::vector<int>> groups;
-  for (auto& [arch, devices] : by_arch) {
-    if (devices.size() >= least_gpus(needs, avoid)) groups.push_back(std::move(devices));
-  }
-  // A job that takes as many as it can should not settle for the odd card of a mixed machine.
-  if (needs.gpus == GpuCount::all || needs.max_gpus > needs.min_gpus) {
-    const auto granted = [&](const auto& group) {
-      return needs.gpus == GpuCount::all ? group.size() : std::min<std::size_t>(group.size(), needs.max_gpus);
-    };
-    std::size_t most = 0;
-    for (const auto& group : groups) most = std::max(most, granted(group));
-    std::erase_if(groups, [&](const auto& group) { return granted(group) < most; });
-  }
-  return groups;
-}
-
-std::optional<Lease> Pool::free_gpus(NodeId id, const Needs& needs, const std::vector<int>& devices) const {
-  const Node& node = nodes_.at(id);
-  const int shares = node.offer.slots_per_gpu;
-  const auto free_shares = [&](int device) {
-    const bool is_held_back = node.resetting.contains(device) || reserved_gpu_ == Resource{id, device};
-    return is_held_back ? 0 : free_among(shares_of(node.offer, node.holders, device));
-  };
-  if (may_share_gpu(needs)) {
-    const auto room = [&](int index) {
-      const Device& device = node.offer.devices[index];
-      const int free = free_shares(index);
-      if (free == 0 || free == shares) return free;
-      const Claim claim = claim_of(needs, node.offer, device);
-      return claim.shares && node.occupancy.admits(claim, node.offer, device) ? free : 0;
-    };
-    const Device& emptiest = node.offer.devices[*std::ranges::max_element(devices, {}, room)];
-    if (room(emptiest.index) == 0) return std::nullopt;
-    const auto slots = shares_of(node.offer, node.holders, emptiest.index);
-    const auto share = static_cast<int>(std::ranges::find(slots, 0) - slots.begin());
-    const int workers = workers_with(claim_of(needs, node.offer, emptiest), node.offer, emptiest);
-    // It shapes a worker's environment, and each environment needs a server.
-    const auto told = node.offer.packs_gpus ? static_cast<int>(std::bit_floor<unsigned>(workers)) : workers;
-    return Lease{emptiest.index * shares + share, {emptiest.index}, told};
-  }
-  const std::size_t count =
-      needs.gpus == GpuCount::all ? devices.size() : std::min<std::size_t>(needs.max_gpus, devices.size());
-  std::vector<int> free = devices;
-  std::erase_if(free, [&](int device) { return free_shares(device) < shares; });
-  if (free.size() < count) return std::nullopt;
-  const auto chosen = closest_devices(node.offer.devices, std::move(free), count);
-  return Lease{.slot = chosen.front() * shares, .devices = chosen};
+  return node.slots.candidates(needs, avoid, horizon);
 }
 
 std::optional<Lease> Pool::free_lease(NodeId id, const Needs& needs, const Resources& avoid) const {
-  const Node& node = nodes_.at(id);
+  const NodeSlots& slots = nodes_.at(id).slots;
   const bool whole_node = needs.exclusive == Exclusive::node;
   if (reserved_ && reserved_->node == id && (reserved_->whole_node || whole_node || needs_gpu(needs)))
     return std::nullopt;
-  if (is_closed(id, needs)) return std::nullopt;
-  if (whole_node && (free_among(node.holders) < node.offer.slots() || !node.resetting.empty()))
-    return std::nullopt;
-  if (std::ranges::any_of(needs.locks, [&](const std::string& lock) { return node.locks.contains(lock); }))
-    return std::nullopt;
-  if (!run_locks_.allow(needs) ||
-      node.cpu_slots_claimed + cpu_slots_for(needs, node.offer) > node.offer.cpu_slots)
-    return std::nullopt;
-
+  if (is_closed(id, needs) || !slots.admits(needs) || !run_locks_.allow(needs)) return std::nullopt;
   for (const auto& devices : candidates(id, needs, avoid, Horizon::now)) {
-    if (devices.empty()) {
-      const auto slot = std::find(node.holders.begin() + node.offer.gpu_slots(), node.holders.end(), 0);
-      if (slot != node.holders.end()) return Lease{.slot = static_cast<int>(slot - node.holders.begin())};
-    } else if (auto lease = free_gpus(id, needs, devices)) {
-      return lease;
-    }
+    if (auto lease = slots.free_lease(needs, devices, reserved_gpu_)) return lease;
   }
   return std::nullopt;
 }
@@ -246,45 +109,21 @@ std::optional<Place> Pool::find(const Needs& needs, const Resources& avoid, Seco
 }
 
 void Pool::take(const Place& place, const Needs& needs) {
-  nodes_.at(place.node).locks.insert(needs.locks.begin(), needs.locks.end());
   last_taken_ = place.node;
   hold(place, needs, 1);
 }
 
-void Pool::give_back(const Place& place, const Needs& needs) {
-  for (const std::string& lock : needs.locks) nodes_.at(place.node).locks.erase(lock);
-  hold(place, needs, -1);
-}
+void Pool::give_back(const Place& place, const Needs& needs) { hold(place, needs, -1); }
 
 void Pool::hold(const Place& place, const Needs& needs, int change) {
-  Node& node = nodes_.at(place.node);
   run_locks_.count(needs, change);
-  node.cpu_slots_claimed += change * cpu_slots_for(needs, node.offer);
-  const int shares = node.offer.slots_per_gpu;
-  const std::vector<int>& devices = place.lease.devices;
-  const Claim claim =
-      devices.empty() ? cpu_claim() : claim_of(needs, node.offer, node.offer.devices[devices.front()]);
-  node.occupancy.count(claim, devices, change);
-  if (needs.exclusive == Exclusive::node) {
-    for (int& holders : node.holders) holders += change;
-  } else if (devices.empty() || claim.shares) {
-    node.holders[place.lease.slot] += change;
-  } else {
-    for (const int device : devices) {
-      for (int share = 0; share < shares; ++share) node.holders[device * shares + share] += change;
-    }
-  }
+  nodes_.at(place.node).slots.hold(place.lease, needs, change);
   refresh(place.node);
 }
 
 void Pool::refresh(NodeId id) {
   ++changes_;
   const Node& node = nodes_.at(id);
-  const bool free_gpu = std::ranges::any_of(node.offer.devices, [&](const Device& device) {
-    return node.states[device.index] == DeviceState::ready &&
-           free_among(shares_of(node.offer, node.holders, device.index)) > 0;
-  });
-  const bool free_cpu = free_among(std::span(node.holders).subspan(node.offer.gpu_slots())) > 0;
   const auto list = [&](std::set<NodeId>& nodes, bool belongs) {
     if (belongs && node.present) {
       nodes.insert(id);
@@ -292,8 +131,8 @@ void Pool::refresh(NodeId id) {
       nodes.erase(id);
     }
   };
-  list(with_free_gpu_, free_gpu);
-  list(with_free_cpu_, free_cpu);
+  list(with_free_gpu_, node.slots.has_free_gpu());
+  list(with_free_cpu_, node.slots.has_free_cpu());
 }
 
 std::optional<NodeId> Pool::reserve(const Needs& needs, const Resources& avoid, std::optional<NodeId> before,
@@ -303,9 +142,7 @@ std::optional<NodeId> Pool::reserve(const Needs& needs, const Resources& avoid, 
   const auto will_do = [&](NodeId id) {
     return end_of(id) >= until && !candidates(id, needs, avoid, Horizon::now).empty();
   };
-  const auto busy = [&](NodeId id) {
-    return nodes_.at(id).offer.slots() - free_among(nodes_.at(id).holders);
-  };
+  const auto busy = [&](NodeId id) { return nodes_.at(id).slots.busy_slots(); };
   std::optional<NodeId> chosen = before && will_do(*before) ? before : std::nullopt;
   if (!chosen) {
     for (const auto& [id, node] : nodes_) {
@@ -326,11 +163,11 @@ void Pool::reserve_gpu(const Needs& needs, const Resources& avoid) {
   if (!avoid.empty() && !could_fit(needs, avoid)) return reserve_gpu(needs, {});
   int most_free = 0;
   for (const NodeId id : sharing_nodes_) {
-    const Node& node = nodes_.at(id);
+    const NodeSlots& slots = nodes_.at(id).slots;
     for (const auto& group : candidates(id, needs, avoid, Horizon::now)) {
       for (const int device : group) {
-        const int free = free_among(shares_of(node.offer, node.holders, device));
-        if (free == node.offer.slots_per_gpu) continue;  // Something else keeps the job from it.
+        const int free = slots.free_shares(device);
+        if (free == slots.offer().slots_per_gpu) continue;  // Something else keeps the job from it.
         if (free > most_free) reserved_gpu_ = {id, device};
         most_free = std::max(most_free, free);
       }
@@ -344,15 +181,9 @@ void Pool::cancel_reservation() {
 }
 
 bool Pool::may_keep(const Place& place) const {
-  if (closed_.contains(place.node) || !nodes_.at(place.node).present) return false;
-  if ((reserved_ && reserved_->node == place.node) ||
-      nodes_.at(place.node).retired_slots.contains(place.lease.slot))
-    return false;
-  return std::ranges::all_of(place.lease.devices, [&](int device) {
-    return state({place.node, device}) == DeviceState::ready &&
-           !nodes_.at(place.node).resetting.contains(device) &&
-           !nodes_.at(place.node).occupancy.is_over_limit(device);
-  });
+  const Node& node = nodes_.at(place.node);
+  const bool is_reserved = closed_.contains(place.node) || (reserved_ && reserved_->node == place.node);
+  return node.present && !is_reserved && node.slots.may_keep(place.lease);
 }
 
 bool Pool::could_fit(const Needs& needs, const Resources& avoid, Seconds until) const {
@@ -405,23 +236,8 @@ std::string Pool::explain_misfit(const Needs& needs) const {
 
 int Pool::capacity(const Needs& needs) const {
   int total = 0;
-  for (const auto& [id, node] : nodes_) {
-    int here = 0;
-    for (const auto& group : candidates(id, needs, {}, Horizon::now)) {
-      const int devices = static_cast<int>(group.size());
-      if (group.empty()) {
-        here += node.offer.cpu_slots;
-      } else if (may_share_gpu(needs)) {
-        for (const int index : group) {
-          const Device& device = node.offer.devices[index];
-          here += workers_with(claim_of(needs, node.offer, device), node.offer, device);
-        }
-      } else {
-        here += needs.gpus == GpuCount::all ? 1 : std::max(1, devices / needs.max_gpus);
-      }
-    }
-    total += needs.exclusive == Exclusive::node || !needs.locks.empty() ? std::min(here, 1) : here;
-  }
+  for (const auto& [id, node] : nodes_)
+    total += node.slots.capacity(needs, candidates(id, needs, {}, Horizon::now));
   return total;
 }
 

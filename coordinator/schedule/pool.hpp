@@ -1,6 +1,5 @@
 #pragma once
 
-#include <compare>
 #include <map>
 #include <optional>
 #include <set>
@@ -8,35 +7,10 @@
 #include <vector>
 
 #include "common/model/job.hpp"
-#include "coordinator/schedule/occupancy.hpp"
+#include "coordinator/schedule/node_slots.hpp"
 #include "coordinator/schedule/run_locks.hpp"
 
 namespace coord::schedule {
-
-/// One GPU, or a node's CPU slots.
-struct Resource {
-  static constexpr int cpu = -1;
-
-  NodeId node = 0;
-  int device = cpu;
-
-  auto operator<=>(const Resource&) const = default;
-};
-using Resources = std::set<Resource>;
-
-struct Place {
-  NodeId node = 0;
-  Lease lease;
-
-  Resources resources() const;
-};
-
-enum class DeviceState {
-  ready,
-  occupied,   ///< By someone else, for now.
-  suspected,  ///< Rests while its failures are tried elsewhere.
-  retired,
-};
 
 /// The nodes that could run a job with `nodes` together.
 struct Team {
@@ -44,11 +18,8 @@ struct Team {
   std::vector<NodeId> nodes;
 };
 
-bool needs_gpu(const Needs& needs);
-/// Whether the job takes more than one slot at once, and could starve without a reservation.
-bool is_wide(const Needs& needs);
-
-/// The cluster's slots, and who holds them. `Needs` must not be `GpuCount::automatic` here.
+/// The cluster's nodes: where a job fits, and which are reserved. `Needs` must not be `GpuCount::automatic`
+/// here.
 class Pool {
  public:
   void add(NodeId node, const Offer& offer, const Facts& facts);
@@ -122,31 +93,20 @@ class Pool {
 
  private:
   struct Node {
-    Offer offer;
-    Facts facts;
-    std::vector<DeviceState> states;
-    std::vector<int> holders;  ///< Per slot: 0 if it is free.
-    Occupancy occupancy;
-    std::set<int> retired_slots;
-    std::set<int> resetting;
-    std::set<std::string> locks;
+    NodeSlots slots;
     Seconds ends_at = never;
-    int cpu_slots_claimed = 0;
     bool present = true;
     bool was_let_go = false;
     bool came_back = false;  ///< As another node.
   };
-  enum class Horizon { now, later };
   enum class Closed { cpus, gpus, whole };
   struct Reservation {
     NodeId node = 0;
     bool whole_node = false;
   };
 
-  /// The devices that could serve the job together, one list per architecture; an empty list for the CPU.
-  std::vector<std::vector<int>> candidates(NodeId id, const Needs& needs, const Resources& avoid,
-                                           Horizon horizon) const;
-  std::optional<Lease> free_gpus(NodeId id, const Needs& needs, const std::vector<int>& devices) const;
+  /// As `NodeSlots::candidates`, but none on a node that is gone or that the job is kept from.
+  DeviceGroups candidates(NodeId id, const Needs& needs, const Resources& avoid, Horizon horizon) const;
   void hold(const Place& place, const Needs& needs, int change);
   void refresh(NodeId id);
   /// By vendor and architecture.

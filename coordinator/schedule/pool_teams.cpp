@@ -13,7 +13,7 @@ Pool::NodesByKind Pool::nodes_by_kind(const Needs& needs, const Resources& avoid
     for (const std::vector<int>& devices : candidates(id, needs, avoid, horizon)) {
       NodesByKind::key_type kind;
       if (!devices.empty()) {
-        const Device& device = node.offer.devices[devices.front()];
+        const Device& device = node.slots.offer().devices[devices.front()];
         kind = {name_of(device.vendor), device.arch};
       }
       kinds[kind].push_back(id);
