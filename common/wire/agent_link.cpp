@@ -7,6 +7,7 @@
 
 #include "common/base/digest.hpp"
 #include "common/base/error.hpp"
+#include "common/wire/port_claims.hpp"
 #include "common/wire/run_chooser.hpp"
 #include "common/wire/socket.hpp"
 
@@ -153,8 +154,10 @@ class AgentLink::Connection {
         continue;
       }
       chooser.on_disconnected(id, monotonic_now());
-      if (event != ZMQ_EVENT_DISCONNECTED && !chooser.established() &&
-          chooser.is_given(chooser.lines().at(id)) &&
+      if (event == ZMQ_EVENT_DISCONNECTED || !chooser.is_given(chooser.lines().at(id))) continue;
+      if (line.address.is_tcp())
+        chooser.on_key_refused(id, spare_port(key_->coordinator_public, line.address.port));
+      if (!chooser.established() &&
           (++line.failed_handshakes == failures_to_believe || event == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH)) {
         events.emplace_back(Refused{fmt::format(
             "the coordinator at {} does not accept this agent's key. Give both the same cluster key",

@@ -82,7 +82,7 @@ bool Listener::bind(int port) {
 
 void Listener::refuse_port() const {
   const std::string cause =
-      errno == EADDRINUSE ? "the port is in use, and not by a run with this cluster key" : errno_text();
+      errno == EADDRINUSE ? "the port is in use, and not by a run with the same --listen" : errno_text();
   throw Error("cannot listen on {}: {}. Choose another address with --listen", first_address().text(), cause);
 }
 
@@ -92,7 +92,7 @@ void Listener::take_port(const ClusterKey& key) {
     address_.port = first_port_ =
         Address::parse(sockets_->router.socket.get(zmq::sockopt::last_endpoint)).port;
     claims_.emplace(key.coordinator_public, first_port_).claim(first_port_);
-    return;
+    return claims_->announce_first_port();
   }
   const bool is_launched = served_by_ != ServedBy::standing_agents;
   const bool has_own_key = served_by_ == ServedBy::agents_with_own_key;
@@ -100,8 +100,9 @@ void Listener::take_port(const ClusterKey& key) {
   const bool avoids_first = has_own_key && first_port_ == default_port;
   claims_.emplace(key.coordinator_public, first_port_);
   // A run that was killed may lose its claim a moment before its port.
-  for (int tries = 1; !avoids_first && claims_->claim(first_port_); ++tries) {
-    if (bind(first_port_)) return;
+  for (int tries = 1; !avoids_first && !claims_->first_port_is_foreign() && claims_->claim(first_port_);
+       ++tries) {
+    if (bind(first_port_)) return claims_->announce_first_port();
     if (errno == EADDRINUSE && (has_own_key || (is_launched && first_port_ == default_port))) break;
     if (errno != EADDRINUSE || tries == 10) refuse_port();
     claims_->release(first_port_);
@@ -117,12 +118,18 @@ void Listener::take_port(const ClusterKey& key) {
               first_address().text(), claims_->last_port());
 }
 
+void Listener::take_meeting_port() {
+  if (claims_->holds(first_port_)) return;
+  const int port = claims_->meeting_port();
+  if (claims_->holds(port) || !claims_->claim(port)) return;
+  if (!bind(port)) return claims_->release(port);
+  if (port == first_port_) claims_->announce_first_port();
+}
+
 void Listener::look_for_other_runs(Incoming& incoming) {
   if (monotonic_now() < look_at_) return;
   look_at_ = monotonic_now() + look_interval;
-  if (served_by_ == ServedBy::standing_agents && !claims_->holds(first_port_) &&
-      claims_->claim(first_port_) && !bind(first_port_))
-    claims_->release(first_port_);
+  if (served_by_ == ServedBy::standing_agents) take_meeting_port();
   if (std::vector<int> ports = claims_->held_by_others(); ports != other_ports_)
     incoming.other_ports = other_ports_ = std::move(ports);
 }

@@ -20,7 +20,7 @@ enum class ServedBy { standing_agents, launched_agents, agents_with_own_key };
 
 /// The coordinator's socket. Over TCP it admits only holders of the cluster's key. The runs of one machine
 /// take the ports from the given one upwards. One of them always listens on that first port as well, and
-/// agents learn of the others from it.
+/// agents learn of the others from it. While a run with another key has that port, they use the `spare_port`.
 class Listener {
  public:
   struct Incoming {
@@ -40,6 +40,7 @@ class Listener {
   const Address& address() const { return address_; }
   /// Where standing agents look for runs, and later runs for a port.
   Address first_address() const { return {address_.host, first_port_, address_.path}; }
+  bool first_port_is_foreign() const { return claims_ && claims_->first_port_is_foreign(); }
 
   /// Waits for packets, for one of `others`, or for `limit`.
   Incoming wait(std::span<pollfd> others, Seconds limit);
@@ -54,6 +55,8 @@ class Listener {
   bool bind(int port);
   void take_port(const ClusterKey& key);
   [[noreturn]] void refuse_port() const;
+  /// Unless another run of the cluster has it.
+  void take_meeting_port();
   void look_for_other_runs(Incoming& incoming);
   void judge_keys();
 

@@ -24,6 +24,7 @@ void RunChooser::open(const msg::Hello& hello, Seconds now) {
 void RunChooser::on_connected(LineId line) {
   lines_.at(line).connected = true;
   lines_.at(line).told_at = -never;
+  lines_.at(line).spare_port.reset();
   if (line == session_line_) client_.reconnected();
 }
 
@@ -115,6 +116,7 @@ void RunChooser::update_lines(Seconds now) {
     wanted.emplace(address, ports_[address]);
   std::map<std::string, std::size_t> reached;  // The first address of each coordinator.
   for (const auto& [id, line] : lines_) {
+    if (line.spare_port && !launcher) wanted.emplace(line.address, *line.spare_port);
     if (run_on(line) == nullptr) continue;
     std::size_t& address = reached.try_emplace(line.coordinator, line.address).first->second;
     address = std::min(address, line.address);

@@ -26,10 +26,11 @@ class RunChooser {
     int port = 0;
     Seconds dialled_at{};
     bool connected = false;
-    std::string coordinator;     ///< Who has answered on it, since it was connected.
-    Seconds asked_at = never;    ///< When the oldest presence without an answer was sent.
-    Seconds told_at = -never;    ///< When the latest was sent.
-    Seconds closed_at = -never;  ///< When it last ceased to be connected.
+    std::string coordinator;        ///< Who has answered on it, since it was connected.
+    Seconds asked_at = never;       ///< When the oldest presence without an answer was sent.
+    Seconds told_at = -never;       ///< When the latest was sent.
+    Seconds closed_at = -never;     ///< When it last ceased to be connected.
+    std::optional<int> spare_port;  ///< Dialled as well, from a refusal of the key until it is connected.
   };
 
   /// `ports` has that of each of the agent's addresses. With `once`, the agent may be one that a run started.
@@ -50,6 +51,8 @@ class RunChooser {
   bool is_given(const Line& line) const { return line.port == ports_[line.address]; }
   void on_connected(LineId line);
   void on_disconnected(LineId id, Seconds now);
+  /// A run with another key has the port, so those with this one meet at `spare_port`.
+  void on_key_refused(LineId line, int spare_port) { lines_.at(line).spare_port = spare_port; }
 
   void receive(LineId line, std::string_view bytes, Seconds now, std::vector<LinkEvent>& events);
   void receive(LineId id, Frame frame, Seconds now, std::vector<LinkEvent>& events);

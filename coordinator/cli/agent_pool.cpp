@@ -36,6 +36,11 @@ void AgentPool::start(const Strings& offer, NodeId first_node, const std::string
   launcher_ = launch::start_launcher(options_.launch, {options_.cluster.least_of(nodes_), nodes_}, offer,
                                      {addresses, key_ ? key_->agent_text() : "", listener_->address()});
   if (kind_ != launch::Kind::none) return;
+  if (listener_->first_port_is_foreign()) {
+    say_(fmt::format(
+        "A run with another cluster key has port {}. Only agents with this run's key will serve it.",
+        listener_->first_address().port));
+  }
   Strings command{"coord-agent", "--connect",
                   launch::reachable_addresses(listener_->first_address()).front().text()};
   if (const auto& key = options_.cluster.link.key) {

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import socket
 
 import pytest
 from harness.gpus import amd_machine
@@ -317,12 +318,36 @@ def test_runs_of_two_checkouts_share_neither_files_nor_variables(head, project):
     assert (project.scratch / "seen").read_text().splitlines() == ["one told 0", "two none 0"]
 
 
-def test_a_run_with_another_key_is_told_that_the_port_is_taken(head, project):
-    head.start("ours", 1).wait_for_output("--connect")
-    project.coord("keygen", project.home / "other.key")
-    theirs = head.start("theirs", 1, "--key", project.home / "other.key")
-    assert theirs.code == 2
-    assert "not by a run with this cluster key" in theirs.output
+def test_runs_find_their_agents_while_a_run_with_another_key_has_the_port(head, project):
+    other_key = ["--key", project.home / "other.key"]
+    project.coord("keygen", other_key[1])
+    theirs = head.start("theirs", 1, *other_key)
+    theirs.wait_for_output("--connect")
+    head.agent("our-node")
+    first = head.start("first", 1)
+    head.wait_for_jobs("first", 1)
+    assert "A run with another cluster key has port" in first.output
+    second = head.start("second", 1)
+    second.wait_for_output("This run is next")
+    head.open("first")
+    head.wait_for_jobs("second", 1)
+
+    head.agent("their-node", *other_key)
+    head.open("theirs")
+    assert theirs.code == 0
+    head.open("second")
+    head.open("third")
+    assert [first.code, second.code, head.start("third", 1).code] == [0, 0, 0]
+    assert head.nodes_of("theirs") == ["their-node"]
+    assert head.nodes_of("third") == ["our-node"]
+
+
+def test_a_run_is_told_that_another_program_has_the_port(head):
+    host, port = head.address.rsplit(":", 1)
+    with socket.create_server((host, int(port))):
+        run = head.start("run", 1)
+        assert run.code == 2
+    assert "the port is in use" in run.output
 
 
 def test_nodes_shows_who_serves_which_run_and_who_waits(head):
