@@ -61,6 +61,7 @@ void BisectAgents::gather() {
     news_ = exchange();
   }
   deadline_ = never;
+  settings_.min_nodes = 1;  // From now on, any one agent is worth waiting for.
 }
 
 void BisectAgents::see_off() {
@@ -183,6 +184,15 @@ std::vector<const event::NodeJoined*> BisectAgents::nodes() const {
     if (member.stage == cluster::Admission::Stage::working) working.push_back(&run_.nodes.at(node).joined);
   }
   return working;
+}
+
+void BisectAgents::let_go(NodeId node) {
+  send_away(node, "it is being restarted");
+  standing_->review(nullptr, nullptr, monotonic_now());
+}
+
+bool BisectAgents::expects_one() const {
+  return standing_->awaits_one() || admission_->members().size() > nodes().size();
 }
 
 void BisectAgents::assign(NodeId node, msg::Assign assignment) {

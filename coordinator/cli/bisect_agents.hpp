@@ -40,6 +40,11 @@ class BisectAgents : private cluster::RunIo {
   std::vector<News> take_early_news() { return std::exchange(news_, {}); }
   /// Those that can be given work.
   std::vector<const event::NodeJoined*> nodes() const;
+  /// Those of them that want no more. Each must be let go once it is idle.
+  std::vector<NodeId> draining() const { return standing_->draining(); }
+  void let_go(NodeId node);
+  /// Whether another agent is on its way, as one is that has drained.
+  bool expects_one() const;
   void assign(NodeId node, msg::Assign assignment);
   void cancel(NodeId node, AttemptId attempt) { pool_.link_server().send(node, msg::Cancel{attempt}); }
   const SecretMask& secrets() const { return secrets_; }

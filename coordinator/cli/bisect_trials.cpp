@@ -63,16 +63,30 @@ std::vector<BisectTrials::Slot> BisectTrials::all_slots() const {
     if (!stuck_slots_.contains({place->node, place->lease.slot}))
       slots.push_back({node, place->lease, node->offer.name + ", " + describe_lease(place->lease)});
   }
-  if (slots.empty())
+  if (slots.empty() && !agents_.expects_one())
     throw BisectStopped(ExitCode::incomplete,
                         nodes.empty() ? "no agent is left" : pool.explain_misfit(needs));
   std::ranges::stable_partition(slots, [&](const Slot& slot) { return slot.place == target_.place; });
   return slots;
 }
 
+std::vector<BisectTrials::Slot> BisectTrials::await_slots() {
+  while (true) {
+    if (std::vector<Slot> slots = all_slots(); !slots.empty()) return slots;
+    for (BisectAgents::News& news : agents_.exchange()) on_news(news);
+  }
+}
+
+void BisectTrials::let_drained_go() {
+  for (const NodeId node : agents_.draining()) {
+    if (std::ranges::none_of(running_, [&](const auto& attempt) { return attempt.second.node == node; }))
+      agents_.let_go(node);
+  }
+}
+
 Strings BisectTrials::slots() {
   Strings places;
-  for (Slot& slot : all_slots()) places.push_back(std::move(slot.place));
+  for (Slot& slot : await_slots()) places.push_back(std::move(slot.place));
   return places;
 }
 
@@ -83,7 +97,8 @@ void BisectTrials::run(bisect::Round& round) {
   stops_.clear();
   for (bisect::Trial& trial : round.trials) waiting_.push_back(&trial);
   for (std::size_t busy = ~std::size_t{0}; !waiting_.empty() || !running_.empty();) {
-    if (running_.size() != busy && !waiting_.empty()) start_what_fits();
+    let_drained_go();
+    if ((running_.size() != busy || running_.empty()) && !waiting_.empty()) start_what_fits();
     busy = running_.size();
     for (BisectAgents::News& news : agents_.exchange()) on_news(news);
     if (round.ends_at_a_failure &&
@@ -93,7 +108,8 @@ void BisectTrials::run(bisect::Round& round) {
 }
 
 void BisectTrials::start_what_fits() {
-  const std::vector<Slot> slots = all_slots();
+  const std::vector<Slot> slots = await_slots();
+  const std::vector<NodeId> draining = agents_.draining();
   const auto suits = [](const bisect::Trial& trial, const Slot& slot) {
     return trial.places.empty() || std::ranges::count(trial.places, slot.place) > 0;
   };
@@ -107,7 +123,7 @@ void BisectTrials::start_what_fits() {
     });
     const auto next =
         std::ranges::find_if(waiting_, [&](const bisect::Trial* trial) { return suits(*trial, slot); });
-    if (is_busy || next == waiting_.end()) continue;
+    if (is_busy || next == waiting_.end() || std::ranges::count(draining, slot.node->node) > 0) continue;
     start(**next, slot);
     waiting_.erase(next);
   }

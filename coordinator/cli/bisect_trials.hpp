@@ -45,7 +45,10 @@ class BisectTrials : public bisect::TrialRunner {
   };
 
   void collect_earlier();
+  /// None only while an agent is on its way.
   std::vector<Slot> all_slots() const;
+  std::vector<Slot> await_slots();
+  void let_drained_go();
   void start_what_fits();
   void start(bisect::Trial& trial, const Slot& slot);
   void on_news(BisectAgents::News& news);

@@ -90,6 +90,28 @@ def test_it_refuses_what_is_no_test(project):
         assert (refused.code, message in refused.output) == (2, True)
 
 
+def test_an_agent_that_drains_restarts_after_its_trial_and_is_waited_for(project):
+    write_suite(
+        project,
+        """scratch = pathlib.Path(os.environ['SCRATCH'])
+    (scratch / 'began').write_text('yes')
+    while not (scratch / 'open').exists(): __import__('time').sleep(0.02)
+    assert 1 not in seen""",
+        count=2,
+    )
+    found = project.start("bisect", "test_a.py::test_victim", "--nodes", "1", "--listen", "127.0.0.1:0")
+    agent = project.agent(found.address, "-j", "1")
+    project.wait_for_note("began")
+    agent.signal(signal.SIGHUP)
+    agent.wait_for_output("draining")
+    (project.scratch / "open").touch()
+
+    assert found.code == 0
+    assert "is spoiled by an earlier test:\n  test_a.py::test_1\n" in found.output
+    assert "it is being restarted" in found.output
+    assert agent.output.count("offers") == 2
+
+
 def test_it_can_be_interrupted(project):
     write_suite(
         project,
