@@ -1,4 +1,4 @@
-// simulate FIRST_SEED COUNT [--ordered|--shared] [--plant|--elastic|--groups]
+// simulate FIRST_SEED COUNT [--ordered|--shared] [--elastic|--groups] [--plant|--reach]
 
 #include <algorithm>
 #include <map>
@@ -13,7 +13,48 @@ namespace {
 
 using namespace coord;
 
-/// Shows that the seeds reach the paths they are meant to test.
+struct Options {
+  bool ordered = false;
+  bool shared = false;
+  bool elastic = false;
+  bool groups = false;
+  bool plant = false;
+  bool reach = false;  ///< Fail unless the seeds reach all `paths_to_reach`.
+};
+
+Options options_in(const Strings& words) {
+  const auto has = [&](const char* flag) { return std::ranges::count(words, flag) > 0; };
+  return {.ordered = has("--ordered"),
+          .shared = has("--shared"),
+          .elastic = has("--elastic"),
+          .groups = has("--groups"),
+          .plant = has("--plant"),
+          .reach = has("--reach")};
+}
+
+/// The seeds would pass just as well if a change to the stories kept them from these paths.
+Strings paths_to_reach(const Options& options) {
+  Strings paths{"attempts: behind",
+                "attempts: repeat",
+                "attempts: rest",
+                "attempts: retry",
+                "attempts: steal",
+                "attempts with neighbours",
+                "attempts to repeat alone",
+                "further parts",
+                "jobs that needed no process",
+                "reported errors",
+                "unseen exits",
+                "GPU resets",
+                "lost nodes",
+                "resumed runs",
+                "adopted results"};
+  paths.emplace_back(options.shared ? "jobs moved to GPUs" : "sick GPUs");
+  if (options.elastic) paths.emplace_back("nodes given back");
+  if (options.groups) paths.emplace_back("attempts on several nodes");
+  return paths;
+}
+
 void count_paths(const std::vector<Event>& journal, std::map<std::string, long>& counts) {
   bool adopting = false;
   AttemptId next_attempt = 0;
@@ -148,34 +189,40 @@ int main(int argc, char** argv) {
   const Strings words(argv, argv + argc);
   const auto first = argc > 2 ? parse_integer(words[1]) : std::nullopt;
   const auto count = argc > 2 ? parse_integer(words[2]) : std::nullopt;
-  const bool plant = words.back() == "--plant";
+  const Options options = options_in(words);
   if (!first || !count) {
-    fmt::print(stderr,
-               "usage: simulate FIRST_SEED COUNT [--ordered|--shared] [--plant|--elastic|--groups]\n");
+    fmt::print(
+        stderr,
+        "usage: simulate FIRST_SEED COUNT [--ordered|--shared] [--elastic|--groups] [--plant|--reach]\n");
     return 2;
   }
 
   std::map<std::string, long> paths;
   for (std::int64_t seed = *first; seed < *first + *count; ++seed) {
-    sim::World world(seed, plant ? sim::Bug::forgets_settled_tests : sim::Bug::none);
-    if (words.back() == "--elastic") world.make_elastic();
-    if (words.back() == "--groups") world.add_groups();
-    if (std::ranges::count(words, "--ordered") > 0) world.add_ordered_jobs();
+    sim::World world(seed, options.plant ? sim::Bug::forgets_settled_tests : sim::Bug::none);
+    if (options.elastic) world.make_elastic();
+    if (options.groups) world.add_groups();
+    if (options.ordered) world.add_ordered_jobs();
     try {
-      if (std::ranges::count(words, "--shared") > 0) {
-        play_shared(seed, plant, *count == 1, paths);
+      if (options.shared) {
+        play_shared(seed, options.plant, *count == 1, paths);
         continue;
       }
       world.play();
       count_paths(world.journal(), paths);
     } catch (const std::exception& error) {
       if (*count == 1) print_journal(world.journal());
-      fmt::print("seed {}: {}\nReplay it with: {} {} 1{}\n", seed, error.what(), words[0], seed,
-                 argc > 3 ? " " + join({words.begin() + 3, words.end()}, " ") : "");
+      Strings replay{words[0], std::to_string(seed), "1"};
+      std::remove_copy(words.begin() + 3, words.end(), std::back_inserter(replay), "--reach");
+      fmt::print("seed {}: {}\nReplay it with: {}\n", seed, error.what(), join(replay, " "));
       return 1;
     }
   }
   fmt::print("{} seeds passed\n", *count);
   for (const auto& [path, times] : paths) fmt::print("{:>10} {}\n", times, path);
-  return 0;
+  Strings missed = options.reach ? paths_to_reach(options) : Strings{};
+  std::erase_if(missed, [&](const std::string& path) { return paths.contains(path); });
+  if (missed.empty()) return 0;
+  fmt::print("No seed reached: {}\n", join(missed, ", "));
+  return 1;
 }

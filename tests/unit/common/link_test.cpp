@@ -141,6 +141,32 @@ TEST_F(Link, ANewCoordinatorGetsTheOpenReportsAndAllThatWasNotAcknowledged) {
   EXPECT_TRUE(std::get<msg::Handover>(message(5)).is_over);
 }
 
+TEST_F(Link, ASessionBelongsToTheFirstOfTwoCoordinatorsThatAnswerItsGreeting) {
+  LinkServer successor(1, Seconds(8));
+  first.open({}, now);
+  const Packet greeting{"a", encode(first.flush(now).at(0))};
+  link_server.receive(greeting, now, heard);
+  exchange(first, "a");
+  successor.receive(greeting, now, heard);
+  ASSERT_EQ(heard.size(), 2U);
+
+  successor.send(0, msg::Cancel{5});
+  for (const Packet& packet : successor.flush(now)) first.receive(packet.bytes, now, told);
+  EXPECT_TRUE(told.empty());
+  first.send(msg::Started{5});
+  successor.receive({"a", encode(first.flush(now).at(0))}, now, heard);
+  EXPECT_TRUE(std::holds_alternative<Gone>(heard.at(2)));
+}
+
+TEST(Session, TwoEndsWithAGapEachDoNotAnswerOneAnotherForEver) {
+  const Seconds now{};
+  Session session(Seconds(8), now);
+  session.receive({.first = 1}, now);
+  EXPECT_TRUE(session.next_frame(now).value().missing);
+  session.receive({.first = 1, .missing = true}, now);
+  EXPECT_FALSE(session.next_frame(now));
+}
+
 TEST_F(Link, AMessageOverTheLimitIsRefusedBeforeItIsSent) {
   seat_first();
   EXPECT_THROW(first.send(msg::Output{0, std::string(limits::message_bytes, 'x')}), Error);

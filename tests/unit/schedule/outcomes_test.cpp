@@ -171,6 +171,28 @@ TEST(Outcomes, AnImportThatWorksOnRetryLeavesAWarning) {
   EXPECT_EQ(rig.run.jobs[0].warnings, Strings{"it was started again after this: boom"});
 }
 
+TEST(Outcomes, AnImportErrorIsKeptBesideTheRecheckOfADeathAndAfterIt) {
+  for (const bool after_recheck : {false, true}) {
+    Rig rig({gpu_node(2)}, {isolated_job(1)});
+    run_first(rig, 0, 2, true);
+    if (after_recheck) run_first(rig, 1, 0, false);
+    rig.tell(2, file_error(2, error_type::collection));
+    rig.finish(2);
+    if (!after_recheck) run_first(rig, 1, 0, false);
+    EXPECT_TRUE(rig.scheduler->done());
+    EXPECT_EQ(rig.run.jobs[0].cases.at(2).result().type, error_type::collection);
+  }
+}
+
+TEST(Outcomes, APassInASecondProcessDoesNotClearASettledFailure) {
+  Rig rig({gpu_node(1)}, {job_of("a")});
+  rig.run_one_test(0, Outcome::failed);
+  Attempt second{{.job = 0, .purpose = Purpose::rest, .tests = {0}}};
+  OutcomeRecorder(rig.run, rig, 1)
+      .test_ended(second, {0, 0, {Outcome::passed}}, EarlierTests::affordable, rig.now);
+  EXPECT_TRUE(rig.run.jobs[0].cases[0].red());
+}
+
 TEST(Outcomes, AFileThatNeverGetsAnywhereStillEnds) {
   Rig rig({gpu_node(1)}, {job_of("a")});
   for (AttemptId attempt = 0; !rig.scheduler->done(); ++attempt) {
@@ -200,6 +222,39 @@ TEST(SickGpus, OneThatFailsWhatPassesElsewhereIsRetiredAndItsVictimsRunAgain) {
   EXPECT_EQ(rig.run.counts.of(Outcome::passed), 20U);
   EXPECT_EQ(rig.run.counts.flaky, 3U);
   EXPECT_EQ(rig.run.faults.at(0).device->index, 0);
+}
+
+std::optional<AttemptId> oldest_attempt_on(const Rig& rig, NodeId node) {
+  for (const auto& [id, open] : rig.run.open_attempts) {
+    if (open.assigned.node == node) return id;
+  }
+  return std::nullopt;
+}
+
+TEST(SickGpus, OneWhoseAgentComesBackDuringItsCrossCheckIsRetiredAllTheSame) {
+  Offer sick = gpu_node(1);
+  sick.name = "sick";
+  Rig rig({sick, gpu_node(3)}, std::vector(20, job_of("a")), std::vector(20, known(5)));
+  while (const auto attempt = oldest_attempt_on(rig, 0)) rig.run_one_test(*attempt, Outcome::failed);
+  // Each of the other GPUs comes free, and takes one of the failures.
+  for (const AttemptId attempt : {1, 2, 3}) rig.run_one_test(attempt, Outcome::passed);
+  rig.rejoin(0);
+  const AttemptId after_return = oldest_attempt_on(rig, 2).value();
+  ASSERT_TRUE(rig.run.faults.empty());
+
+  while (rig.run.faults.empty()) rig.run_one_test(oldest_attempt_on(rig, 1).value(), Outcome::passed);
+  rig.tell(after_return, msg::Finished{after_return, msg::Ending::interrupted});
+  EXPECT_EQ(oldest_attempt_on(rig, 2), std::nullopt);
+}
+
+TEST(SickGpus, ACommandWithTwoVictimsRunsAgainOnce) {
+  Job job = command_job(0);
+  job.isolate = Isolate::test;
+  Rig rig({gpu_node(3)}, {job});
+  for (const char* id : {"x", "y"}) rig.tell(0, msg::Reported{0, {.id = id}, {Outcome::failed}});
+  rig.finish(0);
+  rig.tell(0, msg::DeviceHealth{0, msg::Health::sick, "ECC"});
+  EXPECT_EQ(rig.orders(), (Strings{"0: a on node 0, GPU 0", "1: a on node 0, GPU 1"}));
 }
 
 TEST(SickGpus, ASuiteThatFailsEverywhereRetiresNone) {

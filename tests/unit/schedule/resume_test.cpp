@@ -64,6 +64,38 @@ TEST(Resuming, AnExitThatWasNotSeenIsOwedOverAnyNumberOfResumes) {
   EXPECT_EQ(rig.run.counts.cases, 2U);
 }
 
+TEST(Resuming, AJournalMayEndInTheMiddleOfACollection) {
+  Rig rig({gpu_node(1)}, {job_of("a")});
+  rig.collect(0, 1);
+  rig.tear_journal_after<event::AttemptAssigned>();
+  ASSERT_EQ(rig.run.open_attempts.at(0).assigned.tests.size(), 1U);
+  ASSERT_TRUE(rig.run.jobs[0].cases.empty());
+  rig.resume({msg::Collected{0, {{.id = "t0"}}, "same"}, msg::TestEnded{0, 0}, msg::Finished{0}});
+  EXPECT_TRUE(rig.scheduler->done());
+  EXPECT_EQ(rig.run.counts.of(Outcome::passed), 1U);
+}
+
+TEST(Resuming, AJournalMayEndBetweenACleanExitAndTheEndOfItsCheck) {
+  Rig rig({gpu_node(1)}, {job_of("a")});
+  rig.collect(0, 1);
+  rig.test(0, 0, Outcome::passed);
+  rig.resume();
+  rig.run_one_test(1, Outcome::passed);
+  rig.tear_journal_after<event::ExitJudged>();
+  ASSERT_TRUE(rig.run.open_attempts.contains(1));
+  ASSERT_TRUE(rig.run.jobs[0].open_exits.empty());
+  rig.resume();
+  EXPECT_TRUE(rig.scheduler->done());
+  EXPECT_EQ(rig.run.counts.red(), 0U);
+}
+
+TEST(Resuming, TheNumberOfAnAttemptThatWasNeverHeardOfIsNotUsedAgain) {
+  Rig rig({gpu_node(1)}, {job_of("a")});
+  ASSERT_TRUE(rig.run.attempts.empty());
+  rig.resume();
+  EXPECT_EQ(rig.orders(), Strings{"1: a on node 1, GPU 0"});
+}
+
 TEST(Resuming, ARetiredGpuStaysRetiredAndItsVictimsStillRunAgain) {
   Rig rig({gpu_node(2)}, {job_of("a")});
   rig.collect(0, 1);
@@ -105,6 +137,33 @@ TEST(Resets, TheTestThatResetsItsGpusWhenAloneIsBlamedAndItsNeighbourIsNotFlaky)
   EXPECT_EQ(rig.run.counts.red(), 1U);
   EXPECT_EQ(rig.run.jobs[1].cases[0].tries.size(), 1U);
   EXPECT_TRUE(rig.run.faults.empty());
+}
+
+TEST(Resets, OneOfAGpuThatHasJustBeenRetiredStillSpoilsItsLastResults) {
+  Rig rig({gpu_node(2)}, {job_of("a")});
+  rig.collect(0, 1);
+  rig.tell(0, msg::DeviceHealth{0, msg::Health::sick, "ECC"});
+  rig.tell(0, msg::DeviceHealth{0, msg::Health::reset, "hang"});
+  rig.run_tests(0, {Outcome::failed});
+  EXPECT_TRUE(rig.run.jobs[0].cases[0].tries.empty());
+  EXPECT_EQ(rig.orders().back(), "1: a t0 on node 0, GPU 1");
+}
+
+TEST(Resets, ALeadInThatResetsItsGpuIsLeftOut) {
+  Rig rig({gpu_node(2)}, {job_of("a", 1)});
+  rig.collect(0, 2);
+  rig.test(0, 0, Outcome::passed);
+  rig.tell(0, msg::TestEnded{0, 1, {.outcome = Outcome::error, .rerun = Rerun::behind_earlier}});
+  rig.finish(0);
+  for (const AttemptId attempt : {1, 2, 3}) {
+    ASSERT_TRUE(contains(rig.orders().back(), ": a t0,t1 on"));
+    rig.collect(attempt, 0);
+    rig.tell(attempt, msg::TestBegan{attempt, 0});
+    reset_hive(rig, {attempt});
+  }
+  ASSERT_TRUE(rig.orders().at(0).starts_with("4: a t1 on"));
+  rig.run_one_test(4, Outcome::passed);
+  EXPECT_EQ(rig.run.counts.of(Outcome::passed), 2U);
 }
 
 TEST(Resets, AFileThatResetsItsGpuAtImportComesToAnEnd) {

@@ -30,14 +30,14 @@ inline Needs gpus(int least, int most) {
 inline Estimate known(double seconds) { return {.work = Seconds(seconds), .known = true}; }
 
 /// A scheduler whose agents the test plays, one message at a time.
-class Rig : private Sink {
+class Rig : public Sink {
  public:
   Rig(const std::vector<Offer>& offers, std::vector<Job> jobs, std::vector<Estimate> estimates = {},
       Policy policy = {}) {
     for (NodeId node = 0; node < offers.size(); ++node)
-      run.apply(event::NodeJoined{.node = node, .offer = offers[node]});
-    run.apply(event::Planned{.plan = {.jobs = std::move(jobs)}});
-    scheduler.emplace(run, static_cast<Sink&>(*this), std::move(estimates), policy);
+      Rig::emit(event::NodeJoined{.node = node, .offer = offers[node]});
+    Rig::emit(event::Planned{.plan = {.jobs = std::move(jobs)}});
+    scheduler.emplace(run, *this, std::move(estimates), policy);
     for (NodeId node = 0; node < offers.size(); ++node) scheduler->add_node(node);
     scheduler->advance(now);
   }
@@ -46,14 +46,33 @@ class Rig : private Sink {
   /// `kept` is what that node's agent hands over.
   void resume(std::vector<msg::ToCoordinator> kept = {}) {
     event::NodeJoined joined = run.nodes.rbegin()->second.joined;
-    run.apply(event::RunResumed{now});
+    emit(event::RunResumed{now});
     Adoption adoption(run, *this, 1, now);
     adoption.begin_node(joined.node);
     for (msg::ToCoordinator& message : kept) adoption.on_message(joined.node, std::move(message), now);
     adoption.end_node(joined.node++, now);
-    run.apply(joined);
+    emit(joined);
     orders_.clear();
-    scheduler.emplace(run, static_cast<Sink&>(*this), std::vector<Estimate>{});
+    scheduler.emplace(run, *this, std::vector<Estimate>{});
+    scheduler->add_node(joined.node);
+    scheduler->advance(now);
+  }
+
+  /// Forgets all that followed the latest event of this kind, as a kill may. Call `resume` next.
+  template <class Kind>
+  void tear_journal_after() {
+    while (!std::holds_alternative<Kind>(journal_.back())) journal_.pop_back();
+    run = {};
+    for (const Event& event : journal_) run.apply(event);
+  }
+
+  /// The node is lost, and its agent comes back as the newest one.
+  void rejoin(NodeId node) {
+    scheduler->remove_node(node, AttemptEnd::lost, now);
+    emit(event::NodeLeft{node, now});
+    event::NodeJoined joined = run.nodes.at(node).joined;
+    joined.node = run.nodes.rbegin()->first + 1;
+    emit(joined);
     scheduler->add_node(joined.node);
     scheduler->advance(now);
   }
@@ -94,7 +113,10 @@ class Rig : private Sink {
   std::optional<Scheduler> scheduler;
 
  private:
-  void emit(Event event) override { run.apply(std::move(event)); }
+  void emit(Event event) override {
+    journal_.push_back(event);
+    run.apply(std::move(event));
+  }
 
   void assign(NodeId node, JobId /*job*/, msg::Assign attempt) override {
     nodes_[attempt.attempt] = node;
@@ -117,6 +139,7 @@ class Rig : private Sink {
         message));
   }
 
+  std::vector<Event> journal_;
   Strings orders_;
   std::map<AttemptId, NodeId> nodes_;
 };
