@@ -75,6 +75,18 @@ def test_a_first_run_does_not_try_a_library_that_reads_the_arguments(suite):
     assert suite.run()[1] == ["heavy", "unfit", "unfit", "unfit"]
 
 
+def test_a_job_that_starts_again_unshared_gets_no_guess_from_a_new_server(pytest_suite):
+    pytest_suite.library("early")
+    pytest_suite.project.write("coord.toml", '[suite]\nfiles = ["test_*.py"]\npreload = ["early"]')
+    pytest_suite.project.write("pytest.ini", "[pytest]\nfilterwarnings = error")
+    pytest_suite.library("heavy", "import warnings\nwarnings.warn('old')")
+    pytest_suite.users("import heavy", count=1)
+
+    run, imports = pytest_suite.run()
+
+    assert run.code == 1 and imports == ["early", "heavy", "heavy"]
+
+
 def test_a_module_of_the_suite_is_learned_from_the_first_job_and_then_from_history(suite):
     suite.project.write("helper.py", SLOW)
     suite.users("import helper", count=5)
@@ -169,6 +181,14 @@ def test_libraries_that_use_the_same_one_keep_their_order(suite):
     for first, second in ("ab", "ba"):
         suite.library(f"lib_{first}", f"import core\ncore.order.append('{first}')")
         suite.file(first, f"import lib_{first}, lib_{second}, core", f"core.order == list('{first}{second}')")
+
+    suite.passes_twice()
+
+
+def test_a_library_finds_the_module_that_an_earlier_one_provides(suite):
+    suite.library("shim", "import sys, types\nsys.modules['extra'] = types.ModuleType('extra')", slow=False)
+    suite.library("heavy", "try: import extra\nexcept ImportError: extra = None")
+    suite.file("shimmed", "import shim, heavy", "heavy.extra")
 
     suite.passes_twice()
 

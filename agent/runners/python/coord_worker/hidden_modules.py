@@ -33,6 +33,7 @@ class HiddenModules:
         self._detached: set[str] = set()
         self._brings: dict[str, set[str]] = {}  # The hidden modules that each of them imports.
         self._sought: dict[str, set[str]] = {}  # Who has imported each package, or has tried to.
+        self._missing: set[str] = set()  # Those of them that were not found.
         self._is_hooked = False
         self._note_surroundings()
 
@@ -67,6 +68,9 @@ class HiddenModules:
                 return f"find another {name} in their `sys.path`"
         if not sys.modules.keys().isdisjoint(names):
             return "put a module of their own in the place of one that it imports"
+        for name in self._missing:
+            if sys.modules.get(name) is not None and not names.isdisjoint(self._sought[name]):
+                return f"provide {name}, which it did not find"
         if all(name.startswith(PLAIN_PACKAGES) or is_standard(self.modules[name]) for name in names):
             return None
         if any(hook not in self._import_hooks for hook in import_hooks()):
@@ -91,6 +95,8 @@ class HiddenModules:
             self._brings[name] = self.modules.keys() & imports
             for package in (each for each in imports if "." not in each):
                 self._sought.setdefault(package, set()).add(name)
+                if package not in self.modules and package not in sys.modules:
+                    self._missing.add(package)
         for name in self.record.attached_later.intersection(self.modules):
             parent, child = self._place_of(name)
             if parent.get(child) is self.modules[name]:

@@ -80,8 +80,9 @@ class Request:
         self.asked_ids: list[str] = fields["run_scope"]["ids"]
         self.asked_paths = list(map(native, fields["run_scope"]["paths"]))
         self.rank: int | None = fields["rank"]
-        imports = fields["imports"] or {"slow": (), "own": ()}
-        self.slow_imports: set[str] = set() if self.coverage else set(imports["slow"])
+        self.may_share_imports = fields["imports"] is not None and not self.coverage
+        imports = fields["imports"] if self.may_share_imports else {"slow": (), "own": ()}
+        self.slow_imports: set[str] = set(imports["slow"])
         self.own_imports: set[str] = set(imports["own"])
         identity = fields["identity"]
         self.identity = Identity(identity["number"], identity["count"], identity["run"])

@@ -127,7 +127,7 @@ class Server:
         if key in self._declined:
             surroundings = surroundings._replace(configured=self._declined[key])
         may_share = (key or request.task == Task.SCRIPT) and surroundings.configured is not None
-        guesses = None if request.slow_imports or request.coverage else self._guesses
+        guesses = self._guesses if request.may_share_imports and not request.slow_imports else None
         if not may_share or not (request.slow_imports or guesses) or self._restarts[key] >= MOST_RESTARTS:
             return start
         conftests = [*conftests_above(request), *conftests_beside(request)] if key else []
