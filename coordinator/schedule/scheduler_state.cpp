@@ -325,8 +325,11 @@ Strings SchedulerState::ids_of(const WorkItem& item) const {
   Strings ids;
   ids.reserve(item.tests.size());
   for (const TestIndex index : item.tests) {
-    const TestCase& test = run.jobs[item.job].cases[index].test;
-    ids.push_back(test.values.empty() ? test.id : test.id + '\0' + test.values);
+    const CaseRecord& record = run.jobs[item.job].cases[index];
+    const TestCase& test = record.test;
+    // The mark forbids other values, whose pass would clear the failure.
+    const char* exact = record.last_failed() ? "!" : "";
+    ids.push_back(test.values.empty() ? test.id : test.id + '\0' + test.values + exact);
   }
   return ids;
 }

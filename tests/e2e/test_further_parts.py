@@ -160,6 +160,57 @@ def test_a_retry_and_the_rest_after_a_crash_find_their_values_under_other_ids(pr
     assert [len(notes(project, name)) for name in "abcd"] == [2, 1, 1, 1]
 
 
+def run_with_changing_values(project, first, later, body):
+    source = f"""
+        import os, pytest
+        from helpers import note
+
+        @pytest.fixture
+        def name(value):
+            note(value[0])
+            return value[0]
+
+        names = {first!r} if note("imported") == 1 else {later!r}
+
+        @pytest.mark.parametrize("value", [(name, 1) for name in names])
+        def test_each(name, value):
+            {body}
+    """
+    write_helpers(project)
+    project.write("test_a.py", source)
+    return project.run("--retries", 1)
+
+
+def test_a_pass_with_another_value_clears_no_failure(project):
+    run = run_with_changing_values(project, "ab", "xb", "assert name != 'a'")
+
+    assert run.code == 1 and not notes(project, "x")
+
+
+def test_the_rest_runs_no_test_twice_if_only_some_of_its_values_are_there_again(project):
+    run = run_with_changing_values(project, "abc", "axb", "name == 'a' and os.abort()")
+
+    assert [len(notes(project, name)) for name in "abcx"] == [2, 1, 0, 1]
+    assert list(run.outcomes.values()) == ["error", "passed", "passed"]
+
+
+def test_a_parameter_may_be_a_broken_path_or_a_huge_number(project):
+    source = """
+        import pytest
+
+        class Broken:
+            def __fspath__(self):
+                raise OSError("no path")
+
+        @pytest.mark.parametrize("value", [Broken(), ("big", 10**5000)])
+        def test_each(value):
+            pass
+    """
+    project.write("test_a.py", source)
+
+    assert list(project.run().outcomes.values()) == ["passed"] * 2
+
+
 def test_a_rule_with_variables_of_its_own_finds_the_tests_that_only_those_define(project):
     rule_suite(project, 'k = "serial"\nenv = { MORE = "1" }')
 

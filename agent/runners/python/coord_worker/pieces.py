@@ -6,10 +6,12 @@ Shards have no contact, and may collect different lists. So nothing here looks a
 from __future__ import annotations
 
 import ast
+import contextlib
 import hashlib
 import os
 import re
 from collections.abc import Iterable
+from pathlib import PurePath
 from typing import Any
 
 from .model import utf8
@@ -49,9 +51,11 @@ class Piece:
         return key.partition("[")[0].rpartition("::")[0] if self._by_class else key
 
     def name_of(self, test: Candidate) -> str:
-        """As in a `PieceView`."""
+        """As in a `PieceView`. A value that its id does not show may be a secret."""
         function = test.case["name"].partition("[")[0]
         _, bracket, parameters = steady(self._shared_id(test)).partition("[")
+        if id_by_values(test, self._base) != test.case["id"]:
+            parameters = f"value {hashlib.sha256(utf8(parameters)).hexdigest()[:12]}]"
         return f"{test.case['classname']}::{function}{bracket}{parameters}"
 
     def _shared_id(self, test: Candidate) -> str:
@@ -82,13 +86,24 @@ def id_by_values(test: Candidate, base: str) -> str:
 
 def plain_text(value: object, base: str) -> str | None:
     """None if it may differ between machines."""
-    if isinstance(value, os.PathLike) or type(value) is str:
-        path = os.fsdecode(value).replace(base + os.sep, "")
+    if path := path_in(value):
+        value = path
+    if type(value) is str:
+        path = value.replace(base + os.sep, "")
         return None if os.path.isabs(path) else repr(path)
     if isinstance(value, tuple):
         texts = [text for each in value if (text := plain_text(each, base))]
         return f"({', '.join(texts)})" if len(texts) == len(value) else None
-    return repr(value) if value is None or type(value) in (bool, int) else None
+    with contextlib.suppress(ValueError):  # Python refuses to spell out a huge number.
+        return repr(value) if value is None or type(value) in (bool, int) else None
+    return None
+
+
+def path_in(value: object) -> str | None:
+    """Without calling just any `__fspath__`, which may raise, or download the file."""
+    if isinstance(value, os.DirEntry):
+        return os.fsdecode(value.path)
+    return str(value) if isinstance(value, PurePath) or type(value).__name__ == "LocalPath" else None
 
 
 def is_drawing(dotted_name: str) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import itertools
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Callable, Generic, NamedTuple, TypeVar
 
 from .job import Job, Member, Scope
@@ -15,6 +15,7 @@ from .selection import BadExpression, Candidate, Selection, covering
 from .shared_state import tied_by_state
 
 Test = TypeVar("Test", bound=Candidate)
+EXACT = "!"  # After the values of a test that has failed: a pass with others would prove nothing.
 
 
 class Settled(NamedTuple):
@@ -47,7 +48,8 @@ class TestSequence(Generic[Test]):
         self._piece_views: list[dict[str, object]] = []
         self._uncut: dict[Test, str | None] = {}  # With the tests of other shards, where those are to run.
         self._collected: dict[str, Test | Settled] = {}
-        self._ids_by_values: dict[str, list[str]] = {}
+        self._ids_by_values: dict[str, list[str]] = {}  # Those that no list has named yet.
+        self._own_ids: dict[str, str] = {}  # By the id that a list has for the same values.
         self._entries: list[Test | Settled] = []
         self._others_before: dict[int, list[Test]] = {}  # By position: the tests of other shards.
         self._taken = 0  # So many entries can no longer be released.
@@ -178,20 +180,27 @@ class TestSequence(Generic[Test]):
         """To a list that has no token left. The first of them needs none."""
         count = len(self._entries) + len(ids)
         added = ids[:1] if self._job.request.only_first else ids
-        self._entries += map(self._find, added)
+        self._entries += self._find(added)
         self._may_ask &= bool(added)
         self._taken += bool(added)
         self._job.add_tokens(len(self._entries) - self._taken)
         self._job.send("ListFixed", count=count)
 
-    def _find(self, listed: str) -> Test | Settled:
-        """By its `TestCase::values` if this process has those, since the id may mean another test here."""
-        test_id, _, values = listed.rpartition("\0")
-        if listed in self._collected or not test_id:
-            test_id = listed
-        elif ids := self._ids_by_values.get(values):
-            test_id = ids.pop(ids.index(test_id) if test_id in ids else 0)
-        return self._collected.get(test_id) or not_found(test_id)
+    def _find(self, listed: list[str]) -> Iterator[Test | Settled]:
+        """By their `TestCase::values` if this process has those, since an id may mean another test here."""
+        wanted = [(each, "") if each in self._collected else split_values(each) for each in listed]
+        for test_id, values in wanted:
+            if test_id not in self._own_ids and (ids := self._ids_by_values.get(values.rstrip(EXACT))):
+                self._own_ids[test_id] = ids.pop(ids.index(test_id) if test_id in ids else 0)
+        listed_as = {own: test_id for test_id, own in self._own_ids.items()}
+        for test_id, values in wanted:
+            own = self._own_ids.get(test_id)
+            if own is None and not values.endswith(EXACT):
+                # Each process may draw its own values. Any test will do that no other entry stands for.
+                own = test_id
+                while own in listed_as:
+                    own = listed_as[own]
+            yield self._collected.get(own or "") or not_found(test_id)
 
     def _place_others(self, own: Collection[Test]) -> None:
         positions = {entry: at for at, entry in enumerate(self._entries) if not isinstance(entry, Settled)}
@@ -275,6 +284,11 @@ class TestSequence(Generic[Test]):
             self._job.poisoned = self._stopped = True
             # Said at once, since the fixtures that are still set up may crash or hang on a broken GPU.
             self._job.queue("SessionEnded", poisoned=True)
+
+
+def split_values(listed: str) -> tuple[str, str]:
+    test_id, _, values = listed.rpartition("\0")
+    return (test_id, values) if test_id else (listed, "")
 
 
 def digest_of(lines: Iterable[str]) -> str:
