@@ -86,14 +86,30 @@ def test_a_test_that_ran_in_no_shard_is_an_error_of_the_merge(project, split):
     assert len(read_cases(project.root / "again.xml")) == 40
 
 
-def test_the_tests_of_a_shard_in_which_the_file_skips_itself_ran_nowhere(project):
-    source = "if os.environ['SHARD'] == '2': pytest.skip('no driver', allow_module_level=True)\n"
+@pytest.mark.parametrize(
+    ("source", "settings"),
+    [
+        ("if os.environ['SHARD'] == '2': pytest.skip('no driver', allow_module_level=True)\n", ""),
+        ("", '[[skip]]\nfiles = "test_a.py"\nreason = "old"\nwhen = { env = { SHARD = "2" } }'),
+        ("", '[[rule]]\nfiles = "test_a.py"\nwhen = { env = { SHARD = "1" } }'),
+    ],
+    ids=["itself", "skip", "when"],
+)
+def test_the_tests_of_a_shard_that_skips_the_whole_file_are_skipped(project, source, settings):
+    first, _ = run_shards(project, source + MANY, settings=settings)
 
-    first, _ = run_shards(project, source + MANY)
+    assert merge(project).code == 0
+    outcomes = {name: case.outcome for name, case in merged_cases(project).items() if name in EACH}
+    assert outcomes == {name: "passed" if name in first.outcomes else "skipped" for name in EACH}
+    assert 0 < len(first.outcomes) < len(EACH)
+
+
+def test_a_shard_that_skips_the_file_excuses_no_test_that_another_lacks(project):
+    source = "if os.environ['SHARD'] == '3': pytest.skip('no driver', allow_module_level=True)\n"
+
+    run_shards(project, source + MANY.replace("30", "15 * int(os.environ['SHARD'])"), 3)
 
     assert merge(project).code == 1
-    errors = {name for name, case in merged_cases(project).items() if case.outcome == "error"}
-    assert errors == EACH - set(first.outcomes)
 
 
 def test_a_list_of_tests_may_be_longer_than_a_property_and_a_damaged_one_is_refused(project):
@@ -129,6 +145,16 @@ def test_a_parameter_that_is_named_by_its_place_is_dealt_by_its_value(project, v
     ran = (project.scratch / "ran").read_text().split()
     assert len(ran) == len(set(ran)) == 30 and all(shard.outcomes for shard in shards)
     assert merge(project).code == 0
+
+
+def test_a_value_that_no_id_shows_reaches_no_report(project):
+    project.env["API_TOKEN"] = "very-secret-words"
+    source = "values = [(os.environ['API_TOKEN'], n) for n in range(15 * int(os.environ['SHARD']))]\n"
+    run_shards(project, source + MANY.replace("range(30)", "values"))
+
+    merged = merge(project)
+
+    assert merged.code == 1 and "secret" not in merged.output + (project.root / "all.xml").read_text()
 
 
 @pytest.mark.parametrize(

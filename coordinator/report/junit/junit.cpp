@@ -78,8 +78,13 @@ SuiteHead head_of(const RunRecord& run, const std::string& label, const FileSuit
   for (const auto& [job, cases] : suite.jobs) {
     const auto& view = run.jobs[job].piece_view;
     const auto& piece = run.plan.jobs[job].launch.selection.piece;
-    if (view && piece && run.plan.jobs[job].label() == label)
+    if (!piece || run.plan.jobs[job].label() != label) continue;
+    const auto is_skip = [](const CaseRecord* test) { return test->result().outcome == Outcome::skipped; };
+    if (view && !(view->own.empty() && view->others.empty())) {
       std::ranges::move(piece_properties(*piece, *view), std::back_inserter(properties));
+    } else if (!cases.empty() && std::ranges::all_of(cases, is_skip)) {
+      properties.push_back(skipped_piece_property(*piece));
+    }
   }
   if (is_empty) properties.push_back({empty_property, "true"});
   return {.name = label,

@@ -136,10 +136,13 @@ Merged merge_reports(const MergeOptions& options) {
     if (merged.refusals.empty()) merged.refusals = pieces.problems();
     for (const junit::Suite& suite : pieces.lost_tests()) {
       merged.tally.add(copy_suite(suite, {}, writer));
-      merged.losses.push_back(
-          fmt::format("{} of {} ran in no shard, such as {}. Not all shards collect the same tests "
-                      "of that file; with `split = false`, one runs all that it collects",
-                      counted(suite.cases.size(), "test"), suite.name, suite.cases.front().test.name));
+      const auto is_error = [](const junit::Case& entry) { return is_red(entry.result.outcome); };
+      const auto first = std::ranges::find_if(suite.cases, is_error);
+      if (first == suite.cases.end()) continue;
+      merged.losses.push_back(fmt::format(
+          "{} of {} ran in no shard, such as {}. Not all shards collect the same tests "
+          "of that file; with `split = false`, one runs all that it collects",
+          counted(std::ranges::count_if(suite.cases, is_error), "test"), suite.name, first->test.name));
       had_tests = true;
     }
   }

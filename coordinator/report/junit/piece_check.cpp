@@ -12,16 +12,23 @@ namespace {
 
 constexpr char own_sign = '+';
 constexpr char other_sign = '-';
+constexpr std::string_view skipped_word = "skipped";
 /// Of the names in one property, so that it stays below the longest text that is read whole.
 constexpr std::size_t most_bytes = limits::id_bytes + 2;
 
-junit::Case lost_test(const std::string& name) {
+junit::Case lost_test(const std::string& name, bool was_skipped) {
   const std::size_t end = name.find("::");
   return {.test = {.classname = name.substr(0, end),
                    .name = end == std::string::npos ? name : name.substr(end + 2)},
-          .result = error_result(error_type::not_run,
-                                 "not run: it fell to a shard that did not collect it. With `split = false`, "
-                                 "one shard runs all that it collects of this file")};
+          .result = was_skipped
+                        ? skipped_result("it fell to a shard that skipped the whole file")
+                        : error_result(error_type::not_run,
+                                       "not run: it fell to a shard that did not collect it. With "
+                                       "`split = false`, one shard runs all that it collects of this file")};
+}
+
+Property property_of(const Piece& piece, std::string_view tests) {
+  return {piece_property, fmt::format("{}/{} {} {}", piece.number, piece.count, piece.job, tests)};
 }
 
 }  // namespace
@@ -40,12 +47,12 @@ std::vector<Property> piece_properties(const Piece& piece, const PieceView& view
   for (const std::string& name : view.own) add(own_sign, name);
   for (const std::string& name : view.others) add(other_sign, name);
   std::vector<Property> properties;
-  for (const std::string& list : lists) {
-    properties.push_back(
-        {piece_property, fmt::format("{}/{} {} {}", piece.number, piece.count, piece.job, compressed(list))});
-  }
+  properties.reserve(lists.size());
+  for (const std::string& list : lists) properties.push_back(property_of(piece, compressed(list)));
   return properties;
 }
+
+Property skipped_piece_property(const Piece& piece) { return property_of(piece, skipped_word); }
 
 void PieceCheck::add(const junit::Report& report, const std::string& file) {
   for (const junit::Suite& suite : report.suites) {
@@ -53,6 +60,12 @@ void PieceCheck::add(const junit::Report& report, const std::string& file) {
     for (const Property& property : suite.properties) {
       if (property.name != piece_property) continue;
       const Strings words = split(property.value, ' ');
+      if (words.size() == 3 && words[2] == skipped_word) {
+        CutFile& cut = files_.try_emplace(words[1], CutFile{.label = suite.name}).first->second;
+        cut.skipped_pieces.insert(words[0]);
+        cut.piece_count = parse_integer(words[0].substr(words[0].find('/') + 1)).value_or(0);
+        continue;
+      }
       const auto list = words.size() == 3 ? uncompressed(words[2], most_bytes) : std::nullopt;
       if (!list) {
         unreadable_.push_back(fmt::format("{}: the {} of {} is damaged. Use the report as its shard wrote it",
@@ -89,6 +102,17 @@ PieceCheck::Counts PieceCheck::CutFile::total() const {
   return counts;
 }
 
+/// So it did if each other shard has it, and has left it to another.
+bool PieceCheck::CutFile::fell_to_skipped_piece(const std::string& name, int collected) const {
+  const auto skips = static_cast<std::size_t>(std::ranges::count_if(
+      skipped_pieces, [&](const std::string& number) { return !pieces.contains(number); }));
+  return skips > 0 && skips + pieces.size() == piece_count &&
+         std::ranges::all_of(pieces, [&](const auto& piece) {
+           const auto count = piece.second.find(name);
+           return count != piece.second.end() && count->second.collected == collected;
+         });
+}
+
 Strings PieceCheck::problems() const {
   Strings problems = unreadable_;
   for (const auto& [job, file] : files_) {
@@ -109,7 +133,8 @@ std::vector<junit::Suite> PieceCheck::lost_tests() const {
   for (const auto& [job, file] : files_) {
     junit::Suite suite{.name = file.label};
     for (const auto& [name, count] : file.total()) {
-      for (int lost = count.own; lost < count.collected; ++lost) suite.cases.push_back(lost_test(name));
+      for (int lost = count.own; lost < count.collected; ++lost)
+        suite.cases.push_back(lost_test(name, file.fell_to_skipped_piece(name, count.collected)));
     }
     if (!suite.cases.empty()) suites.push_back(std::move(suite));
   }
