@@ -54,14 +54,26 @@ std::vector<JobId> RuleParts::spared_by(JobId main) const {
   return spared;
 }
 
-void RuleParts::on_collected(JobId main, const msg::Collected& collected) {
+void RuleParts::on_collected(const Attempt& main, const msg::Collected& collected) {
+  decide(main.job, [&](JobId part) {
+    // A file may define a rule's large tests only if it finds enough free memory.
+    if (!collected.set_apart || (main.had_neighbours && state_.jobs[part].pace.known())) return true;
+    // Part N is the Nth thing that the main job leaves out.
+    const auto place = static_cast<std::uint32_t>(state_.run.plan.jobs[part].part - 1);
+    return std::ranges::count(*collected.set_apart, place) > 0;
+  });
+}
+
+void RuleParts::on_untold(JobId main) {
+  decide(main, [](JobId) { return true; });
+}
+
+void RuleParts::decide(JobId main, const std::function<bool(JobId part)>& may_have_tests) {
   const auto found = parts_.find(main);
   if (found == parts_.end()) return;
   for (const JobId part : found->second) {
     if (undecided_.erase(part) == 0) continue;
-    // Part N is the Nth thing that the main job leaves out.
-    const auto place = static_cast<std::uint32_t>(state_.run.plan.jobs[part].part - 1);
-    if (!collected.set_apart || std::ranges::count(*collected.set_apart, place) > 0) {
+    if (may_have_tests(part)) {
       let_go(part);
     } else {
       held_.erase(part);
@@ -69,8 +81,6 @@ void RuleParts::on_collected(JobId main, const msg::Collected& collected) {
     }
   }
 }
-
-void RuleParts::on_untold(JobId main) { on_collected(main, {}); }
 
 /// Wide jobs go first since machines are empty then. Now they are not, and to empty one would leave its slots
 /// idle for as long as its longest job takes.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <set>
 #include <vector>
@@ -21,13 +22,14 @@ class RuleParts {
   std::vector<JobId> spared_by(JobId main) const;
 
   /// Ends the job's parts that have no test, and lets the others go.
-  void on_collected(JobId main, const msg::Collected& collected);
+  void on_collected(const Attempt& main, const msg::Collected& collected);
   /// Lets the job's parts go, since it will not tell.
   void on_untold(JobId main);
   /// Those that are to be queued now.
   std::vector<JobId> take_due();
 
  private:
+  void decide(JobId main, const std::function<bool(JobId part)>& may_have_tests);
   void let_go(JobId part);
 
   SchedulerState& state_;

@@ -195,7 +195,7 @@ void Scheduler::on_collected(Attempt& attempt, msg::Collected& collected, Second
   if (recorder_.doubts(attempt, collected)) return;
   job.splittable = job.splittable && !collected.digest.empty();
   job.collected_at = now;
-  rule_parts_.on_collected(attempt.job, collected);
+  rule_parts_.on_collected(attempt, collected);
   recorder_.collect(attempt, std::move(collected), now);
   if (!attempt.tests.empty()) job.pace.weigh(state_.run.jobs[attempt.job]);
   state_.tie(attempt.job, state_.run.jobs[attempt.job].ties);

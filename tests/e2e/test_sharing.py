@@ -149,7 +149,11 @@ def test_a_failure_behind_a_test_that_a_neighbour_made_skip_is_not_lost(project,
     assert {name: each for name, each in run.outcomes.items() if each != "passed"} == {"test_later": "failed"}
 
 
-def test_tests_that_are_defined_only_with_enough_free_memory_are_not_lost(project, gpus):
+@pytest.mark.parametrize(
+    "rule", ["", '[[rule]]\nfiles = "test_victim.py"\nk = "large"\ntimeout = "1h"'], ids=["plain", "rule"]
+)
+def test_tests_that_are_defined_only_with_enough_free_memory_are_not_lost(project, gpus, rule):
+    project.write("coord.toml", rule)
     project.write("probe.py", PROBE + AWAIT_READING)
     project.write(
         "test_victim.py",
@@ -161,7 +165,7 @@ def test_tests_that_are_defined_only_with_enough_free_memory_are_not_lost(projec
         (project.scratch / name).unlink()
     project.write("test_neighbour.py", NEIGHBOUR)
     assert_green(project.run(*gpus.options, "--slots-per-gpu", "2"), 4)
-    assert tries(project) == ["lacks", "has"]
+    assert (tries(project)[0], tries(project)[-1]) == ("lacks", "has")
 
 
 def test_a_skip_is_tried_alone_until_history_knows_it_and_again_for_another_reason(project, gpus):
