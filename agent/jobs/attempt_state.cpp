@@ -49,6 +49,7 @@ void AttemptState::handle(event::TestBegan began, Seconds now) {
     return on_breach("it began a test out of turn", now);
   }
   ++next_position_;
+  await_teardown_ = began.await_teardown;
   send(msg::TestBegan{attempt_, began.position});
   enter(Phase::testing, now);
 }
@@ -57,7 +58,8 @@ void AttemptState::handle(event::TestEnded ended, Seconds now) {
   if (phase_ != Phase::testing || ended.position + 1 != next_position_) {
     return on_breach("it ended a test that was not running", now);
   }
-  send(msg::TestEnded{attempt_, ended.position, std::move(ended.result), std::move(ended.earlier)});
+  send(msg::TestEnded{attempt_, ended.position, std::move(ended.result), std::move(ended.earlier),
+                      ended.await_teardown});
   await_next_test(now);
 }
 
@@ -208,7 +210,8 @@ void AttemptState::on_exit(const ExitEvidence& evidence, Seconds now) {
 
 msg::ToCoordinator AttemptState::last_word(Result error, Seconds now) const {
   if (error.duration == Seconds(0)) error.duration = std::min(now, deadline_) - phase_began_;
-  if (phase_ == Phase::testing) return msg::TestEnded{attempt_, next_position_ - 1, std::move(error)};
+  if (phase_ == Phase::testing)
+    return msg::TestEnded{attempt_, next_position_ - 1, std::move(error), {}, await_teardown_ + 1};
   return msg::Reported{attempt_, file_case(file_), std::move(error)};
 }
 

@@ -134,6 +134,7 @@ class AttemptState {
   std::uint32_t next_position_ = 0;
   std::vector<msg::Release> early_releases_;
   std::optional<std::uint32_t> in_shared_teardown_;  ///< The position of the last test that got there.
+  std::uint32_t await_teardown_ = 0;                 ///< As the running test began.
   bool poisoned_ = false;
 
   Stop stop_ = Stop::none;

@@ -172,7 +172,8 @@ struct ListFixed {
 
 struct TestBegan {
   std::uint32_t position = 0;
-  COORD_FIELDS(position)
+  std::uint32_t await_teardown = 0;  ///< As in `msg::TestEnded`, among the tests before this one.
+  COORD_FIELDS(position, await_teardown)
 };
 
 /// A listed id that was not collected again begins too, and ends as a `not-run` error.
@@ -180,7 +181,8 @@ struct TestEnded {
   std::uint32_t position = 0;
   Result result;
   std::vector<Result> earlier;
-  COORD_FIELDS(position, result, earlier)
+  std::uint32_t await_teardown = 0;  ///< As in `msg::TestEnded`.
+  COORD_FIELDS(position, result, earlier, await_teardown)
 };
 
 /// As `msg::Reported`.

@@ -263,7 +263,10 @@ struct TestEnded {
   std::uint32_t position = 0;
   Result result;
   std::vector<Result> earlier;  ///< Tries that a rerun plugin made in the same process.
-  COORD_FIELDS(attempt, position, result, earlier)
+  /// So many of the process's latest tests, this one included, ran in a scope that is not torn down yet.
+  /// Only a teardown that can do something counts.
+  std::uint32_t await_teardown = 0;
+  COORD_FIELDS(attempt, position, result, earlier, await_teardown)
 };
 
 /// A result for a case that is on no list: a command's, a skipped module, or an error of the whole file.

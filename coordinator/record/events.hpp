@@ -173,8 +173,9 @@ struct TestEnded {
   bool awaits_earlier_tests = false;        ///< The rerun is one behind the earlier tests of its file.
   bool excused = false;                     ///< Its GPU was sick, so this try costs no retry.
   std::optional<std::uint32_t> quarantine;  ///< The entry that covers this try, among the plan's skips.
+  std::uint32_t await_teardown = 0;         ///< As in `msg::TestEnded`.
   COORD_FIELDS(job, test, attempt, at, result, will_rerun, replaces, awaits_earlier_tests, excused,
-               quarantine)
+               quarantine, await_teardown)
 };
 
 /// The test's last try is not its outcome after all. The fields are as in `TestEnded`.
@@ -204,7 +205,10 @@ struct ExitJudged {
   AttemptId attempt = 0;
   ExitState state = ExitState::unseen;
   std::vector<TestIndex> tests;  ///< Those that it ran.
-  COORD_FIELDS(job, attempt, state, tests)
+  /// It ended before a teardown, and `tests` are only those that awaited one. That matters only to a job
+  /// that is green otherwise.
+  bool for_teardown = false;
+  COORD_FIELDS(job, attempt, state, tests, for_teardown)
 };
 
 /// How an attempt fared on a GPU that several workers may share.

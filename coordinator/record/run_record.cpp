@@ -106,7 +106,11 @@ class Recorder {
       record.current.reset();
       if (record.tests.empty() || record.tests.back() != ended.test) record.tests.push_back(ended.test);
       job(ended.job).start_error.reset();
-      if (!job(ended.job).is_collected(ended.test)) drop_report(*ended.attempt, test.test.id);
+      if (job(ended.job).is_collected(ended.test)) {
+        record.await_teardown = ended.await_teardown;
+      } else {
+        drop_report(*ended.attempt, test.test.id);
+      }
     }
     test.tries.push_back({ended.attempt, ended.at, std::move(ended.result), ended.quarantine});
     test.settled = false;

@@ -73,6 +73,7 @@ struct AttemptRecord {
   std::optional<event::TestBegan> current;  ///< The running test.
   std::vector<TestIndex> tests;             ///< Those that it ran, in order.
   std::vector<TestIndex> lead_in;           ///< Those that it was to run only for the sake of later ones.
+  std::uint32_t await_teardown = 0;         ///< After the last of `tests`.
 };
 
 struct NodeRecord {

@@ -69,6 +69,8 @@ Attempt restore_attempt(const RunRecord& run, AttemptId id) {
     const auto found = std::ranges::lower_bound(attempt.tests, test);
     if (found != attempt.tests.end() && *found == test) attempt.done = found - attempt.tests.begin() + 1;
   }
+  attempt.torn_down = attempt.done - std::min<std::size_t>(attempt.done, record->second.await_teardown);
+  attempt.had_trouble = true;
   attempt.phase = attempt.done > 0 ? Phase(phase::OutsideTests{}) : Phase(phase::Starting{});
   return attempt;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -71,8 +72,10 @@ struct Attempt : WorkItem {
   std::optional<CutShort> cut_short;
   bool lacked_memory = false;  ///< So says a doubted result that `GpuSharing` has yet to hear of.
 
-  std::size_t done = 0;    ///< So many of `tests` have a result.
-  double weight_left = 0;  ///< Of the tests without a result, in the units of its job's `Pace`.
+  std::size_t done = 0;       ///< So many of `tests` have a result.
+  double weight_left = 0;     ///< Of the tests without a result, in the units of its job's `Pace`.
+  std::size_t torn_down = 0;  ///< So many of `tests` await no teardown.
+  bool had_trouble = false;   ///< A test failed or no longer passed, or may have. A lead-in counts too.
 
   std::vector<TestIndex> failed;
   std::vector<TestIndex> to_retry;
@@ -104,6 +107,12 @@ struct Attempt : WorkItem {
   bool collected() const { return in_test() || std::holds_alternative<phase::OutsideTests>(phase); }
   bool has_begun() const { return in_test() || done > 0; }
   bool has_rest() const { return done < tests.size(); }
+  std::uint32_t await_teardown() const { return static_cast<std::uint32_t>(done - torn_down); }
+  /// Goes on to the next test.
+  void count_result(std::size_t await_teardown) {
+    ++done;
+    torn_down = done - std::min(done, await_teardown);
+  }
   bool is_new_taker() const { return purpose == Purpose::steal && tests.empty(); }
   /// Whether any of its job's tests that are yet to run could be its own. Those of a rerun could not.
   bool shares_job() const {

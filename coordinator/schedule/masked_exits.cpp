@@ -16,6 +16,11 @@ constexpr std::string_view way_to_tell =
 
 bool failed_in_quarantine(const CaseRecord& test) { return test.last_failed() && is_in_quarantine(test); }
 
+bool has_quarantined_failure(const CaseRecord& test) {
+  return std::ranges::any_of(test.tries,
+                             [](const Try& one) { return is_red(one.result.outcome) && one.quarantine; });
+}
+
 const event::ExitJudged& exit_of(const RunRecord& run, const Attempt& check) {
   return run.jobs[check.job].open_exits.at(std::get<role::CheckExit>(check.role).of);
 }
@@ -99,6 +104,14 @@ bool fails_only_in_quarantine(const JobRecord& job) {
   return failures > 0 && failures == std::ranges::count_if(job.cases, failed_in_quarantine);
 }
 
+bool is_green(const JobRecord& job) {
+  return std::ranges::none_of(job.cases, &CaseRecord::last_failed) || fails_only_in_quarantine(job);
+}
+
+bool no_longer_passes(const CaseRecord& test, const Result& result) {
+  return !test.tries.empty() && is_pass(test.result().outcome) && !is_pass(result.outcome);
+}
+
 bool may_be_of_shared_fixture(const Job& job, const Result& result) {
   return result.rerun == Rerun::behind_earlier && !is_native(job.launch.runner);
 }
@@ -131,6 +144,40 @@ std::optional<std::vector<TestIndex>> tests_behind_masked_exit(const RunRecord& 
   return none_shows_it ? std::optional(tests) : std::nullopt;
 }
 
+std::vector<TestIndex> tests_awaiting_teardown(const RunRecord& run, const Attempt& attempt) {
+  const JobRecord& record = run.jobs[attempt.job];
+  if (!attempt.is<role::RunTests>() || attempt.await_teardown() == 0 ||
+      record.open_exits.contains(attempt.id))
+    return {};
+  WorkItem check{.tests = tests_run_by(attempt)};
+  check.tests.erase(check.tests.begin(), check.tests.end() - attempt.await_teardown());
+  // That may be what ended the process, and it would end the next one too.
+  if (record.cases[check.tests.back()].last_failed()) check.tests.pop_back();
+  // A test that failed has its teardown in its retry.
+  const auto runs_anyway = [&](TestIndex test) {
+    return record.cases[test].tries.empty() || record.cases[test].last_failed();
+  };
+  if (std::ranges::all_of(check.tests, runs_anyway)) return {};
+  add_tied_tests(check, record);
+  return std::move(check.tests);
+}
+
+bool waits_for_green_job(const event::ExitJudged& exit) {
+  return exit.for_teardown && exit.state == event::ExitState::unseen;
+}
+
+std::vector<AttemptId> teardowns_shown_by(const RunRecord& run, const Attempt& attempt) {
+  const auto& exits = run.jobs[attempt.job].open_exits;
+  if (!attempt.is<role::RunTests>() || attempt.had_trouble || !attempt.doubted_skips.empty() ||
+      attempt.has_rest() || exits.contains(attempt.id))
+    return {};
+  std::vector<AttemptId> shown;
+  for (const auto& [id, exit] : exits) {
+    if (waits_for_green_job(exit) && std::ranges::includes(attempt.tests, exit.tests)) shown.push_back(id);
+  }
+  return shown;
+}
+
 bool drop_masking_tests(const RunRecord& run, const Attempt& check, std::vector<TestIndex>& tests) {
   const auto dropped = std::erase_if(tests, [&](TestIndex test) {
     return is_in_quarantine(run.jobs[check.job].cases[test]) && std::ranges::count(check.failed, test) > 0;
@@ -140,9 +187,18 @@ bool drop_masking_tests(const RunRecord& run, const Attempt& check, std::vector<
 
 std::optional<Result> error_in_check(const RunRecord& run, const Attempt& check, TestIndex test,
                                      Result result) {
-  if (!is_red(result.outcome)) return std::nullopt;
   const JobRecord& record = run.jobs[check.job];
   const CaseRecord& known = record.cases[test];
+  const bool for_teardown = exit_of(run, check).for_teardown;
+  const auto teardown_error = [&](std::string_view how) {
+    return file_error(
+        fmt::format("when its tests ran again to show the end of their process, {} {}", known.test.id, how),
+        std::move(result));
+  };
+  // Its fixtures may not have been set up.
+  if (for_teardown && result.outcome == Outcome::skipped && no_longer_passes(known, result))
+    return teardown_error("was skipped");
+  if (!is_red(result.outcome)) return std::nullopt;
   const bool is_covered =
       is_in_quarantine(known) && !may_be_of_shared_fixture(run.plan.jobs[check.job], result);
   // The check is repeated without it. A process that died can only be cleared by all of its tests.
@@ -150,15 +206,27 @@ std::optional<Result> error_in_check(const RunRecord& run, const Attempt& check,
   if (ended_its_process(result))
     return file_error(known.test.id + " ended the process that was to show this file's exit",
                       std::move(result));
-  // The error of a shared fixture comes as that of the last test, and any failure masks the exit anew.
-  const auto was_covered = [](const CaseRecord& each) {
-    return std::ranges::any_of(each.tries,
-                               [](const Try& one) { return is_red(one.result.outcome) && one.quarantine; });
-  };
-  if (is_covered || known.last_failed() || std::ranges::none_of(record.cases, was_covered))
+  // A mere failure does not stand in the way of the teardown. One that was seen before has its own retry.
+  const bool is_of_fixture = may_be_of_shared_fixture(run.plan.jobs[check.job], result) ||
+                             (result.outcome == Outcome::error && result.rerun == Rerun::never);
+  const bool is_known = known.last_failed() && known.result().rerun == result.rerun;
+  if (for_teardown ? is_of_fixture || result.outcome == Outcome::error : is_of_fixture && !is_known)
+    return teardown_error("had an error");
+  // Any failure masks the exit anew.
+  if (is_covered || known.last_failed() || std::ranges::none_of(record.cases, has_quarantined_failure))
     return std::nullopt;
   return file_error(fmt::format("without its quarantined tests, {} failed", known.test.id),
                     std::move(result));
+}
+
+std::optional<Result> error_of_short_check(const RunRecord& run, const Attempt& check) {
+  const event::ExitJudged& exit = exit_of(run, check);
+  std::vector<TestIndex> tests = exit.tests;
+  if (!exit.for_teardown || (!check.has_rest() && check.await_teardown() == 0) ||
+      (exit.state == event::ExitState::unseen && drop_masking_tests(run, check, tests)))
+    return std::nullopt;
+  return error_result(error_type::exit,
+                      "a process ended before a teardown, and so did the one that ran its tests again");
 }
 
 void judge_command_check(const RunRecord& run, Attempt& check) {

@@ -70,12 +70,14 @@ void OutcomeRecorder::collect(Attempt& attempt, msg::Collected collected, Second
 
 void OutcomeRecorder::test_ended(Attempt& attempt, msg::TestEnded ended, EarlierTests earlier, Seconds now) {
   if (doubts(attempt, ended, earlier)) return;
-  const TestIndex test = attempt.tests[attempt.done++];
+  const TestIndex test = attempt.tests[attempt.done];
+  attempt.count_result(ended.await_teardown);
   Result& result = ended.result;
   if (!attempt.is<role::RunTests>()) return check_test(attempt, test, std::move(result), now);
 
   const bool red = is_red(result.outcome);
   const CaseRecord& known = run_.jobs[attempt.job].cases[test];
+  attempt.had_trouble |= red || no_longer_passes(known, result);
   // Behind its earlier tests, a test does what it would in one process. That holds for the lead-in too.
   const bool in_order = attempt.purpose == Purpose::behind && result.type != error_type::not_run;
   if (attempt.lead_in.contains(test) && !(in_order && red && !ever_failed(known))) return;
@@ -113,11 +115,22 @@ void OutcomeRecorder::test_ended(Attempt& attempt, msg::TestEnded ended, Earlier
   if (result.type == error_type::not_run && known.last_failed()) result = known.result();
   if (red && !replaces && attempt.purpose == Purpose::retry && known.last_failed())
     keep_first_cause(result, known.result());
-  for (Result& rerun : ended.earlier)
-    sink_.emit(event::TestEnded{attempt.job, test, attempt.id, now, std::move(rerun), true,
-                                std::exchange(replaces, false)});
-  sink_.emit(event::TestEnded{attempt.job, test, attempt.id, now, std::move(result), next != Next::settle,
-                              replaces, next == Next::run_behind, red && attempt.gpu_retired});
+  const auto try_of = [&](Result one) {
+    return event::TestEnded{.job = attempt.job,
+                            .test = test,
+                            .attempt = attempt.id,
+                            .at = now,
+                            .result = std::move(one),
+                            .will_rerun = true,
+                            .replaces = std::exchange(replaces, false),
+                            .await_teardown = attempt.await_teardown()};
+  };
+  for (Result& rerun : ended.earlier) sink_.emit(try_of(std::move(rerun)));
+  event::TestEnded last = try_of(std::move(result));
+  last.will_rerun = next != Next::settle;
+  last.awaits_earlier_tests = next == Next::run_behind;
+  last.excused = red && attempt.gpu_retired;
+  sink_.emit(std::move(last));
 }
 
 /// For a test that has its outcome, and runs for the sake of its process's exit or of a GPU.
@@ -126,7 +139,7 @@ void OutcomeRecorder::check_test(Attempt& attempt, TestIndex test, Result result
   auto* check = std::get_if<role::CheckExit>(&attempt.role);
   if (check == nullptr) return;
   const CaseRecord& known = run_.jobs[attempt.job].cases[test];
-  check->did_less |= !known.tries.empty() && is_pass(known.result().outcome) && !is_pass(result.outcome);
+  check->did_less |= no_longer_passes(known, result);
   auto error = error_in_check(run_, attempt, test, std::move(result));
   const auto is_error = [](const msg::Reported& reported) { return is_red(reported.result.outcome); };
   if (error && std::ranges::none_of(attempt.reported, is_error))
@@ -223,8 +236,7 @@ void OutcomeRecorder::abandon(const WorkItem& item, const Result& result, Second
   const bool for_exit = item.is<role::CheckExit>() && is_red(result.outcome);
   if ((!item.is<role::RunTests>() && !for_exit) || item.purpose == Purpose::steal) return;
   std::vector<TestIndex> tests = for_exit ? std::vector<TestIndex>{} : item.tests;
-  if (tests.empty() && (for_exit || std::ranges::none_of(record.cases, &CaseRecord::last_failed) ||
-                        fails_only_in_quarantine(record)))
+  if (tests.empty() && (for_exit || is_green(record)))
     tests.push_back(unlisted_case(item.job, file_case(run_.plan.jobs[item.job].file())));
   for (const TestIndex test : tests) {
     const CaseRecord& known = record.cases[test];

@@ -17,7 +17,7 @@ bool OutcomeRecorder::doubts(Attempt& attempt, const msg::TestEnded& ended, Earl
   } else {
     // Suites have many skips, so they are gathered for one process.
     attempt.doubted_skips[test] = ended.result.message;
-    ++attempt.done;
+    attempt.count_result(ended.await_teardown);
   }
   return true;
 }

@@ -52,6 +52,11 @@ std::vector<WorkItem> OutcomeRecorder::close(Attempt& attempt, AttemptEnd how, S
     sink_.emit(event::ExitJudged{attempt.job, attempt.id, ExitState::unseen, std::move(*tests)});
     items.push_back(exit_check(attempt.job, attempt.id));
   }
+  if (auto tests = tests_awaiting_teardown(run_, attempt); !tests.empty())
+    sink_.emit(event::ExitJudged{attempt.job, attempt.id, ExitState::unseen, std::move(tests), true});
+  for (const AttemptId of :
+       how == AttemptEnd::ran ? teardowns_shown_by(run_, attempt) : std::vector<AttemptId>{})
+    sink_.emit(event::ExitJudged{attempt.job, of, ExitState::clean});
   if (!attempt.doubted_skips.empty()) add_items(items, skips_again(attempt));
   Resources avoid = attempt.place.resources();
   avoid.insert(attempt.avoid.begin(), attempt.avoid.end());
@@ -123,6 +128,9 @@ std::vector<WorkItem> OutcomeRecorder::close_check(Attempt& attempt, Seconds now
   const role::CheckExit check = std::get<role::CheckExit>(attempt.role);
   event::ExitJudged exit = run_.jobs[attempt.job].open_exits.at(check.of);
   const bool was_unseen = exit.state == ExitState::unseen;
+  if (auto error = has_red_report(attempt) ? std::nullopt : error_of_short_check(run_, attempt))
+    attempt.reported.push_back(
+        {attempt.id, file_case(run_.plan.jobs[attempt.job].file()), std::move(*error)});
   if (has_red_report(attempt)) {
     const Next next = rules_.after_file_error(attempt);
     exit.state = next == Next::retry ? ExitState::died_and_is_retried : ExitState::died;
@@ -154,7 +162,8 @@ void OutcomeRecorder::clear_file_error(const Attempt& recheck, Seconds now) {
   const JobRecord& record = run_.jobs[recheck.job];
   const auto& unlisted = pending_[recheck.job].unlisted;
   const auto file = unlisted.find(run_.plan.jobs[recheck.job].file());
-  if (!record.open_exits.empty() || file == unlisted.end()) return;
+  const auto waits = [](const auto& exit) { return waits_for_green_job(exit.second); };
+  if (!std::ranges::all_of(record.open_exits, waits) || file == unlisted.end()) return;
   const CaseRecord& known = record.cases[file->second];
   if (known.last_failed() && !known.settled)
     sink_.emit(event::TestEnded{recheck.job, file->second, recheck.id, now});
@@ -286,7 +295,8 @@ std::vector<WorkItem> OutcomeRecorder::blame(Attempt& attempt, const Subject& su
                                 .attempt = attempt.id,
                                 .at = now,
                                 .result = std::move(result),
-                                .replaces = run_.jobs[attempt.job].cases[*subject.test].settled});
+                                .replaces = run_.jobs[attempt.job].cases[*subject.test].settled,
+                                .await_teardown = attempt.await_teardown()});
     return close_unfinished(attempt, now);
   }
   if (attempt.tests.empty() || (attempt.is<role::RunTests>() && attempt.has_rest())) {

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "coordinator/schedule/lead_in.hpp"
+#include "coordinator/schedule/masked_exits.hpp"
 #include "coordinator/schedule/outcome_recorder.hpp"
 
 namespace coord::schedule {
@@ -45,7 +46,8 @@ std::vector<WorkItem> OutcomeRecorder::open_items(JobId job) {
     add_items(items, continued(std::move(rest)));
   add_retries(items, job, to_retry, {});
   for (const auto& [attempt, exit] : record.open_exits) {
-    if (exit.state != event::ExitState::died) items.push_back(exit_check(job, attempt));
+    if (exit.state != event::ExitState::died && !waits_for_green_job(exit))
+      items.push_back(exit_check(job, attempt));
   }
   return items;
 }
@@ -108,6 +110,10 @@ std::vector<WorkItem> OutcomeRecorder::last_items(JobId job, Divisible divisible
   if (add_dependants(together, record)) {
     add_tied_tests(together, record);
     items.push_back(std::move(together));
+  }
+  if (!items.empty() || record.open_exits.empty() || !is_green(record)) return items;
+  for (const auto& [attempt, exit] : record.open_exits) {
+    if (waits_for_green_job(exit)) items.push_back(exit_check(job, attempt));
   }
   return items;
 }

@@ -13,7 +13,7 @@ endforeach()
 
 # Debian has pytest 7. What depends on pytest's insides also runs under those that `./dev test` fetches.
 set(topics_pytest8 popular_plugins sessions)
-set(topics_pytest9 plugins pytest pytest_ids script sessions ties warm)
+set(topics_pytest9 plugins pytest pytest_ids script sessions teardowns ties warm)
 foreach(tool IN ITEMS pytest8 pytest9)
   set(folder ${PROJECT_SOURCE_DIR}/.tools/${tool})
   if(EXISTS ${folder}/fetched)
@@ -39,6 +39,7 @@ gtest_program(gtest_mpi gtest_mpi)
 target_link_libraries(gtest_mpi PRIVATE ${CMAKE_DL_LIBS})
 gtest_program(gtest_plain gtest_pool)
 gtest_program(gtest_leak gtest_pool HAS_ENVIRONMENT)
+gtest_program(gtest_suite_leak gtest_pool HAS_SUITE_TEAR_DOWN)
 
 # Makes catch2_v<version> of programs/catch2_sample.cpp, linked to the libraries after it.
 function(catch2_program version headers)

@@ -16,6 +16,23 @@ def run_on_two(project, source, *arguments, config=""):
     return project.run(*arguments)
 
 
+def test_a_teardown_that_one_rank_owed_when_its_group_was_ended_is_seen(project):
+    source = """
+        @pytest.fixture(scope="module")
+        def shared(request):
+            if RANK: request.addfinalizer(lambda: pytest.fail("the teardown is broken"))
+        def test_first(shared): pass
+        def test_fails_once():
+            if RANK == 0 and not os.path.exists(note := os.environ["SCRATCH"] + "/failed"):
+                os.mkdir(note)
+                assert False
+        def test_later(): pass
+    """
+    run = run_on_two(project, source, "--retries", "1")
+    assert (run.code, run.outcomes["test_fails_once"], run.outcomes["test_a"]) == (1, "passed", "error")
+    assert "the teardown is broken" in run.output
+
+
 def test_each_mishap_under_mpiexec_costs_one_case(project):
     require("mpiexec")
     project.write("coord.toml", '[suite]\nwrapper = ["mpiexec", "-n", "2"]\ntimeout = "5s"')

@@ -136,7 +136,8 @@ void check_test(const CaseRecord& test, const CaseRecord* previous, const StoryT
   const bool must_pass = temper == Temper::passes || temper == Temper::needs_previous;
   const bool is_sound = must_pass || temper == Temper::skips;
   if (!is_sound && temper != Temper::flaky && !test.red()) throw Error("{} is green by accident", truth.id);
-  if (is_sound && test.red() && !is_misfortune(result)) throw Error("{} is red by accident", truth.id);
+  if (is_sound && test.red() && !is_misfortune(result) && result.type != teardown_failure)
+    throw Error("{} is red by accident", truth.id);
   if (!test.red() && (result.outcome == Outcome::skipped) != (temper == Temper::skips))
     throw Error("{} is {} by accident", truth.id, name_of(result.outcome));
 }
@@ -149,12 +150,16 @@ void check_file_case(const Job& job, const StoryFile& truth, const JobRecord& re
     throw Error("{} has no error for its import", job.file());
   if (temper == FileTemper::dies_at_exit && std::ranges::none_of(record.cases, &CaseRecord::red))
     throw Error("{} is green, though it dies at exit", job.file());
+  if (temper == FileTemper::leaks && !truth.tests.empty() &&
+      std::ranges::none_of(record.cases, &CaseRecord::red))
+    throw Error("{} is green, though its teardown fails", job.file());
   if (temper == FileTemper::skipped && file == nullptr)
     throw Error("{} is not reported as skipped", job.file());
   if (!is_red) return;
   if (file->result().type == error_type::not_run)
     throw Error("{} was not run: {}", job.file(), file->result().message);
-  const bool is_sound = temper == FileTemper::sound || temper == FileTemper::skipped;
+  const bool is_sound =
+      temper == FileTemper::sound || temper == FileTemper::skipped || temper == FileTemper::has_fixture;
   const bool is_culprit = !job.launch.collects() && std::ranges::any_of(truth.tests, resets_gpus);
   if (is_sound && !is_culprit && !is_misfortune(file->result()))
     throw Error("{} is red by accident", job.file());

@@ -15,6 +15,7 @@ inline constexpr const char* sick_failure = "sick";
 inline constexpr const char* reset_failure = "reset";
 /// That of a failure or a skip that neighbours on a GPU have caused.
 inline constexpr const char* memory_failure = "memory";
+inline constexpr const char* teardown_failure = "teardown";
 
 /// The tests that agents saw pass, by attempt and position.
 using Passes = std::vector<std::pair<AttemptId, std::uint32_t>>;

@@ -45,6 +45,7 @@ Strings paths_to_reach(const Options& options) {
                 "jobs that needed no process",
                 "reported errors",
                 "unseen exits",
+                "unseen teardowns",
                 "GPU resets",
                 "lost nodes",
                 "resumed runs",
@@ -82,7 +83,8 @@ void count_paths(const std::vector<Event>& journal, std::map<std::string, long>&
                      if (adopting) ++counts["adopted results"];
                    },
                    [&](const event::ExitJudged& exit) {
-                     if (exit.state == event::ExitState::unseen) ++counts["unseen exits"];
+                     if (exit.state == event::ExitState::unseen)
+                       ++counts[exit.for_teardown ? "unseen teardowns" : "unseen exits"];
                    },
                    [&](const event::Reported& reported) {
                      ++counts[is_red(reported.result.outcome) ? "reported errors" : "other reports"];

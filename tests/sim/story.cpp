@@ -53,7 +53,7 @@ StoryFile random_file(Random& random, const Job& job, Kind kind, bool may_depend
   const bool collects = job.launch.collects();
   const bool depend = may_depend && collects && job.isolate == Isolate::file && random.chance(0.15);
   StoryFile file;
-  if (collects && !depend && random.chance(0.2)) file.temper = static_cast<FileTemper>(random.between(1, 6));
+  if (collects && !depend && random.chance(0.3)) file.temper = static_cast<FileTemper>(random.between(1, 8));
   const int count = collects ? random.between(0, random.chance(0.3) ? 40 : 4) : random.between(1, 3);
   const double longest = random.chance(0.3) ? 0.1 : depend ? 1 : 2;
   for (int test = 0; test < count; ++test) {

@@ -29,7 +29,9 @@ enum class FileTemper {
   crashes_at_import,
   flaky_import,
   dies_at_exit,
-  flaky_exit
+  flaky_exit,
+  has_fixture,  ///< Its first test in each process sets up a fixture that has a teardown.
+  leaks,        ///< The same, and that teardown fails in a process that has run the file's first test.
 };
 
 struct StoryTest {

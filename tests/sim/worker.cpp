@@ -144,7 +144,7 @@ void Worker::begin_test(Seconds now) {
   }
   if (previous_ && *previous_ >= file_.index_of(assign_.tests[position_]))
     throw Error("attempt {} goes back in its file", assign_.attempt);
-  state_.on_event(said::TestBegan{position_}, now);
+  state_.on_event(said::TestBegan{position_, await_teardown()}, now);
   const StoryTest& test = file_.tests[file_.index_of(assign_.tests[position_])];
   step_ = Step::test;
   due_ = test.temper == Temper::hangs
@@ -155,8 +155,18 @@ void Worker::begin_test(Seconds now) {
 void Worker::end_test(Seconds now) {
   auto result = result_of(file_.index_of(assign_.tests[position_]), now);
   if (!result) return die(SIGSEGV, now);
-  state_.on_event(said::TestEnded{position_++, std::move(*result)}, now);
+  const bool has_leaked = file_.temper == FileTemper::leaks && file_.index_of(assign_.tests.front()) == 0;
+  if (has_leaked && !has_next_) {
+    if (!is_red(result->outcome) && result->type.empty()) result = error_result(teardown_failure, "a leak");
+    result->rerun = Rerun::behind_earlier;
+  }
+  const std::uint32_t position = position_++;
+  state_.on_event(said::TestEnded{position, std::move(*result), {}, has_next_ ? await_teardown() : 0}, now);
   has_next_ ? begin_test(now) : end_session(now);
+}
+
+std::uint32_t Worker::await_teardown() const {
+  return file_.temper == FileTemper::has_fixture || file_.temper == FileTemper::leaks ? position_ : 0;
 }
 
 std::optional<Result> Worker::result_of(std::size_t index, Seconds now) {

@@ -50,6 +50,7 @@ class Worker {
   void end_session(Seconds now);
   void end_command(Seconds now);
   void die(int signal, Seconds now);
+  std::uint32_t await_teardown() const;
   /// Nothing if the test ends its process.
   std::optional<Result> result_of(std::size_t index, Seconds now);
   void apply_effects(Seconds now);

@@ -77,6 +77,8 @@ void RankMerger::on_event(std::size_t index, runners::WorkerEvent event) {
                    if (rank.tests_begun <= tests_begun_) return;
                    tests_begun_ = rank.tests_begun;
                    in_test_ = true;
+                   // Another rank may owe what this one does not.
+                   if (ranks_.size() > 1) began.await_teardown = await_teardown_;
                    effects_.emplace_back(runners::WorkerEvent(began));
                  },
                  [&](said::Failing& failing) { on_failure(index, failing.result); },
@@ -223,10 +225,13 @@ void RankMerger::end_test() {
   for (Rank& rank : ranks_) {
     if (rank.ended_test && rank.ended_test->earlier.size() > ended.earlier.size())
       ended.earlier = std::move(rank.ended_test->earlier);
+    if (rank.ended_test)
+      ended.await_teardown = std::max(ended.await_teardown, rank.ended_test->await_teardown);
     rank.ended_test.reset();
     rank.failure.reset();
     rank.in_shared_teardown = false;
   }
+  await_teardown_ = ended.await_teardown;
   failed_.clear();
   in_test_ = false;
   send_reports();

@@ -100,6 +100,7 @@ class RankMerger {
   Seconds last_join_{};
   bool list_is_fixed_ = false;
   std::uint32_t tests_begun_ = 0;
+  std::uint32_t await_teardown_ = 0;  ///< After the last test, on any rank.
   bool in_test_ = false;
   std::vector<std::size_t> failed_;   ///< In the running test, in order.
   std::vector<std::size_t> crashed_;  ///< In order.

@@ -33,4 +33,14 @@ std::optional<std::string> end_check_of(const fs::path& program, std::string_vie
   }
 }
 
+bool may_have_suite_tear_down(const fs::path& program) {
+  try {
+    return !file_holds(program, {".symtab\0"sv}) ||
+           file_holds(program, {"17TearDownTestSuiteEv", "16TearDownTestCaseEv"}, whole_file,
+                      "N7testing4Test");
+  } catch (const Error&) {
+    return true;
+  }
+}
+
 }  // namespace coord::runners

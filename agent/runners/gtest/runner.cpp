@@ -33,6 +33,10 @@ class GtestRunner : public TestProgram {
     return end_check_of(fs::path(request_.root) / request_.file, command_.listed());
   }
 
+  bool may_tear_down_suites() const override {
+    return may_have_suite_tear_down(fs::path(request_.root) / request_.file);
+  }
+
   std::optional<ExitStatus> run_next(TestList& tests) override { return GtestSession(command_, tests).run(); }
 
  private:

@@ -91,7 +91,10 @@ void GtestSession::on(gtest_news::TestEnded ended) {
   tests_.settle(unreported_.extract(found).mapped(), std::move(ended.result));
 }
 
-void GtestSession::on(const gtest_news::SuiteEnded&) { suite_.reset(); }
+void GtestSession::on(const gtest_news::SuiteEnded&) {
+  suite_.reset();
+  tests_.note_suite_end();
+}
 
 void GtestSession::on(gtest_news::FailedOutside failed) { report_on_file(std::move(failed.result)); }
 

@@ -25,13 +25,19 @@ Strings libraries_of(const fs::path& program) {
 
 }  // namespace
 
-bool file_holds(const fs::path& path, Marks marks, std::size_t limit) {
+bool file_holds(const fs::path& path, Marks marks, std::size_t limit, std::string_view unless_after) {
   constexpr std::size_t overlap = 64;
   const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) throw Error("cannot read {}: {}", path.string(), errno_text());
   std::string bytes;
   const auto is_there = [&](std::string_view mark) {
-    return ::memmem(bytes.data(), bytes.size(), mark.data(), mark.size()) != nullptr;
+    for (std::size_t at = unless_after.size(); at < bytes.size(); ++at) {
+      const void* found = ::memmem(&bytes[at], bytes.size() - at, mark.data(), mark.size());
+      if (found == nullptr) break;
+      at = static_cast<const char*>(found) - bytes.data();
+      if (unless_after.empty() || !std::string_view(bytes).substr(0, at).ends_with(unless_after)) return true;
+    }
+    return false;
   };
   for (std::size_t passed = 0; passed < limit && read_some(file.get(), bytes) == ReadStatus::data;) {
     if (std::ranges::any_of(marks, is_there)) return true;

@@ -14,9 +14,11 @@ namespace coord::runners {
 
 using Marks = std::initializer_list<std::string_view>;
 
-/// Whether one of `marks` is among the file's first `limit` bytes.
-bool file_holds(const fs::path& path, Marks marks,
-                std::size_t limit = std::numeric_limits<std::size_t>::max());
+inline constexpr std::size_t whole_file = std::numeric_limits<std::size_t>::max();
+
+/// Whether one of `marks` is among the file's first `limit` bytes, other than right behind `unless_after`.
+bool file_holds(const fs::path& path, Marks marks, std::size_t limit = whole_file,
+                std::string_view unless_after = {});
 /// The same for the program and the shared libraries that it needs.
 bool program_holds(const fs::path& program, Marks marks);
 

@@ -28,6 +28,7 @@ ExitStatus TestList::run() {
 
   for (pass_settled(); goes_on(); pass_settled()) {
     in_doubt_ = reported_on_file_ = false;
+    process_start_ = suite_start_ = position_;
     if (const auto death = program_.run_next(*this)) return *death;
     if (!may_start_again()) break;
   }
@@ -50,7 +51,7 @@ void TestList::begin() {
   eventfd_t token = 0;
   if (claimed_ < entries_.size() && ::eventfd_read(tokens_fd, &token) == 0) ++claimed_;
   began_at_ = monotonic_now();
-  send_(event::TestBegan{static_cast<std::uint32_t>(position_)});
+  send_(event::TestBegan{static_cast<std::uint32_t>(position_), await_teardown()});
   // For a crash or a timeout, which cannot be foreseen.
   if (retry_needs_earlier_tests()) send_(event::SharedTeardown{static_cast<std::uint32_t>(position_)});
 }
@@ -75,13 +76,22 @@ void TestList::clear_output() {
   if (output_file_) ensure(::ftruncate(output_file_.get(), 0) == 0, "the worker's own file can be emptied");
 }
 
-/// Should the process die in this test. Only one that runs the earlier tests again makes up for what its end
-/// would have said about them.
-bool TestList::retry_needs_earlier_tests() {
-  if (!request_.may_retry || position_ == 0) return false;
+bool TestList::end_counts() {
   if (in_doubt_ || request_.force_split) return in_doubt_;
   if (!has_end_check_) has_end_check_ = program_.end_check().has_value();
   return *has_end_check_;
+}
+
+/// Should the process die in this test. Only one that runs the earlier tests again makes up for what its end
+/// would have said about them.
+bool TestList::retry_needs_earlier_tests() { return request_.may_retry && position_ > 0 && end_counts(); }
+
+/// After the list's last test the program goes on to its end, and the agent sees whether it gets there.
+std::uint32_t TestList::await_teardown() {
+  if (position_ == process_start_ || (position_ == claimed_ && !poisoned_)) return 0;
+  if (end_counts()) return static_cast<std::uint32_t>(position_ - process_start_);
+  if (!tears_down_suites_) tears_down_suites_ = program_.may_tear_down_suites();
+  return *tears_down_suites_ ? static_cast<std::uint32_t>(position_ - suite_start_) : 0;
 }
 
 void TestList::end(Result result) {
@@ -93,7 +103,8 @@ void TestList::end(Result result) {
   } else if (!request_.keep_all_output) {
     result.out.clear();
   }
-  send_(event::TestEnded{static_cast<std::uint32_t>(position_++), std::move(result)});
+  const auto position = static_cast<std::uint32_t>(position_++);
+  send_(event::TestEnded{position, std::move(result), {}, await_teardown()});
 }
 
 void TestList::pass_settled() {

@@ -43,6 +43,8 @@ class TestList {
   }
   /// A result that is not due yet waits for its turn.
   void settle(std::size_t position, Result result);
+  /// The tear-down of the tests so far has run.
+  void note_suite_end() { suite_start_ = position_; }
   /// Only the first of a process is reported.
   void report_on_file(Result failure);
   /// To be said before the program exits, so that a hang there is told from one in a test.
@@ -57,7 +59,9 @@ class TestList {
   bool may_start_again() const { return !request_.rank; }
 
  private:
+  bool end_counts();
   bool retry_needs_earlier_tests();
+  std::uint32_t await_teardown();
   void end(Result result);
   void pass_settled();
 
@@ -68,12 +72,15 @@ class TestList {
 
   std::size_t position_ = 0;
   std::size_t claimed_ = 0;  ///< So many entries can no longer be released.
+  std::size_t process_start_ = 0;
+  std::size_t suite_start_ = 0;
   std::optional<Seconds> began_at_;
   bool poisoned_ = false;
   bool ended_ = false;
   bool in_doubt_ = false;
   bool reported_on_file_ = false;
   std::optional<bool> has_end_check_;
+  std::optional<bool> tears_down_suites_;
   Fd output_file_;
 };
 

@@ -30,6 +30,8 @@ class TestProgram {
   /// What it may do after its last test that depends on the tests before, as in "has a global tear-down".
   /// Only a signal stops a program early, and all that is then lost.
   virtual std::optional<std::string> end_check() const = 0;
+  /// Whether it may do anything after the last test of a suite.
+  virtual bool may_tear_down_suites() const { return false; }
   /// Runs the next tests of the list in one process. Returns its status if it died, in a test or at exit.
   virtual std::optional<ExitStatus> run_next(TestList& tests) = 0;
 };

@@ -1,5 +1,5 @@
 /// A program with GoogleTest's own `main`. With HAS_ENVIRONMENT, it has a global tear-down that fails only in
-/// the process that ran its first test.
+/// the process that ran its first test. HAS_SUITE_TEAR_DOWN gives the suite Shared such a tear-down.
 
 #include <chrono>
 #include <cstdlib>
@@ -44,6 +44,23 @@ TEST(Rough, CrashesOnce) {
 }
 TEST(Rough, HangsOnce) {
   if (std::filesystem::create_directory(note("hung"))) ::pause();
+}
+
+class Shared : public testing::Test {
+#ifdef HAS_SUITE_TEAR_DOWN
+ protected:
+  static void TearDownTestSuite() { EXPECT_FALSE(leaked) << "a buffer was never freed"; }
+#endif
+};
+TEST_F(Shared, MayLeak) {
+  std::ofstream(note("shared"), std::ios::app) << "node " << ::getpid() << "\n";
+  leaked = std::getenv("LEAK") != nullptr;
+}
+TEST_F(Shared, CrashesOnce) {
+  if (std::filesystem::create_directory(note("crashed"))) std::abort();
+}
+TEST(Later, CrashesOnce) {
+  if (std::filesystem::create_directory(note("crashed"))) std::abort();
 }
 
 /// The first waits for a file, which the last one writes: by itself it ends only if the program is divided.

@@ -64,6 +64,29 @@ TEST(Resuming, AnExitThatWasNotSeenIsOwedOverAnyNumberOfResumes) {
   EXPECT_EQ(rig.run.counts.cases, 2U);
 }
 
+TEST(Resuming, ATeardownThatWasNotSeenIsOwedOverAnyNumberOfResumes) {
+  Rig rig({gpu_node(1)}, {job_of("a")});
+  rig.collect(0, 3);
+  rig.test(0, 0, Outcome::passed);
+  rig.tell(0, msg::TestEnded{.attempt = 0, .position = 1, .await_teardown = 1});
+  rig.resume();
+  EXPECT_EQ(rig.orders(), Strings{"1: a t2 on node 1, GPU 0"});
+  rig.collect(1, 0);
+  rig.run_tests(1, {Outcome::passed});
+  EXPECT_EQ(rig.orders(), Strings{"2: a t1 on node 1, GPU 0"});
+  rig.resume();
+  EXPECT_EQ(rig.orders(), Strings{"3: a t1 on node 2, GPU 0"});
+  RunRecord stopped = rig.run;
+  stopped.apply(event::RunEnded{.stop = event::Stop::terminated});
+  EXPECT_EQ(stopped.counts.not_run, 1U);
+
+  rig.collect(3, 0);
+  rig.run_tests(3, {Outcome::passed});
+  EXPECT_TRUE(rig.scheduler->done());
+  EXPECT_EQ(rig.run.jobs[0].cases[1].tries.size(), 1U);
+  EXPECT_EQ(rig.run.counts.red(), 0U);
+}
+
 TEST(Resuming, AJournalMayEndInTheMiddleOfACollection) {
   Rig rig({gpu_node(1)}, {job_of("a")});
   rig.collect(0, 1);

@@ -5,6 +5,7 @@ Importing this does not import pytest, since a script job must not find it loade
 
 from __future__ import annotations
 
+import functools
 import importlib
 import os
 import sys
@@ -62,12 +63,12 @@ def fixtures_of(item: pytest.Item) -> list[Any]:
 
 class WatchedFinalizer:
     def __init__(self, finalize: Callable[[], object], on_error: Callable[[], None]) -> None:
-        self._finalize, self._on_error = finalize, on_error
+        self.finalize, self._on_error = finalize, on_error
 
     def __call__(self) -> None:
         __tracebackhide__ = True
         try:
-            self._finalize()
+            self.finalize()
         except BaseException:
             self._on_error()
             raise
@@ -81,6 +82,34 @@ def on_shared_teardown_error(item: pytest.Item, on_error: Callable[[], None]) ->
                 each if isinstance(each, WatchedFinalizer) else WatchedFinalizer(each, on_error)
                 for each in finalizers
             ]
+
+
+def nodes_set_up(session: pytest.Session) -> list[tuple[Any, list[Any]]]:
+    """Each with its finalizers."""
+    return [(node, finalizers) for node, (finalizers, _) in session._setupstate.stack.items()]
+
+
+def object_of(node: Any) -> object:
+    """Its class or module, if it has one. `obj` would import a file."""
+    return getattr(node, "_obj", None)
+
+
+def finalizers_of(fixture: Any) -> list[Any]:
+    finalizers: list[Any] = fixture._finalizers
+    return finalizers
+
+
+def is_of_pytest(function: object) -> bool:
+    return str(getattr(function, "__module__", "")).startswith("_pytest.")
+
+
+def is_own_finalizer(finalizer: Any) -> bool:
+    """Whether it runs no code of the suite or a plugin, other than by finishing another fixture."""
+    if isinstance(finalizer, WatchedFinalizer):
+        finalizer = finalizer.finalize
+    function = finalizer.func if isinstance(finalizer, functools.partial) else finalizer
+    callers = ("_teardown_yield_fixture", "_call_with_optional_argument")
+    return is_of_pytest(function) and getattr(function, "__name__", "") not in callers
 
 
 def set_ini(config: pytest.Config, name: str, value: str) -> None:

@@ -27,6 +27,7 @@ from .pytest_ties import (
 )
 from .selection import Candidate
 from .sequence import Limit, TestSequence, script_limit
+from .teardowns import PytestScopes
 from .worker import Worker
 
 
@@ -74,6 +75,7 @@ class Runner(Setup):
         self._tests_failed: int | None = None
         self._stopped_for = ""
         self._ways: set[Path] | None = None
+        self._scopes = PytestScopes()
 
     def before_session(self, config: pytest.Config) -> None:
         redirect_capture(config, self.job)
@@ -137,7 +139,10 @@ class Runner(Setup):
         self._fix_list(session)
         self._looping = True
         try:
-            self._sequence.run(lambda item, following: self._run_test(session, item, following))
+            self._sequence.run(
+                lambda item, following: self._run_test(session, item, following),
+                lambda: self._scopes.open(session),
+            )
         finally:
             self.xdist.leave(session.config, self._is_judged)
         if self._stopped_for:
@@ -276,9 +281,14 @@ class Runner(Setup):
     def _note_shared_error(self) -> None:
         self._shared_error = True
 
+    @first
+    def pytest_fixture_setup(self, fixturedef: Any) -> None:
+        self._scopes.note_set_up(fixturedef)
+
     def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
         """A fixture's next parameter also tears it down, in the set-up of a test."""
         self._shared_teardown |= fixturedef.scope != "function"
+        self._scopes.note_torn_down(fixturedef)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         self._reports.append(report)

@@ -211,9 +211,17 @@ class TestSequence(Generic[Test]):
             elif test not in own and skip_reason is None:
                 waiting.append(test)
 
-    def run(self, run_test: Callable[[Test, Test | None], list[Result]]) -> None:
-        """`run_test` gets a test and the one after it, and returns a result for each try."""
-        position = 0
+    def run(
+        self,
+        run_test: Callable[[Test, Test | None], list[Result]],
+        open_scopes: Callable[[], dict[object, bool]],
+    ) -> None:
+        """`run_test` gets a test and the one after it, and returns a result for each try.
+
+        `open_scopes` gives all that is set up between two tests, each with whether it has a teardown.
+        """
+        position = waiting = 0
+        set_up_at: dict[object, int] = {}
         self._job.testing = True
         while position < self._taken and not self._stopped:
             self._position = position
@@ -221,11 +229,16 @@ class TestSequence(Generic[Test]):
             if position in self._others_before and not isinstance(entry, Settled):
                 self._run_others(self._others_before[position], entry, run_test)
             following = self._claim_after(position)
-            self._job.send("TestBegan", position=position)
+            self._job.send("TestBegan", position=position, await_teardown=waiting)
             tries = [entry.result] if isinstance(entry, Settled) else run_test(entry, following)
             *earlier, result = (self._job.publish(entry.case, each) for each in tries)
+            scopes = open_scopes()
+            set_up_at = {scope: set_up_at.get(scope, position) for scope in scopes}
+            waiting = max((position + 1 - at for scope, at in set_up_at.items() if scopes[scope]), default=0)
             # A teardown has already run, so nothing of the user's stands between this and the next event.
-            self._job.queue("TestEnded", position=position, result=result, earlier=earlier)
+            self._job.queue(
+                "TestEnded", position=position, result=result, earlier=earlier, await_teardown=waiting
+            )
             self._job.any_passed |= tries[-1].outcome == Outcome.PASSED
             if tries[-1].red:
                 self._after_failure(entry.case, tries[-1])

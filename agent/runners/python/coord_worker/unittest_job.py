@@ -16,6 +16,7 @@ from .model import SUBTEST_SKIP, Outcome, Rerun, Result, describe, make_case
 from .selection import Candidate
 from .sequence import TestSequence, script_limit
 from .stage import flush_streams
+from .teardowns import class_has_teardown, has_module_cleanups
 
 
 class Method(Candidate):
@@ -148,6 +149,8 @@ class Session:
         self._capture = capture
         self._fixtures: Any = unittest.TestSuite()
         self._set_up = Result(Outcome.PASSED)  # How the fixtures of the current class came out.
+        self._class: type | None = None  # This and the next are set up.
+        self._module: str | None = None
 
     def run_test(self, method: Method, following: Method | None) -> list[Result]:
         result = Result(Outcome.PASSED)
@@ -173,18 +176,29 @@ class Session:
                 del entries[length:]
         return [result]
 
+    def open_scopes(self) -> dict[object, bool]:
+        scopes: dict[object, bool] = {}
+        if self._class:
+            scopes[self._class] = class_has_teardown(self._class)
+        if self._module:
+            module = sys.modules.get(self._module)
+            scopes[self._module] = hasattr(module, "tearDownModule") or has_module_cleanups()
+        return scopes
+
     def leave(self, following: object) -> None:
+        self._class = None
         self._fixtures._tearDownPreviousClass(following, self._result)
         if following is None:
             self._fixtures._handleModuleTearDown(self._result)
-            self._result._previousTestClass = None
+            self._result._previousTestClass = self._module = None
 
     def _enter(self, test: unittest.TestCase) -> bool:
         recorder = self.recorder
         recorder.current = Result(Outcome.PASSED)
         self._fixtures._handleModuleFixture(test, self._result)
         self._fixtures._handleClassSetUp(test, self._result)
-        self._result._previousTestClass = type(test)
+        self._result._previousTestClass = self._class = type(test)
+        self._module = type(test).__module__
         if recorder.current.outcome == Outcome.PASSED:
             return not (getattr(test, "_classSetupFailed", False) or self._result._moduleSetUpFailed)
         self._set_up = recorder.current
@@ -211,7 +225,7 @@ class JobSuite(unittest.TestSuite):
         )
         with contextlib.closing(Capture(job)) as capture:
             session = Session(job, capture, sequence, result)
-            sequence.run(session.run_test)
+            sequence.run(session.run_test, session.open_scopes)
         session.leave(None)
         return result
 
