@@ -195,7 +195,7 @@ void RunController::advance(const LaunchStatus& launch_status, Seconds now) {
     if (!stopping_) release(retention_.drained(scheduler_if_any()), now);
     if (!stopping_ && !scheduler_) gather(launch_status, now);
     if (!stopping_ && scheduler_) work(launch_status, now);
-    if (!stopping_) release(retention_.wanted_ahead(scheduler_if_any()), now);
+    if (!stopping_) yield_agents(now);
   } catch (const schedule::Refusal& refusal) {
     stop(Stop::misconfigured, refusal.what(), now);
   } catch (const Error& error) {
@@ -272,6 +272,13 @@ void RunController::work(const LaunchStatus& launch_status, Seconds now) {
   } else {
     wait_deadline_ = never;
   }
+}
+
+void RunController::yield_agents(Seconds now) {
+  const Releases releases = retention_.wanted_ahead(scheduler_if_any());
+  release(releases, now);
+  // They must hear at once that this run still wants them, or one behind it may get them.
+  if (!releases.empty()) review_standing_agents(now);
 }
 
 void RunController::review_standing_agents(Seconds now) {

@@ -64,6 +64,7 @@ class RunController : private schedule::Sink {
   void gather(const LaunchStatus& launch_status, Seconds now);
   void plan(Seconds now);
   void work(const LaunchStatus& launch_status, Seconds now);
+  void yield_agents(Seconds now);
   void review_standing_agents(Seconds now);
   /// Results from CPUs do not stand if an agent with GPUs has been seen.
   void finish(const LaunchStatus& launch_status, Seconds now);

@@ -1,5 +1,7 @@
 #include "tests/sim/network.hpp"
 
+#include <algorithm>
+
 namespace coord::sim {
 
 void Network::send(Datagram datagram, Seconds now) {
@@ -12,7 +14,9 @@ void Network::send(Datagram datagram, Seconds now) {
     return now + random_.time(0, random_.chance(0.1) ? weather_.longest_delay.count() : 0.002);
   };
   while (random_.chance(weather_.duplication)) flying_.emplace(arrival(), datagram);
-  flying_.emplace(arrival(), std::move(datagram));
+  Seconds& latest = latest_arrival_[{datagram.machine, datagram.direction, datagram.port}];
+  latest = weather_.reorders ? arrival() : std::max(latest, arrival());
+  flying_.emplace(latest, std::move(datagram));
 }
 
 std::optional<Datagram> Network::take_due(Seconds now) {

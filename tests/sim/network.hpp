@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <tuple>
 
 #include "common/wire/frame.hpp"
 #include "tests/sim/story.hpp"
@@ -43,6 +44,7 @@ class Network {
   Random& random_;
   std::multimap<Seconds, Datagram> flying_;
   std::map<std::pair<std::size_t, Direction>, Seconds> cut_until_;
+  std::map<std::tuple<std::size_t, Direction, int>, Seconds> latest_arrival_;
   std::map<int, int> listeners_;
   int listeners_so_far_ = 0;
 };

@@ -40,7 +40,8 @@ SharedWorld::SharedWorld(std::uint64_t seed, Bug bug)
   if (is_calm_) {
     story_.weather = {.coordinator_restarts = story_.weather.coordinator_restarts,
                       .worker_crashes = story_.weather.worker_crashes,
-                      .calm_from = story_.weather.calm_from};
+                      .calm_from = story_.weather.calm_from,
+                      .reorders = false};
   }
   // Some jobs fit only the first machine, and no run can wait for an agent that it has never heard of.
   const bool is_mixed = is_calm_ && random_.chance(0.5);

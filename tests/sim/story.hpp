@@ -60,6 +60,7 @@ struct Weather {
   double coordinator_restarts = 0;
   double worker_crashes = 0;  ///< Per test.
   Seconds calm_from{};
+  bool reorders = true;  ///< Frames of one connection, which a sound network never does.
 };
 
 enum class Kind {
