@@ -7,6 +7,7 @@ import os
 import sys
 from importlib.machinery import PathFinder
 from time import perf_counter
+from types import ModuleType
 from typing import Any, Callable
 
 SLOW = 0.03
@@ -52,7 +53,10 @@ def is_suites(path: str, base: str) -> bool:
 def file_of(module: object) -> str:
     """Without waking a lazy module."""
     try:
-        path = object.__getattribute__(module, "__dict__").get("__file__")
+        if issubclass(type(module), ModuleType):  # Its class may make `__dict__` a property, as apipkg does.
+            path = vars(ModuleType)["__dict__"].__get__(module).get("__file__")
+        else:
+            path = object.__getattribute__(module, "__dict__").get("__file__")
     except AttributeError:
         return ""
     return path if isinstance(path, str) else ""
