@@ -193,6 +193,17 @@ def test_a_library_finds_the_module_that_an_earlier_one_provides(suite):
     suite.passes_twice()
 
 
+@pytest.mark.parametrize(("patch", "module"), [("patch", "string"), ("tools.patch", "colorsys")])
+def test_a_quick_library_that_patches_the_standard_library_comes_first(suite, patch, module):
+    suite.library("tools/__init__", slow=False)
+    suite.library(patch.replace(".", "/"), f"import {module}\n{module}.mode = 'exact'", slow=False)
+    suite.library("heavy", f"import {module}\nmode = getattr({module}, 'mode', None)")
+    suite.file("exact", f"import {patch}, heavy", "heavy.mode == 'exact'")
+    suite.file("plain", "import heavy", "heavy.mode is None")
+
+    suite.passes_twice()
+
+
 def test_libraries_with_nothing_in_common_are_shared_in_any_order(suite):
     for first, second in ("ab", "ba"):
         suite.library(f"lib_{first}")

@@ -23,6 +23,7 @@ class ImportGraph:
         self._modules: dict[str, set[str]] = {}  # What each imports.
         self._packages: dict[str, set[str]] = {}  # The same by package, without the standard library.
         self._setters: set[str] = set()  # Packages that set environment variables.
+        self._patchers: set[str] = set()  # Packages that may patch the standard library.
 
     def add(
         self,
@@ -32,13 +33,17 @@ class ImportGraph:
         imports: dict[str, list[str]],
         packages: dict[str, list[str]],
         setters: list[str],
+        patchers: list[str],
         seconds: float,
     ) -> Imported:
         """Takes what a new stage says of itself."""
         for graph, edges in ((self._modules, imports), (self._packages, packages)):
             for name, others in edges.items():
                 graph.setdefault(name, set()).update(others)
+        for each in modules:
+            self._modules.setdefault(each.name, set())
         self._setters.update(setters)
+        self._patchers.update(patchers)
         places = {name: place for place, name in enumerate([*above.places, *imports])}
         return Imported(above.modules + modules, places, above.cost + seconds)
 
@@ -76,18 +81,17 @@ class ImportGraph:
         missing = [each for each in wanted if each.name not in stage.places]
         for at, each in enumerate(missing):
             if each.name in slow:
-                return self._with_predecessors(each, missing[:at])
+                return self._with_predecessors(stage, each, missing[:at])
         # Only an import shows whether a package has to come before those that are shared.
         last = max((at for at, each in enumerate(wanted) if each.name in stage.places), default=0)
-        return [
-            each for each in wanted[:last] if each.name == each.package and each.name not in self._packages
-        ]
+        others = (each for each in wanted[:last] if each.package not in stage.places)
+        return [each for each in others if each.name not in self._modules]
 
-    def _with_predecessors(self, module: Wanted, quick: list[Wanted]) -> list[Wanted]:
+    def _with_predecessors(self, stage: Imported, module: Wanted, quick: list[Wanted]) -> list[Wanted]:
         """Quick modules are left to the job where their order allows."""
         chosen = [module]
         for earlier in reversed(quick):
-            if any(self._must_precede(earlier, later) for later in chosen):
+            if any(self._must_precede(stage, earlier, later) for later in chosen):
                 chosen.insert(0, earlier)
         return chosen
 
@@ -99,14 +103,16 @@ class ImportGraph:
                 comes_first = stage.places[earlier.name] < stage.places[later.name]
                 if comes_first or earlier.package in self._uses(later.package):
                     continue
-            if self._must_precede(earlier, later):
+            if self._must_precede(stage, earlier, later):
                 return False
         return True
 
-    def _must_precede(self, earlier: Wanted, later: Wanted) -> bool:
+    def _must_precede(self, stage: Imported, earlier: Wanted, later: Wanted) -> bool:
         """An installed package's own modules work in any order, and so do packages with nothing in common."""
         ours, theirs = self._uses(earlier.package), self._uses(later.package)
-        may_affect = bool(ours & theirs or ours & self._setters)
+        place = stage.places.get(later.name, len(stage.places))
+        patches_late = any(stage.places.get(each, place) >= place for each in ours & self._patchers)
+        may_affect = bool(ours & theirs or ours & self._setters or patches_late)
         return earlier.is_suites or (may_affect and later.package not in ours)
 
     def _uses(self, package: str) -> set[str]:

@@ -12,7 +12,7 @@ READS_ARGUMENTS = re.compile(rb"^\w.*(sys\.argv|\.parse(_known)?_args\(\))", re.
 
 
 class Guesses:
-    """A wrong guess costs time and nothing else: each import is tried as any other is."""
+    """Each guess is tried as any other shared import is."""
 
     def __init__(self) -> None:
         self.own: set[str] = set()

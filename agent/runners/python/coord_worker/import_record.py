@@ -14,7 +14,7 @@ from time import perf_counter
 from types import CodeType
 from typing import Any, Callable, NamedTuple
 
-from .imports import SLOW, Loader, is_standard_file, unseen, wrap_imports
+from .imports import Loader, is_standard_file, unseen, wrap_imports
 from .streams import StreamTracker
 
 SHOW_ALL = ("always", None, Warning, None, 0)
@@ -47,7 +47,7 @@ class ImportRecord:
         self.streams = StreamTracker()
         self.loading = [""]
         self.before_load: Callable[[str], None] = lambda name: None
-        self.after_slow_load: Callable[[], None] = lambda: None
+        self.after_load: Callable[[str, float], None] = lambda name, seconds: None
         self._askers: list[tuple[list[str], dict[str, Any]]] = []
         self._known: set[str] = set()
         self._path: list[str] = []
@@ -90,8 +90,7 @@ class ImportRecord:
             return load(name, *args)
         finally:
             self.streams.switch_to(outer)
-            if perf_counter() - start >= SLOW:
-                self.after_slow_load()
+            self.after_load(name, perf_counter() - start)
             self._note_changes()
             self.loading.pop()
 

@@ -16,6 +16,7 @@ from .job import Job, Task
 from .link import Link, leave
 from .model import describe
 from .preload import try_import
+from .standard_library import StandardLibrary
 from .temporary_files import temporary_paths
 
 EXIT_SECONDS = 5
@@ -28,9 +29,10 @@ class ImportTrial:
         self._record = hidden.record
         self._first = len(self._record.new)
         self._suspects: list[str] = []
+        self._patchers: list[str] = []
         self._logging = root_logger_state()
         self.effects = ImportEffects(set(temporary_paths()))
-        self._record.before_load, self._record.after_slow_load = self._stop_at_own, self._find_suspects
+        self._record.before_load, self._record.after_load = self._stop_at_own, self._after_load
 
     def run(self, names: list[str], path: list[str], is_guess: bool) -> dict[str, Any]:
         """Imports with the job's `sys.path`. Returns what `ImportGraph.add` takes.
@@ -55,8 +57,9 @@ class ImportTrial:
         return {**facts, "seconds": perf_counter() - start}
 
     def _import(self, name: str) -> None:
-        start, is_pytest = perf_counter(), self._job.request.task == Task.PYTEST
         self._record.forget_askers()
+        self._library, first = StandardLibrary(), len(self._record.new)
+        start, is_pytest = perf_counter(), self._job.request.task == Task.PYTEST
         if problem := try_import(name, self._record) or self.effects.hazard():
             self._give_up(self._suspects or [name], problem)
         if loading := self._record.process_bound():
@@ -68,12 +71,19 @@ class ImportTrial:
         # While pytest collects, its own handlers make `basicConfig` do nothing.
         if is_pytest and root_logger_state() != self._logging:
             self._give_up([name], "configures the root logger")
+        if self._library.is_patched():
+            self._patchers += self._record.new[first:]
         if perf_counter() - start >= SLOW:
             self._hidden.slow.append(name)
 
     def _stop_at_own(self, name: str) -> None:
         if name in self._own:
             self._give_up(self._record.loading[1:], f"imports {name}")
+
+    def _after_load(self, name: str, seconds: float) -> None:
+        self._library.note(name)
+        if seconds >= SLOW:
+            self._find_suspects()
 
     def _find_suspects(self) -> None:
         """The inner module that is to blame. A try for each level would repeat the slow imports."""
@@ -102,6 +112,7 @@ class ImportTrial:
             "imports": imports,
             "packages": {name: list(others - standard) for name, others in packages.items()},
             "setters": [change.module.partition(".")[0] for change in record.variables_set],
+            "patchers": list({name.partition(".")[0] for name in self._patchers} - standard),
         }
 
     def _give_up(self, spoilers: list[str], reason: str) -> NoReturn:
