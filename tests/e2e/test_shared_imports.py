@@ -259,6 +259,15 @@ def test_a_library_can_tell_which_framework_a_script_has_imported(project):
     suite.passes_twice()
 
 
+def test_scripts_share_a_library_whether_they_import_pytest_before_it_after_it_or_never(project):
+    suite = Suite(project, "script")
+    suite.library("heavy", "import string\nstring.mode = 'exact'")
+    for name, opening in enumerate(["import pytest, heavy", "import heavy, pytest", "import heavy"]):
+        suite.file(name, opening)
+
+    assert [suite.run()[1] for _ in range(2)] == [["heavy"], ["heavy"]]
+
+
 def test_a_library_does_not_configure_the_logging_of_pytest(pytest_suite):
     pytest_suite.library("heavy", "import logging\nlogging.basicConfig(level=logging.INFO)")
     for name in "abc":

@@ -79,7 +79,8 @@ class ImportGraph:
     def next_imports(self, stage: Imported, wanted: list[Wanted], slow: set[str]) -> list[Wanted]:
         """What a further stage should import."""
         missing = [each for each in wanted if each.name not in stage.places]
-        for at, each in enumerate(missing):
+        # Some scripts lack pytest, and could use no stage that came after it.
+        for at, each in sorted(enumerate(missing), key=lambda entry: entry[1].package == "pytest"):
             if each.name in slow:
                 return self._with_predecessors(stage, each, missing[:at])
         # Only an import shows whether a package has to come before those that are shared.
@@ -109,6 +110,8 @@ class ImportGraph:
 
     def _must_precede(self, stage: Imported, earlier: Wanted, later: Wanted) -> bool:
         """An installed package's own modules work in any order, and so do packages with nothing in common."""
+        if later.package == "pytest":  # In most sessions it comes before everything.
+            return earlier.is_suites
         ours, theirs = self._uses(earlier.package), self._uses(later.package)
         place = stage.places.get(later.name, len(stage.places))
         patches_late = any(stage.places.get(each, place) >= place for each in ours & self._patchers)

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from .fork_safety import ImportEffects
 from .hidden_modules import HiddenModules
-from .imports import SLOW, file_of, is_standard, is_suites
+from .imports import SLOW, file_of, is_standard, is_standard_name, is_suites
 from .job import Job, Task
 from .link import Link, leave
 from .model import describe
@@ -32,7 +32,7 @@ class ImportTrial:
         self._patchers: list[str] = []
         self._logging = root_logger_state()
         self.effects = ImportEffects(set(temporary_paths()))
-        self._record.before_load, self._record.after_load = self._stop_at_own, self._after_load
+        self._record.before_load, self._record.after_load = self._before_load, self._after_load
 
     def run(self, names: list[str], path: list[str], is_guess: bool) -> dict[str, Any]:
         """Imports with the job's `sys.path`. Returns what `ImportGraph.add` takes.
@@ -58,7 +58,7 @@ class ImportTrial:
 
     def _import(self, name: str) -> None:
         self._record.forget_askers()
-        self._library, first = StandardLibrary(), len(self._record.new)
+        self._library = StandardLibrary()
         start, is_pytest = perf_counter(), self._job.request.task == Task.PYTEST
         if problem := try_import(name, self._record) or self.effects.hazard():
             self._give_up(self._suspects or [name], problem)
@@ -71,19 +71,27 @@ class ImportTrial:
         # While pytest collects, its own handlers make `basicConfig` do nothing.
         if is_pytest and root_logger_state() != self._logging:
             self._give_up([name], "configures the root logger")
-        if self._library.is_patched():
-            self._patchers += self._record.new[first:]
+        self._note_patch(name)
         if perf_counter() - start >= SLOW:
             self._hidden.slow.append(name)
 
-    def _stop_at_own(self, name: str) -> None:
+    def _before_load(self, name: str) -> None:
         if name in self._own:
             self._give_up(self._record.loading[1:], f"imports {name}")
+        if is_package(name):
+            self._note_patch(self._record.loading[-1])
 
     def _after_load(self, name: str, seconds: float) -> None:
         self._library.note(name)
+        if is_package(name):
+            self._note_patch(name)
         if seconds >= SLOW:
+            self._hidden.slow += [name] if is_package(name) else []
             self._find_suspects()
+
+    def _note_patch(self, module: str) -> None:
+        if self._library.was_patched():
+            self._patchers.append(module)
 
     def _find_suspects(self) -> None:
         """The inner module that is to blame. A try for each level would repeat the slow imports."""
@@ -132,6 +140,11 @@ class ImportTrial:
             atexit._run_exitfuncs()
             self.effects.remove_files()
         leave()
+
+
+def is_package(name: str) -> bool:
+    """Whether it is a top-level name, and not of the standard library."""
+    return "." not in name and not is_standard_name(name)
 
 
 def root_logger_state() -> tuple[list[object], int] | None:

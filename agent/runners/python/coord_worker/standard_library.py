@@ -6,15 +6,14 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from .imports import Arguments, is_standard
+from .imports import is_standard
 
-# A submodule becomes an attribute as it is loaded, and coord itself replaces `sys.argv`.
-NO_PATCH = (ModuleType, Arguments)
+REPLACED_BY_COORD = {"argv", "filters", "getpid", "showwarning", "stderr", "stdout"}
 
 
 class StandardLibrary:
     def __init__(self) -> None:
-        self._copies: list[tuple[dict[str, Any], dict[str, Any]]] = []
+        self._modules: list[WatchedModule] = []
         for name in list(sys.modules):
             self.note(name)
 
@@ -22,12 +21,32 @@ class StandardLibrary:
         """For a module that has just been loaded."""
         module = sys.modules.get(name)
         if type(module) is ModuleType and is_standard(module) and name != "__main__":
-            self._copies.append((vars(module), dict(vars(module))))
+            self._modules.append(WatchedModule(vars(module)))
 
-    def is_patched(self) -> bool:
-        """Private names hold its own caches."""
-        return any(
-            before.get(name) is not value and not name.startswith("_") and type(value) not in NO_PATCH
-            for now, before in self._copies
-            for name, value in list(now.items())
-        )
+    def was_patched(self) -> bool:
+        """Since the last call."""
+        return sum(module.was_patched() for module in self._modules) > 0
+
+
+class WatchedModule:
+    def __init__(self, names: dict[str, Any]) -> None:
+        self._names = names
+        self._take_copy()
+
+    def was_patched(self) -> bool:
+        if self._ids == list(map(id, self._names.values())):
+            return False
+        before = self._public
+        self._take_copy()
+        # A submodule becomes an attribute as it is loaded.
+        changed = (value for name, value in self._public.items() if before.get(name) is not value)
+        return any(type(value) is not ModuleType for value in changed)
+
+    def _take_copy(self) -> None:
+        """Private names hold the library's own caches."""
+        self._ids = list(map(id, self._names.values()))
+        self._public = {
+            name: value
+            for name, value in list(self._names.items())
+            if name[:1] != "_" and name not in REPLACED_BY_COORD
+        }
