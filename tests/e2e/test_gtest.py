@@ -205,6 +205,17 @@ def test_a_program_whose_end_may_judge_its_tests_stays_whole(project, program, r
     assert len({process for _, process in starts(project)}) == 1
 
 
+def test_a_suite_with_a_tear_down_stays_in_one_process(project):
+    use(project, "suite_leak")
+    run = project.run("-j", 2, "pool::Many/Long", "pool::Then/Long", env={"LEAK": "1"})
+    assert run.code == 1
+    assert "never freed" in run.case("pool").message
+    assert "split only between its suites" in run.output
+    processes = dict(starts(project))
+    assert processes.pop("20") not in processes.values()
+    assert (len(processes), len(set(processes.values()))) == (20, 1)
+
+
 @pytest.mark.parametrize("ending", ["Pool.PoisonsOnce", "Rough.CrashesOnce", "Rough.HangsOnce"])
 def test_a_retry_after_a_process_died_shows_the_earlier_tests_to_the_global_tear_down(project, ending):
     use(project, "leak", f"retries = 1\ntimeout = {1 if 'Hangs' in ending else 60}")

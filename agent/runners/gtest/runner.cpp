@@ -22,7 +22,8 @@ class GtestRunner : public TestProgram {
     const bool runs_disabled = command_.runs_disabled_tests();
     std::vector<ListedTest> tests;
     for (const GtestCase& test : command_.cases()) {
-      tests.push_back({.test = test.in(request_.file), .ids = test.ids_in(request_.file)});
+      tests.push_back(
+          {.test = test.in(request_.file), .ids = test.ids_in(request_.file), .suite = test.suite});
       if (test.disabled() && !runs_disabled)
         tests.back().settled = {.outcome = Outcome::skipped, .type = "gtest.skip", .message = "disabled"};
     }

@@ -17,6 +17,7 @@ struct ListedTest {
   Strings ids;                    ///< All by which a filter may name it. Its own comes first.
   Strings marks;                  ///< For `-m`, in lower case.
   std::optional<Result> settled;  ///< Set if the program would not run it.
+  std::string suite;              ///< See `may_tear_down_suites`.
 };
 
 /// A compiled program that holds the tests of one framework.

@@ -52,6 +52,7 @@ std::optional<std::vector<ListedTest>> list_tests(const WorkerRequest& request, 
 struct Choice {
   Strings ids;  ///< In the program's order.
   std::map<std::string, ListEntry> entries;
+  std::map<std::string, Strings> suites;
   event::Collected collected;
 };
 
@@ -61,7 +62,7 @@ Choice choose_tests(const WorkerRequest& request, std::vector<ListedTest> tests)
   const TestSelection selection(request.selection);
   std::set<std::string> asked_ids(request.run_scope.ids.begin(), request.run_scope.ids.end());
   for (std::size_t place = 0; place < tests.size(); ++place) {
-    auto& [test, ids, marks, settled] = tests[place];
+    auto& [test, ids, marks, settled, suite] = tests[place];
     for (const std::string& id : ids) {
       if (asked_ids.erase(id) != 0) choice.collected.ids_found.push_back(id);
     }
@@ -71,6 +72,7 @@ Choice choose_tests(const WorkerRequest& request, std::vector<ListedTest> tests)
     const ListEntry entry = settled ? ListEntry{.settled = *settled} : ListEntry{place};
     if (!selection.holds(ids, marks) || !choice.entries.emplace(test.id, entry).second) continue;
     choice.ids.push_back(test.id);
+    choice.suites[suite].push_back(test.id);
     // The coordinator can match names, but knows no marks.
     if (request.task == Task::catch2) test.quarantines = selection.quarantines_of(ids, marks);
     if (request.scope == msg::Scope::all) choice.collected.cases.push_back(std::move(test));
@@ -82,14 +84,20 @@ Choice choose_tests(const WorkerRequest& request, std::vector<ListedTest> tests)
   return choice;
 }
 
-/// A process that has come for another's tail says if that one must not be killed for it.
-void tie_if_its_end_counts(const WorkerRequest& request, const TestProgram& program, Choice& choice) {
+/// A process that has come for another's tail says where that one must not be killed for it.
+void tie_what_is_judged_together(const WorkerRequest& request, const TestProgram& program, Choice& choice) {
   if (request.scope != msg::Scope::ask || request.force_split) return;
-  const auto check = program.end_check();
-  if (!check) return;
-  choice.collected.ties = {choice.ids};
-  tell_agent(event::Warning{fmt::format(
-      "it is not split, since it {}. If no verdict depends on its end, set `force_split = true`", *check)});
+  const auto warn = [](std::string_view limit) {
+    tell_agent(
+        event::Warning{fmt::format("{}. If no verdict depends on its end, set `force_split = true`", limit)});
+  };
+  if (const auto check = program.end_check()) {
+    choice.collected.ties = {choice.ids};
+    warn("it is not split, since it " + *check);
+  } else if (program.may_tear_down_suites()) {
+    for (auto& [name, ids] : choice.suites) choice.collected.ties.push_back(std::move(ids));
+    warn("it is split only between its suites, since a suite may have a tear-down");
+  }
 }
 
 std::vector<ListEntry> entries_for(const Strings& ids, const Choice& choice) {
@@ -119,7 +127,7 @@ ExitStatus serve_native_job() {
     tell_agent(event::Warning{fmt::format("the program lists no {} case", program->framework())});
 
   Choice choice = choose_tests(request, std::move(*tests));
-  tie_if_its_end_counts(request, *program, choice);
+  tie_what_is_judged_together(request, *program, choice);
   tell_agent(choice.collected);
   Strings ids = request.scope == msg::Scope::all ? choice.ids : request.tests;
   if (request.scope == msg::Scope::ask) ids = decode_select(hear_agent(lines)).tests;

@@ -1,5 +1,6 @@
 /// A program with GoogleTest's own `main`. With HAS_ENVIRONMENT, it has a global tear-down that fails only in
-/// the process that ran its first test. HAS_SUITE_TEAR_DOWN gives the suite Shared such a tear-down.
+/// the process that ran its first test. HAS_SUITE_TEAR_DOWN gives the suites Shared and Long such a
+/// tear-down.
 
 #include <chrono>
 #include <cstdlib>
@@ -63,16 +64,18 @@ TEST(Later, CrashesOnce) {
   if (std::filesystem::create_directory(note("crashed"))) std::abort();
 }
 
-/// The first waits for a file, which the last one writes: by itself it ends only if the program is divided.
-using Long = testing::TestWithParam<int>;
+/// The first waits for a file, which the last of either suite writes: it ends only if the program is divided.
+class Long : public Shared, public testing::WithParamInterface<int> {};
 constexpr int long_count = 20;
 TEST_P(Long, Step) {
   std::ofstream(note("starts"), std::ios::app) << GetParam() << " " << ::getpid() << "\n";
-  if (GetParam() == long_count - 1) std::ofstream(note("last")) << "ran";
+  if (GetParam() == 0 && std::getenv("LEAK") != nullptr) leaked = true;
+  if (GetParam() >= long_count - 1) std::ofstream(note("last")) << "ran";
   while (GetParam() == 0 && !std::filesystem::exists(note("last"))) {
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
 }
 INSTANTIATE_TEST_SUITE_P(Many, Long, testing::Range(0, long_count));
+INSTANTIATE_TEST_SUITE_P(Then, Long, testing::Values(long_count));
 
 }  // namespace
