@@ -67,6 +67,26 @@ def test_a_slow_library_is_imported_once_with_or_without_history(suite):
     assert [suite.run()[1] for _ in range(3)] == [["heavy"], ["heavy"], ["heavy"]]
 
 
+LAZY = """
+import sys, types
+class Lazy(types.ModuleType):
+    woken = False
+    @property
+    def __dict__(self):
+        Lazy.woken = True
+        return {}
+sys.modules[__name__] = Lazy(__name__)
+"""
+
+
+def test_a_lazy_module_is_shared_without_being_woken(suite):
+    suite.library("lazy", LAZY)
+    for number in range(3):
+        suite.file(f"user{number}", "import lazy", "not lazy.woken")
+
+    assert suite.passes_twice() == ["lazy"]
+
+
 def test_a_first_run_does_not_try_a_library_that_reads_the_arguments(suite):
     suite.library("heavy")
     suite.library("unfit", f"import heavy, sys\n{SLOW}verbose = '-v' in sys.argv", slow=False)

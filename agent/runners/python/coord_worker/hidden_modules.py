@@ -17,7 +17,7 @@ from itertools import takewhile
 from typing import Any, Callable
 
 from .import_record import ImportRecord
-from .imports import Loader, file_of, is_standard, unseen, wrap_imports
+from .imports import Loader, file_of, is_standard, names_of, unseen, wrap_imports
 
 # Like that of the standard library, their import does not depend on variables or the folder.
 PLAIN_PACKAGES = ("_pytest.", "coord_worker.")
@@ -162,7 +162,7 @@ class HiddenModules:
     def _place_of(self, name: str) -> tuple[dict[str, Any], str]:
         """Where a submodule is an attribute of its parent."""
         parent, _, child = name.rpartition(".")
-        return getattr(self.modules.get(parent) or sys.modules.get(parent), "__dict__", {}), child
+        return names_of(self.modules.get(parent) or sys.modules.get(parent)), child
 
 
 def repeat(effect: Any) -> None:

@@ -50,15 +50,20 @@ def is_suites(path: str, base: str) -> bool:
     return path.startswith(base + os.sep) and "-packages/" not in path[len(base) :]
 
 
-def file_of(module: object) -> str:
-    """Without waking a lazy module."""
+def names_of(module: object) -> dict[str, Any]:
+    """Its `__dict__`, without waking a lazy module."""
     try:
         if issubclass(type(module), ModuleType):  # Its class may make `__dict__` a property, as apipkg does.
-            path = vars(ModuleType)["__dict__"].__get__(module).get("__file__")
+            names: dict[str, Any] = vars(ModuleType)["__dict__"].__get__(module)
         else:
-            path = object.__getattribute__(module, "__dict__").get("__file__")
+            names = object.__getattribute__(module, "__dict__")
     except AttributeError:
-        return ""
+        return {}
+    return names
+
+
+def file_of(module: object) -> str:
+    path = names_of(module).get("__file__")
     return path if isinstance(path, str) else ""
 
 

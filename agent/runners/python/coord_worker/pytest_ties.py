@@ -11,6 +11,7 @@ import pytest
 
 from . import pytest_internals as internals
 from .conftests import source_of
+from .imports import file_of
 from .pytest_hooks import OWN_FOLDERS, SessionHook, implementations, is_own_file
 from .pytest_snapshots import uses_snapshots
 
@@ -156,9 +157,7 @@ def sources_calling_depends() -> list[bytes]:
     """pytest-dependency's `depends()` ties tests as they run, with no mark to show it."""
     if "pytest_dependency" not in sys.modules:
         return []
-    files = (
-        str(getattr(module, "__dict__", {}).get("__file__") or "") for module in list(sys.modules.values())
-    )
+    files = map(file_of, list(sys.modules.values()))
     sources = (source_of(file) for file in files if is_own_file(file) and file.endswith(".py"))
     return [
         each for each in sources if b"pytest_dependency" in each and re.search(rb"\bdepends(\(| as )", each)
