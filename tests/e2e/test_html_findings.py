@@ -213,6 +213,19 @@ def test_back_and_reload_keep_the_view(page):
     assert page.texts("#matches") == ["51 of 51"]
 
 
+def test_the_order_is_part_of_the_address(page):
+    failures_first = shown(page)
+    page.focus("#order")
+    page.press("a")
+    collected = shown(page)
+    assert collected != failures_first
+    assert collected[:2] == ["test_memory[2]", "test_memory[30]"]
+    page.reload()
+    assert (page.evaluate("find('#order').value"), shown(page)) == ("collected", collected)
+    page.back()
+    assert (page.evaluate("find('#order').value"), shown(page)) == ("", failures_first)
+
+
 def test_a_link_opens_its_test_wherever_that_is_in_the_list(page, project):
     report = project.root / "out/report.html"
     open_test(page, "many[29]")
@@ -275,27 +288,50 @@ def test_all_text_has_the_contrast_of_wcag_aa_in_both_themes(page):
             assert ratio >= 4.5, text
 
 
-def test_a_sick_node_is_named_and_leads_to_its_failures(browser, tmp_path):
+@pytest.fixture
+def scripts(tmp_path):
     project = Project(tmp_path)
-    try:
-        project.write(
-            "coord.toml", '[suite]\nfiles = ["*.sh"]\nrunner = "command"\ncommand = ["sh", "{file}"]'
-        )
-        # No file ends before both nodes have begun eight.
-        for number in range(16):
-            project.write(f"{number}.sh", f"sh both_busy && [ $COORD_NODE != {SICK} ]")
-        project.write(
-            "both_busy",
-            'echo >> "$SCRATCH/log"; until [ $(wc -l < "$SCRATCH/log") -ge 16 ]; do sleep 0.05; done',
-        )
-        run = project.coordinator(2)
-        for name in (SICK, HEALTHY):
-            project.agent(run.address, "--name", name, "--slots", "8")
-        assert run.code == 1
-        browser.open(run.out / "report.html")
-        (evidence,) = re.findall(rf"Suspect machines\n  {SICK}: (.*)\n\n", run.output)
-        assert browser.texts("#suspects li") == [SICK + evidence]
-        browser.click("#suspects a")
-        assert set(browser.texts(".place")) == {f"{SICK}, CPU"}
-    finally:
-        project.close()
+    project.write("coord.toml", '[suite]\nfiles = ["*.sh"]\nrunner = "command"\ncommand = ["sh", "{file}"]')
+    yield project
+    project.close()
+
+
+def places_of_suspect(browser, run, name):
+    assert run.code == 1
+    browser.open(run.out / "report.html")
+    (evidence,) = re.findall(rf"Suspect machines\n  {name}: (.*)\n\n", run.output)
+    assert browser.texts("#suspects li") == [name + evidence]
+    browser.click("#suspects a")
+    return set(browser.texts(".place"))
+
+
+def test_a_sick_node_is_named_and_leads_to_its_failures(browser, scripts):
+    # No file ends before both nodes have begun eight.
+    for number in range(16):
+        scripts.write(f"{number}.sh", f"sh both_busy && [ $COORD_NODE != {SICK} ]")
+    scripts.write(
+        "both_busy", 'echo >> "$SCRATCH/log"; until [ $(wc -l < "$SCRATCH/log") -ge 16 ]; do sleep 0.05; done'
+    )
+    run = scripts.coordinator(2)
+    for name in (SICK, HEALTHY):
+        scripts.agent(run.address, "--name", name, "--slots", "8")
+    assert places_of_suspect(browser, run, SICK) == {f"{SICK}, CPU"}
+
+
+def test_a_sick_gpu_is_named_and_not_its_node(browser, scripts):
+    for number in range(60):
+        scripts.write(f"{number}.sh", "sh in_step")
+    # The GPUs keep step for 24 files. Every third passes on the sick one, which therefore stays in service.
+    scripts.write(
+        "in_step",
+        """
+        gpu=$COORD_GPUS
+        cd "$SCRATCH" && touch gpu0 gpu1 && echo >> gpu$gpu
+        count=$(wc -l < gpu$gpu)
+        until [ $count -gt 24 ] || [ $(wc -l < gpu$((1 - gpu))) -ge $count ]; do sleep 0.01; done
+        [ $gpu = 0 ] || [ $((count % 3)) = 0 ]
+        """,
+    )
+    run = scripts.coordinator(1)
+    scripts.agent(run.address, "--name", SICK, "--no-proof", *amd_machine(scripts.scratch / SICK, 2))
+    assert places_of_suspect(browser, run, f"{SICK}, GPU 1") == {f"{SICK}, GPU 1"}
