@@ -1,14 +1,10 @@
 #include "coordinator/cli/live_run.hpp"
 
-#include <algorithm>
 #include <csignal>
 
-#include "common/base/digest.hpp"
 #include "common/tree/git.hpp"
 #include "coordinator/cli/baseline_option.hpp"
 #include "coordinator/report/reports.hpp"
-#include "coordinator/store/journal/run_status.hpp"
-#include "coordinator/suite/config/config.hpp"
 
 namespace coord::commands {
 namespace {
@@ -195,169 +191,9 @@ terminal::Reports LiveRun::write_reports() {
   return terminal::Reports::missing;
 }
 
-/// Wait, apply what came, start what fits, record, answer.
-void LiveRun::run_loop() {
-  agents_->start(
-      cli::forwarded_offer_options(arguments_), run_.nodes.empty() ? 0 : run_.nodes.rbegin()->first + 1,
-      folder_ ? folder_->id() : "dry-run-" + random_hex(2), folder_ ? run_.started.unix_time : unix_now());
-  if (agents_->launcher().is_elastic()) settings_.gives_back = true;
-  if (settings_.setup.prepare.empty()) {  // Otherwise the steps may have to write in the checkout first.
-    if (folder_) code_.read_ahead();
-    fingerprint();  // Waiting for it in the loop would look to other machines like a lost coordinator.
-  }
-  cluster::RunController controller(settings_, run_, agents_->link_server(), *this, now());
-  for (Seconds wake_at{}; !controller.ended();) {
-    std::vector<pollfd> others{{.fd = signals_.fd(), .events = POLLIN}};
-    for (const int fd : agents_->launcher().descriptors()) others.push_back({.fd = fd, .events = POLLIN});
-    const wire::Listener::Incoming incoming = agents_->listener().wait(others, wake_at - now());
-
-    const Seconds at = now();
-    for (wire::LinkServerEvent& event : incoming.pass_to(agents_->link_server(), at))
-      controller.on_event(std::move(event), at);
-    if (others.front().revents != 0) take_signals(controller);
-    if (std::any_of(others.begin() + 1, others.end(), [](const pollfd& other) { return other.revents != 0; }))
-      take_events(controller);
-    const launch::Launcher& launcher = agents_->launcher();
-    controller.advance({launcher.agents_left(), launcher.queueing(), launcher.obstacle()}, at);
-
-    flush_journal(controller);  // Record before acknowledging: the agent then discards its copy.
-    agents_->listener().send(agents_->link_server().flush(at));
-    write_live(&report::LiveResults::flush);
-    const Seconds redraw_at =
-        settings_.plan_only ? never : console_.tick(run_, at, [&] { return controller.forecast(at); });
-    wake_at = std::min({controller.wake_at(at), agents_->link_server().wake_at(), redraw_at,
-                        publish_status(controller, at)});
-  }
-  if (folder_) store::remove_status(folder_->path());
-}
-
-Seconds LiveRun::publish_status(const cluster::RunController& controller, Seconds at) {
-  if (!folder_) return never;
-  if (at < status_due_) return status_due_;
-  store::RunStatus status{.at = at, .unix_time = unix_now(), .why_waiting = controller.why_waiting()};
-  if (const Seconds remaining = controller.forecast(at); remaining != never) status.remaining = remaining;
-  for (const auto& [id, open] : run_.open_attempts) {
-    const auto attempt = run_.attempts.find(id);
-    if (attempt != run_.attempts.end() && attempt->second.current)
-      status.running.push_back(*attempt->second.current);
-  }
-  store::write_status(folder_->path(), status);
-  return status_due_ = at + Seconds(1);
-}
-
-void LiveRun::take_signals(cluster::RunController& controller) {
-  while (const auto signal = signals_.take()) {
-    if (signal == SIGWINCH) {
-      console_.resized();
-    } else if (signal == SIGUSR1) {
-      console_.show_status(run_, now(), controller.why_waiting());
-    } else {
-      controller.stop(signal == SIGINT ? Stop::interrupted : Stop::terminated,
-                      "the run was stopped by " + signal_name(*signal), now());
-    }
-  }
-}
-
-void LiveRun::take_events(cluster::RunController& controller) {
-  for (const launch::LaunchEvent& news : agents_->launcher().take_events()) {
-    if (const auto* notice = std::get_if<launch::Notice>(&news)) say(notice->line);
-    const auto* ended = std::get_if<launch::AgentEnded>(&news);
-    // No timeout would notice that the agent of a plain run has gone, however politely.
-    if (ended == nullptr || (!ended->failed && kind_ != launch::Kind::plain)) continue;
-    if (ended->bad_usage && !run_.planned) {
-      controller.stop(Stop::misconfigured,
-                      (kind_ == launch::Kind::plain ? "" : ended->name + ": ") + ended->last_line, now());
-    } else {
-      controller.on_agent_ended(ended->name, ended->last_line, now());
-    }
-  }
-}
-
-void LiveRun::flush_journal(cluster::RunController& controller) {
-  if (!journal_ || try_to([&] { journal_->flush(); })) return;
-  journal_.reset();  // What it holds stays whole, for `coord resume`.
-  controller.stop(Stop::incomplete, "its journal could not be written", now());
-}
-
 void LiveRun::write_live(void (report::LiveResults::*step)()) {
   if (live_results_ && !try_to([&] { std::invoke(step, *live_results_); })) live_results_.reset();
 }
-
-/// Agents with a checkout of their own watch that, and leave the run when it changes.
-void LiveRun::judge_edits(event::RunEnded& ended) {
-  if (!folder_ || !agents_use_this_folder() || settings_.copy) return;
-  const auto file = code_.note_edits(folder_->path());
-  if (!file || ended.stop != Stop::finished) return;
-  ended.stop = Stop::incomplete;
-  ended.reason = *file +
-                 " changed during the run, so its results may come from two versions of the code. "
-                 "Run it again; --sync runs on a copy. If tests write that file, add it to .gitignore";
-}
-
-void LiveRun::recall_pasts() {
-  if (settings_.plan_only) return;
-  try_to([&] {
-    for (event::PastRecalled& recalled : planner_.history().recall(run_)) emit(std::move(recalled));
-  });
-}
-
-void LiveRun::journal(const Event& event) {
-  if (!journal_) return;
-  const auto* joined = std::get_if<event::NodeJoined>(&event);
-  if (joined == nullptr) return journal_->append(event);
-  event::NodeJoined stored = *joined;
-  stored.facts = storable(std::move(stored.facts), planner_.suite().config().env_patterns);
-  journal_->append(stored);
-}
-
-void LiveRun::learn_secrets(const Facts& facts) {
-  for (const std::string& name : planner_.suite().config().variables_used) {
-    if (facts.env.contains(name)) secrets_.add(name, facts.env.at(name));
-  }
-  secrets_.add_inherited(facts);
-}
-
-void LiveRun::emit(Event event) {
-  if (auto* joined = std::get_if<event::NodeJoined>(&event)) {
-    learn_secrets(joined->facts);
-    if (const auto grant = agents_->launcher().grant_of(joined->offer.name))
-      joined->held_since = std::min(grant->since - origin_, joined->at);
-  }
-  if (const auto* ended = std::get_if<event::AttemptEnded>(&event)) {
-    for (const std::string& source : secrets_.held_sources(ended->attempt))
-      write_output({ended->attempt, secrets_.end_output(ended->attempt, source), source});
-  }
-  if (auto* ended = std::get_if<event::RunEnded>(&event)) {
-    judge_edits(*ended);
-    recall_pasts();
-  }
-  hide_secrets(secrets_, event);
-  journal(event);
-  if (live_results_) live_results_->note(event);
-  if (!settings_.plan_only) console_.show(run_, event);
-  if (const std::string line = baseline_watch_.on_event(run_, event); !line.empty()) say(line);
-  if (const auto* warning = settings_.plan_only ? std::get_if<event::Warning>(&event) : nullptr) {
-    fmt::print(stderr, "warning: {}\n", printable(warning->text));
-  }
-  run_.apply(std::move(event));
-}
-
-void LiveRun::store(const msg::Output& output) {
-  write_output(
-      {output.attempt, secrets_.hide_in_output(output.attempt, output.bytes, output.source), output.source});
-}
-
-void LiveRun::write_output(const msg::Output& output) {
-  if (output.bytes.empty()) return;
-  console_.show_output(run_, output.attempt, output.bytes);
-  files_failed_ = files_failed_ || !try_to([&] { files_->append(run_, output); });
-}
-
-void LiveRun::store(const msg::FilePiece& piece) {
-  try_to([&] { files_->store(run_, piece); });
-}
-
-void LiveRun::say(const std::string& line) { console_.say(line); }
 
 bool LiveRun::try_to(const std::function<void()>& step) {
   try {
@@ -367,33 +203,6 @@ bool LiveRun::try_to(const std::function<void()>& step) {
     say(fmt::format("error: {}", error.what()));
     return false;
   }
-}
-
-Plan LiveRun::plan(const Strings& listed_files) {
-  listed_files_ = listed_files;
-  suite::Planning planning = planner_.plan(run_, listed_files);
-  for (std::string& warning : planning.warnings) emit(event::Warning{.text = std::move(warning)});
-  if (folder_) try_to([&] { code_.save(folder_->path(), planning.plan); });
-  return std::move(planning.plan);
-}
-
-schedule::Tenure LiveRun::tenure_of(const std::string& node) {
-  const auto grant = agents_->launcher().grant_of(node);
-  return {grant ? grant->until - monotonic_now() : never, agents_->launcher().is_elastic()};
-}
-
-void LiveRun::give_back(const std::string& node) {
-  say(fmt::format("Gave back {}, which the remaining work cannot use.", node));
-  agents_->launcher().on_given_back(node);
-}
-
-std::optional<Fingerprint> LiveRun::fingerprint() {
-  if (agents_use_this_folder() || settings_.copy) return std::nullopt;
-  return code_.fingerprint();
-}
-
-msg::Verify LiveRun::files_to_verify(const Plan& plan) {
-  return agents_use_this_folder() ? msg::Verify{} : msg::Verify{.files = code_.other_job_files(plan)};
 }
 
 }  // namespace coord::commands

@@ -73,6 +73,7 @@ class Scheduler {
   Strings why_waiting() const;
 
  private:
+  // In scheduler_messages.cpp.
   Attempt& attempt_of(NodeId node, AttemptId id, Seconds now);
   Resource resource_of(NodeId node, int device) const;
   /// Passes the message to `handle`, unless its attempt's results no longer count.
@@ -81,6 +82,7 @@ class Scheduler {
   void on_collected(Attempt& attempt, msg::Collected& collected, Seconds now);
   void on_test_began(Attempt& attempt, std::size_t position, Seconds now);
   void on_test_ended(Attempt& attempt, msg::TestEnded& ended, Seconds now);
+  EarlierTests weigh_earlier_tests(const Attempt& attempt, Seconds now) const;
   void on_stuck(NodeId node, const msg::LeaseStuck& stuck, Seconds now);
   // In scheduler_groups.cpp.
   void relay(NodeId node, msg::Relay relay, Seconds now);
@@ -93,7 +95,6 @@ class Scheduler {
   /// Queues the job's last work items or ends it, if nothing of it is waiting or running.
   void wind_up(JobId job, Seconds now);
   void enforce_limit(JobId job, Seconds now);
-  EarlierTests weigh_earlier_tests(const Attempt& attempt, Seconds now) const;
   /// Returns whether there were any.
   bool enqueue_jobs(const std::vector<JobId>& jobs, Seconds now);
   void place_backlog(Seconds now);
