@@ -2,7 +2,9 @@
 function(coord_fake_library name version source)
   add_library(fake_${name} SHARED ${source})
   target_include_directories(fake_${name} PRIVATE ${PROJECT_SOURCE_DIR})
-  target_compile_options(fake_${name} PRIVATE -O0 -Wall -Wextra)
+  # Python loads them too, and has no sanitizer's runtime.
+  target_compile_options(fake_${name} PRIVATE -O0 -Wall -Wextra -fno-sanitize=all)
+  target_link_options(fake_${name} PRIVATE -fno-sanitize=all)
   set_target_properties(fake_${name} PROPERTIES
     OUTPUT_NAME ${name} SOVERSION ${version} LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${name})
 endfunction()
