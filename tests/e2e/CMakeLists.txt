@@ -41,6 +41,13 @@ gtest_program(gtest_plain gtest_pool)
 gtest_program(gtest_leak gtest_pool HAS_ENVIRONMENT)
 gtest_program(gtest_suite_leak gtest_pool HAS_SUITE_TEAR_DOWN)
 
+# It takes GoogleTest from the program.
+add_library(gtest_pool SHARED programs/gtest_pool.cpp)
+target_compile_definitions(gtest_pool PRIVATE HAS_SUITE_TEAR_DOWN)
+target_compile_options(gtest_pool PRIVATE -O0 -fno-sanitize=all)
+gtest_program(gtest_host gtest_host)
+target_link_libraries(gtest_host PRIVATE -Wl,--no-as-needed gtest_pool GTest::gtest)
+
 # Makes catch2_v<version> of programs/catch2_sample.cpp, linked to the libraries after it.
 function(catch2_program version headers)
   add_executable(catch2_v${version} programs/catch2_sample.cpp)

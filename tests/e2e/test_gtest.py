@@ -1,5 +1,8 @@
 """The gtest runner, on the real GoogleTest programs in programs/."""
 
+import shutil
+import subprocess
+
 import pytest
 from harness.project import BUILD
 
@@ -180,7 +183,7 @@ def test_ids_and_skips_hold_under_a_wrapper(project, configure):
 
 
 def use(project, program, more=""):
-    (project.root / "pool").symlink_to(BUILD / f"tests/fakes/gtest_{program}")
+    shutil.copy(BUILD / f"tests/fakes/gtest_{program}", project.root / "pool")
     project.write("coord.toml", f'[suite]\nfiles = ["pool"]\nrunner = "gtest"\nsplit_over = 0\n{more}')
 
 
@@ -205,9 +208,29 @@ def test_a_program_whose_end_may_judge_its_tests_stays_whole(project, program, r
     assert len({process for _, process in starts(project)}) == 1
 
 
-def test_a_suite_with_a_tear_down_stays_in_one_process(project):
+@pytest.mark.parametrize(
+    "change",
+    [
+        "true",
+        "strip pool",
+        "strip --discard-all pool",
+        "objcopy --add-section .nv_fatbin=$0/gtest_plain pool && strip pool",
+        "cp $0/gtest_host pool",
+        r"sed -i 's|ThenAtLast\x00|Many/Long.\x00|' pool",
+    ],
+    ids=[
+        "as built",
+        "stripped",
+        "no local symbols",
+        "code for GPUs",
+        "in a library",
+        "the next suite extends its name",
+    ],
+)
+def test_a_suite_with_a_tear_down_stays_in_one_process(project, change):
     use(project, "suite_leak")
-    run = project.run("-j", 2, "pool::Many/Long", "pool::Then/Long", env={"LEAK": "1"})
+    subprocess.run(["sh", "-c", change, BUILD / "tests/fakes"], cwd=project.root, check=True)
+    run = project.run("-j", 2, "-k", "Step", env={"LEAK": "1"})
     assert run.code == 1
     assert "never freed" in run.case("pool").message
     assert "split only between its suites" in run.output

@@ -1,5 +1,7 @@
 #include "agent/runners/gtest/end_checks.hpp"
 
+#include <algorithm>
+
 #include "agent/runners/native/program_file.hpp"
 #include "common/base/error.hpp"
 
@@ -16,6 +18,20 @@ bool has_type_information(const fs::path& program) {
                     {"\0N7testing8internal15TestFactoryImplI"sv, "*N7testing8internal15TestFactoryImplI"sv,
                      "\0N7testing8internal24ParameterizedTestFactoryI"sv,
                      "*N7testing8internal24ParameterizedTestFactoryI"sv});
+}
+
+/// Whether a class other than `testing::Test` has the method.
+bool overrides(std::string_view symbols, std::string_view method) {
+  for (auto at = symbols.find(method); at != std::string_view::npos; at = symbols.find(method, at + 1)) {
+    if (!symbols.substr(0, at).ends_with("N7testing4Test")) return true;
+  }
+  return false;
+}
+
+bool has_tests_in_library(const fs::path& program) {
+  return std::ranges::any_of(
+      libraries_holding(program, {"23MakeAndRegisterTestInfo"}),
+      [](const fs::path& library) { return !library.filename().string().starts_with("libgtest.so"); });
 }
 
 }  // namespace
@@ -35,9 +51,10 @@ std::optional<std::string> end_check_of(const fs::path& program, std::string_vie
 
 bool may_have_suite_tear_down(const fs::path& program) {
   try {
-    return !file_holds(program, {".symtab\0"sv}) ||
-           file_holds(program, {"17TearDownTestSuiteEv", "16TearDownTestCaseEv"}, whole_file,
-                      "N7testing4Test");
+    const std::string names = symbol_names(program);
+    // Each file with tests has such a local symbol. If those are gone, so are those of local fixtures.
+    return !contains(names, "_GLOBAL__sub_I_") || overrides(names, "17TearDownTestSuiteEv") ||
+           overrides(names, "16TearDownTestCaseEv") || has_tests_in_library(program);
   } catch (const Error&) {
     return true;
   }

@@ -48,13 +48,15 @@ const GtestCase* GtestSession::due_test() const {
   return tests_.position() < batch_end_ && tests_.goes_on() ? case_at(tests_.position()) : nullptr;
 }
 
-/// It has tests left that are no longer ours, and nothing but a signal can stop it. If they begin with
-/// another suite, this one's tear-down comes first.
+/// It has tests left that are no longer ours, and nothing but a signal can stop it. This suite's
+/// tear-down comes first if it is next, or is owed.
 bool GtestSession::has_run_its_share() const {
   if (tests_.goes_on() || finished_) return false;
   for (std::size_t position = tests_.position(); position < batch_end_; ++position) {
     const GtestCase* next = case_at(position);
-    if (next != nullptr) return !suite_ || streamed_name(*next).starts_with(*suite_ + ".");
+    if (next == nullptr) continue;
+    return !suite_ ||
+           (next->suite.substr(0, next->suite.find('\n')) == *suite_ && tests_.may_stop_in_suite());
   }
   return false;
 }

@@ -3,13 +3,21 @@
 #include <algorithm>
 #include <cstring>
 
+#include <elf.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "common/base/child.hpp"
 #include "common/base/error.hpp"
 
 namespace coord::runners {
 namespace {
+
+Fd open_to_read(const fs::path& path) {
+  Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) throw Error("cannot read {}: {}", path.string(), errno_text());
+  return file;
+}
 
 Strings libraries_of(const fs::path& program) {
   Strings paths;
@@ -25,19 +33,12 @@ Strings libraries_of(const fs::path& program) {
 
 }  // namespace
 
-bool file_holds(const fs::path& path, Marks marks, std::size_t limit, std::string_view unless_after) {
+bool file_holds(const fs::path& path, Marks marks, std::size_t limit) {
   constexpr std::size_t overlap = 64;
-  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) throw Error("cannot read {}: {}", path.string(), errno_text());
+  const Fd file = open_to_read(path);
   std::string bytes;
   const auto is_there = [&](std::string_view mark) {
-    for (std::size_t at = unless_after.size(); at < bytes.size(); ++at) {
-      const void* found = ::memmem(&bytes[at], bytes.size() - at, mark.data(), mark.size());
-      if (found == nullptr) break;
-      at = static_cast<const char*>(found) - bytes.data();
-      if (unless_after.empty() || !std::string_view(bytes).substr(0, at).ends_with(unless_after)) return true;
-    }
-    return false;
+    return ::memmem(bytes.data(), bytes.size(), mark.data(), mark.size()) != nullptr;
   };
   for (std::size_t passed = 0; passed < limit && read_some(file.get(), bytes) == ReadStatus::data;) {
     if (std::ranges::any_of(marks, is_there)) return true;
@@ -48,13 +49,38 @@ bool file_holds(const fs::path& path, Marks marks, std::size_t limit, std::strin
   return false;
 }
 
-bool program_holds(const fs::path& program, Marks marks) {
+std::vector<fs::path> libraries_holding(const fs::path& program, Marks marks) {
   // GPU libraries take gigabytes, but their symbols come first.
   constexpr std::size_t library_start = std::size_t{16} << 20U;
-  return file_holds(program, marks) ||
-         std::ranges::any_of(libraries_of(program), [&](const std::string& library) {
-           return file_holds(library, marks, library_start);
-         });
+  std::vector<fs::path> found;
+  for (const std::string& library : libraries_of(program)) {
+    if (file_holds(library, marks, library_start)) found.emplace_back(library);
+  }
+  return found;
+}
+
+bool program_holds(const fs::path& program, Marks marks) {
+  return file_holds(program, marks) || !libraries_holding(program, marks).empty();
+}
+
+std::string symbol_names(const fs::path& program) {
+  const Fd file = open_to_read(program);
+  const auto size = static_cast<std::size_t>(::lseek(file.get(), 0, SEEK_END));
+  const auto read_at = [&](std::size_t offset, void* into, std::size_t count) {
+    return ::pread(file.get(), into, count, static_cast<off_t>(offset)) == static_cast<ssize_t>(count);
+  };
+  Elf64_Ehdr header{};
+  if (!read_at(0, &header, sizeof header) || std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
+      header.e_ident[EI_CLASS] != ELFCLASS64)
+    return "";
+  std::vector<Elf64_Shdr> sections(header.e_shnum);
+  if (!read_at(header.e_shoff, sections.data(), sections.size() * sizeof(Elf64_Shdr))) return "";
+  const auto table = std::ranges::find(sections, Elf64_Word{SHT_SYMTAB}, &Elf64_Shdr::sh_type);
+  if (table == sections.end() || table->sh_link >= sections.size()) return "";
+  const Elf64_Shdr& strings = sections[table->sh_link];
+  std::string names(std::min<std::size_t>(strings.sh_size, size), '\0');
+  if (!read_at(strings.sh_offset, names.data(), names.size())) names.clear();
+  return names;
 }
 
 std::optional<std::string> instrumentation_of(const fs::path& program) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/base/files.hpp"
 #include "common/base/text.hpp"
@@ -14,13 +15,16 @@ namespace coord::runners {
 
 using Marks = std::initializer_list<std::string_view>;
 
-inline constexpr std::size_t whole_file = std::numeric_limits<std::size_t>::max();
-
-/// Whether one of `marks` is among the file's first `limit` bytes, other than right behind `unless_after`.
-bool file_holds(const fs::path& path, Marks marks, std::size_t limit = whole_file,
-                std::string_view unless_after = {});
-/// The same for the program and the shared libraries that it needs.
+/// Whether one of `marks` is among the file's first `limit` bytes.
+bool file_holds(const fs::path& path, Marks marks,
+                std::size_t limit = std::numeric_limits<std::size_t>::max());
+/// The shared libraries that the program needs, if their symbols hold one of `marks`.
+std::vector<fs::path> libraries_holding(const fs::path& program, Marks marks);
+/// Whether the program or such a library holds one.
 bool program_holds(const fs::path& program, Marks marks);
+/// The names in the program's own symbol table, each ended by a zero byte. The code for GPUs that it may
+/// carry has tables too, which do not count.
+std::string symbol_names(const fs::path& program);
 
 /// As `TestProgram::end_check`, for what the compiler has added.
 std::optional<std::string> instrumentation_of(const fs::path& program);

@@ -82,6 +82,11 @@ bool TestList::end_counts() {
   return *has_end_check_;
 }
 
+bool TestList::tears_down_suites() {
+  if (!tears_down_suites_) tears_down_suites_ = program_.may_tear_down_suites();
+  return *tears_down_suites_;
+}
+
 /// Should the process die in this test. Only one that runs the earlier tests again makes up for what its end
 /// would have said about them.
 bool TestList::retry_needs_earlier_tests() { return request_.may_retry && position_ > 0 && end_counts(); }
@@ -90,8 +95,7 @@ bool TestList::retry_needs_earlier_tests() { return request_.may_retry && positi
 std::uint32_t TestList::await_teardown() {
   if (position_ == process_start_ || (position_ == claimed_ && !poisoned_)) return 0;
   if (end_counts()) return static_cast<std::uint32_t>(position_ - process_start_);
-  if (!tears_down_suites_) tears_down_suites_ = program_.may_tear_down_suites();
-  return *tears_down_suites_ ? static_cast<std::uint32_t>(position_ - suite_start_) : 0;
+  return tears_down_suites() ? static_cast<std::uint32_t>(position_ - suite_start_) : 0;
 }
 
 void TestList::end(Result result) {

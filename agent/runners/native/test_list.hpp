@@ -45,6 +45,8 @@ class TestList {
   void settle(std::size_t position, Result result);
   /// The tear-down of the tests so far has run.
   void note_suite_end() { suite_start_ = position_; }
+  /// The agent cuts elsewhere, but a list also ends early if it finds no token while the agent counts them.
+  bool may_stop_in_suite() { return poisoned_ || request_.force_split || !tears_down_suites(); }
   /// Only the first of a process is reported.
   void report_on_file(Result failure);
   /// To be said before the program exits, so that a hang there is told from one in a test.
@@ -60,6 +62,7 @@ class TestList {
 
  private:
   bool end_counts();
+  bool tears_down_suites();
   bool retry_needs_earlier_tests();
   std::uint32_t await_teardown();
   void end(Result result);

@@ -88,8 +88,8 @@ Choice choose_tests(const WorkerRequest& request, std::vector<ListedTest> tests)
 void tie_what_is_judged_together(const WorkerRequest& request, const TestProgram& program, Choice& choice) {
   if (request.scope != msg::Scope::ask || request.force_split) return;
   const auto warn = [](std::string_view limit) {
-    tell_agent(
-        event::Warning{fmt::format("{}. If no verdict depends on its end, set `force_split = true`", limit)});
+    tell_agent(event::Warning{
+        fmt::format("{}. If no verdict depends on its end or a tear-down, set `force_split = true`", limit)});
   };
   if (const auto check = program.end_check()) {
     choice.collected.ties = {choice.ids};

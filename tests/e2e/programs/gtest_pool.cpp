@@ -76,6 +76,6 @@ TEST_P(Long, Step) {
   }
 }
 INSTANTIATE_TEST_SUITE_P(Many, Long, testing::Range(0, long_count));
-INSTANTIATE_TEST_SUITE_P(Then, Long, testing::Values(long_count));
+INSTANTIATE_TEST_SUITE_P(ThenAtLast, Long, testing::Values(long_count));
 
 }  // namespace
