@@ -54,9 +54,7 @@ bool GtestSession::has_run_its_share() const {
   if (tests_.goes_on() || finished_) return false;
   for (std::size_t position = tests_.position(); position < batch_end_; ++position) {
     const GtestCase* next = case_at(position);
-    if (next == nullptr) continue;
-    return !suite_ ||
-           (next->suite.substr(0, next->suite.find('\n')) == *suite_ && tests_.may_stop_in_suite());
+    if (next != nullptr) return !suite_ || (streamed_suite(*next) == *suite_ && tests_.may_stop_in_suite());
   }
   return false;
 }

@@ -64,8 +64,10 @@ std::string own_output(std::string output, const std::string& test) {
 
 }  // namespace
 
+std::string streamed_suite(const GtestCase& test) { return test.suite.substr(0, test.suite.find('\n')); }
+
 std::string streamed_name(const GtestCase& test) {
-  return test.suite.substr(0, test.suite.find('\n')) + "." + test.name.substr(0, test.name.find('\n'));
+  return streamed_suite(test) + "." + test.name.substr(0, test.name.find('\n'));
 }
 
 void GtestStream::on_output(std::string bytes) {

@@ -60,6 +60,7 @@ using GtestNews = std::variant<gtest_news::Printed, gtest_news::SuiteBegan, gtes
 
 /// The stream does not escape names, so a line break ends one.
 std::string streamed_name(const GtestCase& test);
+std::string streamed_suite(const GtestCase& test);
 
 /// A test that was given as skipped, and may have failed instead.
 struct DoubtfulSkip {
